@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from ptformat_conformance.messages import gist, neutral
@@ -17,6 +18,7 @@ class Adapter(ABC):
     def __init__(self, caps: Caps, transcript: Transcript | None) -> None:
         self.caps, self.transcript = caps, transcript or Transcript()
         self.scratch = Scratch()
+        self._staged = ExitStack()
         self.suspicion: str | None = None
         """Why the last crash or timeout looks like the adapter's doing. Only the self-test can tell for sure."""
         self.chatter: str | None = None
@@ -26,12 +28,22 @@ class Adapter(ABC):
     def _ask(self, request: Request, path: Path) -> Reply: ...
 
     def ask(self, request: Request) -> Reply:
+        return self._finish(request, self._prepare(request))
+
+    def start_on(self, request: Request) -> None:
+        """A hint that `ask` gets this request next. A loader that runs beside the runner can begin at once."""
+        return None
+
+    def _prepare(self, request: Request) -> Path:
         self.transcript.begin(request.case.id)
         self.suspicion = self.chatter = None
+        return self._staged.enter_context(self.scratch.staged(request.case))
+
+    def _finish(self, request: Request, path: Path) -> Reply:
         try:
-            with self.scratch.staged(request.case) as path:
-                reply = self._ask(request, path)
+            reply = self._ask(request, path)
         finally:
+            self._staged.close()
             ran = self.scratch.take_mark()
         body = reply.body if reply.kind in ("tensors", "value") else neutral(reply.body, self.scratch.root)
         return Reply(reply.kind, body, ran)
@@ -41,6 +53,7 @@ class Adapter(ABC):
         return None
 
     def close(self) -> None:
+        self._staged.close()
         self.scratch.close()
 
     def _spawn(self, command: Sequence[str]) -> Process:

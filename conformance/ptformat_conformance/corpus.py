@@ -30,7 +30,7 @@ class Case:
     def verdict(self) -> str:
         return str(self.data["verdict"])
 
-    @property
+    @cached_property
     def path(self) -> Path:
         """The input: a file, or a folder."""
         return self.folder / str(self.data["input"]["path"])

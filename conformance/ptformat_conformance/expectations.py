@@ -12,6 +12,7 @@ from ptformat_conformance.corpus import Json
 REACHES = ("root", "dicts", "everything")
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 DICTS = ("dict", "ordered_dict")
+BARE_TYPES = {type(None): "none", bool: "bool", int: "int", str: "text"}
 
 Path = tuple[str | int, ...]
 
@@ -43,7 +44,7 @@ def definitions(root: Any) -> dict[int, Json]:
 def type_of(node: Any) -> str:
     if isinstance(node, dict):
         return str(node["type"])
-    return {type(None): "none", bool: "bool", int: "int", str: "text"}[type(node)]
+    return BARE_TYPES[type(node)]
 
 
 def real(node: Json) -> float:

@@ -10,7 +10,7 @@ import pytest
 from ptformat_conformance import terminal
 from ptformat_conformance.adapter import Adapter
 from ptformat_conformance.corpus import Case, Corpus
-from ptformat_conformance.judge.outcomes import FAILURES, Result, judge
+from ptformat_conformance.judge.outcomes import FAILURES, Result, judge, requests
 from ptformat_conformance.known_failures import KnownFailures
 from ptformat_conformance.messages import plain
 from ptformat_conformance.protocol import AdapterError
@@ -18,6 +18,8 @@ from ptformat_conformance.protocol import AdapterError
 SUITE = "conformance"
 # The parts of the exchange that help to explain an outcome.
 LOGGED = {"crash": ("stderr",), "timeout": ("ended", "got", "stderr"), "dropped": ("wrote",)}
+# Profiles whose files may exhaust the machine, and so are read only under the caps.
+NEVER_EARLY = ("safety", "scale")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, bench: Bench, **rest: Any) -> None:
         super().__init__(**rest)
         self.case, self.bench = case, bench
+        self.following: Case | None = None
+        """The case that runs next. The loader reads it while pytest reports on this one."""
         self.extra_keyword_matches |= {case.profile, *case.data["tags"], *case.data["rules"]}
 
     def runtest(self) -> None:
@@ -58,8 +62,16 @@ class CaseItem(pytest.Item):
             shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
             report = terminal.failure(self.case, shown, corpus, log)
             raise Failed(f"{report}\n  known  {standing.message}" if standing else report)
+        self._start_on_following()
         if result.outcome == "skipped":
             pytest.skip(result.detail)
+
+    def _start_on_following(self) -> None:
+        """Not after a failure: pytest may then open the debugger, and nothing watches the loader between two tests."""
+        if self.following and self.following.profile not in NEVER_EARLY:
+            planned = requests(self.following, self.bench.loader.declaration, self.bench.corpus.case)
+            if not isinstance(planned, str):
+                self.bench.loader.start_on(planned[0])
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, Failed | pytest.xfail.Exception):

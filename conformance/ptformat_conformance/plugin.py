@@ -15,7 +15,7 @@ from ptformat_conformance.adapter import Adapter
 from ptformat_conformance.closing import Closing
 from ptformat_conformance.corpus import frozen_corpus
 from ptformat_conformance.entry import names_suite
-from ptformat_conformance.items import SUITE, Bench, Suite
+from ptformat_conformance.items import SUITE, Bench, CaseItem, Suite
 from ptformat_conformance.known_failures import BadKnownFailures, KnownFailures
 from ptformat_conformance.messages import plain
 from ptformat_conformance.process import Caps
@@ -126,6 +126,11 @@ class Run:
 
     def pytest_report_header(self) -> list[str]:
         return terminal.header(self.loader.declaration, self.corpus) + self.notes
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        if isinstance(item, CaseItem) and isinstance(nextitem, CaseItem):
+            item.following = nextitem.case
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

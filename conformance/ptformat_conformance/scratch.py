@@ -34,7 +34,7 @@ class Scratch:
         source = case.path
         entry = copy = self.root / f"model-{self.count}{source.suffix}"
         if source.is_dir():
-            shutil.copytree(source, copy)
+            shutil.copytree(source, copy, copy_function=_copy_or_link)
             entry = copy / case.entry.relative_to(source)
         else:
             _copy_or_link(source, copy)
@@ -47,14 +47,15 @@ class Scratch:
         _remove(self.root)
 
 
-def _copy_or_link(source: Path, target: Path) -> None:
+def _copy_or_link(source: str | Path, target: str | Path) -> None:
     """Only a file made for this run is large, so a loader that writes through the link spoils nothing frozen."""
-    if source.stat().st_size > LARGEST_COPY:
+    if os.path.getsize(source) > LARGEST_COPY:
         with suppress(OSError):
             return os.link(source, target)
         shutil.copyfile(source, target)
     else:
-        target.write_bytes(source.read_bytes())
+        with open(source, "rb", buffering=0) as original, open(target, "wb") as copy:
+            copy.write(original.readall())
 
 
 def _remove(path: Path) -> None:

@@ -29,6 +29,8 @@ class Worker(Adapter):
         self.requests = 0
         self.answered: dict[int, str] = {}
         """The case of each request that the current process has answered."""
+        self._begun: tuple[Request, Path] | None = None
+        """A request that was sent before it was asked, and its file."""
         try:
             self.declaration = Declaration.parse(self._start()[1] | overrides, corpus)
         except BaseException as error:
@@ -49,7 +51,8 @@ class Worker(Adapter):
         return process, hello
 
     def _handshake(self, process: Process) -> Json:
-        self._send(process, {"op": "hello", "protocol": protocol.VERSION}, self.caps.start_seconds)
+        self._send(process, {"op": "hello", "protocol": protocol.VERSION})
+        process.allow(self.caps.start_seconds)
         try:
             line = self._line(process)
         except OutOfMemory as error:
@@ -61,10 +64,9 @@ class Worker(Adapter):
             raise AdapterError(f"the adapter did not answer 'hello': {how_it_ended(process.status(MOMENT))}")
         return protocol.read_hello(line)
 
-    def _send(self, process: Process, message: Json, seconds: float) -> None:
+    def _send(self, process: Process, message: Json) -> None:
         line = json.dumps(message, ensure_ascii=False).encode("utf-8", "backslashreplace")
         self.transcript.add("sent", line)
-        process.allow(seconds)
         process.send(line + b"\n")
 
     def _line(self, process: Process) -> str:
@@ -83,14 +85,35 @@ class Worker(Adapter):
             return self._line(process)
         return ""
 
-    def _ask(self, request: Request, path: Path) -> Reply:
-        process = self.process or self._start()[0]
+    def start_on(self, request: Request) -> None:
+        if self.process and not self._begun:
+            path = self._prepare(request)
+            self._begun = request, path
+            self._post(self.process, request, path)
+
+    def ask(self, request: Request) -> Reply:
+        if self._begun:
+            begun, path = self._begun
+            if begun == request:
+                return self._finish(begun, path)
+            with contextlib.suppress(AdapterError):  # Something skipped that case, so its answer is nobody's.
+                self._finish(begun, path)
+        return super().ask(request)
+
+    def _post(self, process: Process, request: Request, path: Path) -> None:
         self.requests += 1
         message = {"op": "load", "id": self.requests, "level": request.level, "path": str(path)}
         options = {"resource": request.case.resource, "root_key": request.root_key}
         process.take_stderr()
+        self._send(process, message | {name: given for name, given in options.items() if given is not None})
+
+    def _ask(self, request: Request, path: Path) -> Reply:
+        process = self.process or self._start()[0]
+        posted, self._begun = self._begun, None
         try:
-            self._send(process, message | {k: v for k, v in options.items() if v is not None}, self.caps.case_seconds)
+            if not posted:
+                self._post(process, request, path)
+            process.allow(self.caps.case_seconds)
             answer = self._answer(process)
             reply = self._died(process) if answer is None else Reply.parse(answer, request.level)
         except OutOfTime as error:

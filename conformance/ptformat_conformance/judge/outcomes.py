@@ -22,30 +22,38 @@ class Result:
 def judge(case: Case, loader: Loader, find_case: Callable[[str], Case]) -> Result:
     """Run one case, and its twin if the outcome depends on it."""
     declaration = loader.declaration
-    if case.profile not in declaration.profiles:
-        return Result("skipped", f"the profile {case.profile} is not claimed")
-    twin = find_case(case.data["twin"]) if "twin" in case.data else None
-    # A faulty file is put to the loader just as its valid twin would be.
-    request = _request(twin or case, declaration)
-    if isinstance(request, str):
-        return Result("skipped", request)
-    own_level = request.level if not case.expect or "value" in case.expect else "tensors"
-    reply = loader.ask(Request(case, own_level, request.root_key))
+    planned = requests(case, declaration, find_case)
+    if isinstance(planned, str):
+        return Result("skipped", planned)
+    own, valid = planned
+    reply = loader.ask(own)
     if reply.ran:
         return Result("accepted", "a function that the file names was run")
-    if reply.kind == "refused" and twin:
-        twin_result = _compare(request, loader.ask(request), declaration)
+    if reply.kind == "refused" and "twin" in case.data:
+        twin_result = _compare(valid, loader.ask(valid), declaration)
         if twin_result.outcome == "pass":
             return twin_result
-        return Result("skipped", f"refused, but its twin {twin.id} gave '{twin_result.outcome}'")
+        return Result("skipped", f"refused, but its twin {valid.case.id} gave '{twin_result.outcome}'")
     if reply.kind == "refused" and case.verdict == "either":
         return Result("skipped", "refused, as a loader may")
     if reply.kind in ("tensors", "value") and case.verdict == "reject":
         # A loader that leaves the twin's calls inert never meets the fault in them.
-        if reply.kind == "value" and _compare(request, loader.ask(request), declaration).outcome == "skipped":
+        if reply.kind == "value" and _compare(valid, loader.ask(valid), declaration).outcome == "skipped":
             return Result("skipped", "loaded, but its twin cannot be compared")
         return Result("accepted", "the file was loaded, though it has to be refused")
-    return _compare(Request(case, own_level, request.root_key), reply, declaration)
+    return _compare(own, reply, declaration)
+
+
+def requests(case: Case, declaration: Declaration, find_case: Callable[[str], Case]) -> tuple[Request, Request] | str:
+    """How to ask for a case, and for its valid twin or else itself; or why this loader cannot be asked."""
+    if case.profile not in declaration.profiles:
+        return f"the profile {case.profile} is not claimed"
+    # A faulty file is put to the loader just as its valid twin would be.
+    valid = _request(find_case(case.data["twin"]) if "twin" in case.data else case, declaration)
+    if isinstance(valid, str):
+        return valid
+    level = valid.level if not case.expect or "value" in case.expect else "tensors"
+    return Request(case, level, valid.root_key), valid
 
 
 def _request(case: Case, declaration: Declaration) -> Request | str:

@@ -7,7 +7,7 @@ from math import copysign, isnan
 from typing import Any
 
 from ptformat_conformance.corpus import Json
-from ptformat_conformance.expectations import definitions, real, type_of
+from ptformat_conformance.expectations import BARE_TYPES, definitions, real, type_of
 from ptformat_conformance.judge.content import Found, difference
 from ptformat_conformance.judge.tensors import Mismatch
 from ptformat_conformance.judge.unevaluated import evaluate_calls
@@ -68,9 +68,11 @@ class _Comparison:
 
     def step(self, wanted: Any, got: Any, path: str) -> Iterator[Pair]:
         """Compare two nodes, and yield the pairs inside them."""
+        if type(wanted) is type(got) and type(got) in BARE_TYPES and wanted == got:
+            return
         wanted, got = self._resolve(wanted, self.wanted_ids), self._resolve(got, self.got_ids)
         kind, got_kind = type_of(wanted), type_of(got)
-        if conversion := self._beyond_judging(wanted, got):
+        if self.conversions and (conversion := self._beyond_judging(wanted, got)):
             self.skipped = self.skipped or ("skipped", f"{path}: it cannot be compared, because of '{conversion}'")
             return
         # A loader with no tensor type of its own gives arrays.
@@ -200,7 +202,7 @@ class _Comparison:
 
 
 def _follow(node: Any, ids: dict[int, Json]) -> Any:
-    return ids[node["id"]] if type_of(node) == "ref" else node
+    return ids[node["id"]] if isinstance(node, dict) and node["type"] == "ref" else node
 
 
 def _scalar(node: Any) -> object:
