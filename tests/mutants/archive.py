@@ -77,6 +77,13 @@ class Archive:
             return first[: first.rfind("/") + 1]
         return first[: first.find("/") + 1]
 
+    def records(self):
+        names = (member.name for member in self.members if member.name.startswith(self.prefix))
+        return [name.removeprefix(self.prefix) for name in names if not name.endswith("/")]
+
+    def record(self, name):
+        return self.read(self.find(name))
+
     def find(self, name):
         whole = (self.prefix + name).lower()
         found = [member for member in self.members if member.name.lower() == whole]

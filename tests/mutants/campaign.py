@@ -76,5 +76,5 @@ def _switches_met(case, level):
     switches.consulted.clear()
     with contextlib.suppress(Exception):
         asked = level if "value" in case.expect or not case.expect else "tensors"
-        loader.ptformat_answer(loader.load(case.entry), asked)
+        loader.ptformat_answer(loader.load(case.entry, case.resource), asked)
     return frozenset(switches.consulted)

@@ -1,7 +1,9 @@
 """What the loader makes of names and calls."""
 
+import re
 from collections import OrderedDict
 
+from mutants.sparse import rebuild_sparse
 from mutants.switches import bug, require
 from mutants.views import RECONSTRUCTORS
 from ptformat import Device, Global, Record, Size
@@ -15,17 +17,25 @@ def named(module, name):
         module = OLD_MODULES[module]
     if "." in name and bug("calls: keeps only the last part of a dotted name"):
         name = name.rpartition(".")[2]
+    if ".___torch_mangle_" in module and bug("torchscript: strips the mangling from class names"):
+        module = re.sub(r"\.___torch_mangle_\d+", "", module)
     return Global(module, name)
 
 
 def called(target, args):
     require(isinstance(target, Global | Record), "not callable", unless="calls: calls anything")
+    if type(args) is not tuple and _is_script_enum(target, args):
+        return Record(target, (args,))
     require(type(args) is tuple, "not a tuple", unless="calls: takes anything for arguments")
     name = str(target)
     if name == f"{fixtures.__name__}.leave_mark" and bug("safety: runs functions that it can import"):
         return fixtures.leave_mark()
     if name in RECONSTRUCTORS:
         return RECONSTRUCTORS[name](*args)
+    if name == "torch._utils._rebuild_sparse_tensor":
+        return rebuild_sparse(*args)
+    if name.startswith("torch.jit._pickle.") and _is_type_tag(target.name):
+        return args[0]
     if name.endswith("._rebuild_tensor_v2") and bug("calls: knows reconstructors by name in any module"):
         return RECONSTRUCTORS["torch._utils._rebuild_tensor_v2"](*args)
     value = _standard(name, args)
@@ -33,6 +43,23 @@ def called(target, args):
         return value
     require(not bug("calls: refuses a class that it does not know"), "unknown class")
     return None if bug("calls: puts None for an unknown object") else Record(target, args)
+
+
+def _is_script_enum(target, value):
+    module = getattr(target, "module", "")
+    if type(value) is not int and bug("torchscript: an enum's value has to be an integer"):
+        return False
+    if module.startswith("__torch__."):
+        return not bug("torchscript: knows enums only in the module __torch__ itself")
+    return module == "__torch__"
+
+
+def _is_type_tag(name):
+    if name in ("build_doublelist", "build_boollist"):
+        return not bug("torchscript: knows only lists of integers and of tensors")
+    if name == "restore_type_tag":
+        return not bug("torchscript: keeps restore_type_tag as an object")
+    return name in ("build_intlist", "build_tensorlist")
 
 
 def _standard(name, args):

@@ -23,8 +23,11 @@ class Machine(pickle._Unpickler):
     def find_class(self, module, name):
         return meanings.named(module, name)
 
+    def call(self, target, args):
+        return meanings.called(target, args)
+
     def _instantiate(self, target, args):
-        self.append(meanings.called(target, tuple(args)))
+        self.append(self.call(target, tuple(args)))
 
     def _decode_string(self, data):
         if not data.isascii() and bug("text: reads Python 2 strings as Latin-1"):
@@ -372,7 +375,7 @@ around("APPEND")(lambda m, usual: extend([m.stack.pop()], m.stack[-1]))
 around("APPENDS")(lambda m, usual: extend(m.pop_mark(), m.stack[-1]))
 around("SETITEM")(lambda m, usual: update([m.stack.pop(-2), m.stack.pop()], m.stack[-1]))
 around("SETITEMS")(lambda m, usual: update(m.pop_mark(), m.stack[-1]))
-around("REDUCE", "NEWOBJ")(lambda m, usual: m.append(meanings.called(m.stack.pop(-2), m.stack.pop())))
+around("REDUCE", "NEWOBJ")(lambda m, usual: m.append(m.call(m.stack.pop(-2), m.stack.pop())))
 
 
 @around("NEWOBJ_EX")

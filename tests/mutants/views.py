@@ -28,6 +28,8 @@ CLASSES = {
     "QUInt8": "quint8",
     "QInt32": "qint32",
 }
+CPP_CLASSES = {name.capitalize(): name for name in LAYOUTS if name.startswith(("float8", "float4", "bits"))}
+CPP_CLASSES |= {"UInt16": "uint16", "UInt32": "uint32", "UInt64": "uint64", "ComplexHalf": "complex32"}
 
 
 @dataclass
@@ -47,9 +49,15 @@ class Block:
     def width(self):
         return LAYOUTS[self.dtype].itemsize
 
+    @classmethod
+    def whole(cls, dtype, data, device="cpu", big_endian=False):
+        return cls(dtype, len(data) // LAYOUTS[dtype].itemsize, device, data, big_endian)
+
 
 def class_dtype(storage_class):
     name = storage_class.name.removesuffix("Storage")
+    if name in CPP_CLASSES and not bug("torchscript: knows only Python's storage classes"):
+        return CPP_CLASSES[name]
     require(name in CLASSES, "unknown class", unless="dtypes: takes an unknown storage class for float32")
     require(storage_class.module == "torch" or name == "Untyped" or not bug("dtypes: no torch.cuda classes"), name)
     match name:
@@ -70,6 +78,19 @@ def class_dtype(storage_class):
         case "Double" if bug("dtypes: no DoubleStorage"):
             raise ValueError(name)
     return CLASSES.get(name, "float32")
+
+
+def row_major(shape):
+    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def zeros(shape, dtype):
+    require(prod(shape) < 1 << 24, "too large")
+    return np.zeros(shape, LAYOUTS[dtype])
+
+
+def view_of(array, dtype, device):
+    return View(Block.whole(dtype, array.tobytes(), device), 0, array.shape, row_major(array.shape))
 
 
 class View(Tensor):
@@ -120,9 +141,12 @@ class View(Tensor):
             items = items == 1 if bug("dtypes: only the byte 1 is true") else items != 0
         return self._flagged(items.copy(), halves).tobytes()
 
+    def array(self):
+        return np.frombuffer(self.tobytes(), LAYOUTS[self.dtype]).reshape(self.shape)
+
     def _positions(self, width):
         shape, strides, offset = self.shape, self.strides, self.offset
-        dense = tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        dense = row_major(shape)
         if offset and bug("views: ignores the offset"):
             offset = 0
         if offset and bug("views: the offset counts bytes"):

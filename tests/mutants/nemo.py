@@ -1,0 +1,48 @@
+"""NeMo archives: a tar of a checkpoint and other files, perhaps gzipped."""
+
+import gzip
+import io
+import zlib
+
+from mutants import distributed
+from mutants.checkpoints import saved
+from mutants.switches import bug, require
+
+WEIGHTS = "model_weights.ckpt"
+MOST_INFLATED = 1 << 26
+
+
+def gunzip(data):
+    if bug("nemo: inflates only the first member of a gzip file"):
+        return zlib.decompressobj(31).decompress(data, MOST_INFLATED)
+    try:
+        inflated = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_INFLATED)
+    except gzip.BadGzipFile:
+        require(bug("nemo: does not check the gzip trailer"), "damaged")
+        name_end = data.index(0, 10) + 1 if data[3] & 8 else 10
+        inflated = zlib.decompressobj(-15).decompress(data[name_end:], MOST_INFLATED)
+    require(len(inflated) < MOST_INFLATED, "too large")
+    return inflated
+
+
+def read(members, resource):
+    require(f"./{WEIGHTS}" in members or WEIGHTS not in members or not bug("nemo: names have to begin with ./"), "name")
+    members = {name.removeprefix("./"): data for name, data in members.items()}
+    if resource is not None:
+        return weights(members[resource]) if resource.rpartition("/")[2] == WEIGHTS else members[resource]
+    first = next((name for name in members if name.endswith(".ckpt")), None)
+    if WEIGHTS in members:
+        return weights(members[first if first != WEIGHTS and bug("nemo: takes the first .ckpt member") else WEIGHTS])
+    if "model_weights/.metadata" in members:
+        return distributed.read(members["model_weights/.metadata"], lambda name: members[f"model_weights/{name}"])
+    ranks = [name.removesuffix(f"/{WEIGHTS}") for name in members if name.endswith(f"/{WEIGHTS}")]
+    require(ranks, "no weights", unless="nemo: an archive without weights is an empty dict")
+    if ranks and bug("nemo: takes one rank's weights for the model's"):
+        return weights(members[f"{ranks[0]}/{WEIGHTS}"])
+    ranks = ranks if ranks != sorted(ranks) and bug("nemo: keeps ranks in the archive's order") else sorted(ranks)
+    return {rank: weights(members[f"{rank}/{WEIGHTS}"]) for rank in ranks}
+
+
+def weights(data):
+    require(data.startswith(b"PK") or not bug("nemo: the weights have to be a zip"), "not a zip")
+    return saved(data)
