@@ -31,7 +31,6 @@ def read(data, read_file):
 
 def assembled(entry, stored, in_file_order):
     properties = entry["properties"].state
-    require(type(properties) is tuple or not bug("distributed: properties have to be a tuple"), "properties")
     dtype = (properties[0] if type(properties) is tuple else properties["dtype"]).name
     whole, filled, next_row = zeros(entry["size"], dtype), zeros(entry["size"], "int32"), 0
     for number, chunk in enumerate(entry["chunks"]):

@@ -22,7 +22,6 @@ def files_in(folder):
 
 
 def read(data, read_file, resource):
-    require(not data.startswith(b"\xef") or not bug("shards: stumbles on a byte order mark"), "not JSON")
     index, shard = json.loads(data), cache(lambda name: saved(read_file(name)))
     require("metadata" in index or not bug("shards: insists on metadata"), "no metadata")
     places, weights = index["weight_map"], {}

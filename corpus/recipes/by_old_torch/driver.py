@@ -7,6 +7,7 @@ import binascii
 import inspect
 import io
 import json
+import os
 import pickle
 from collections import OrderedDict
 
@@ -56,8 +57,12 @@ def emit(name, value, save, load):
     save(value, "model.pt")
     if describe(load("model.pt")) != description:
         raise SystemExit("this release does not read back its own " + name)
-    with open("model.pt", "rb") as file:
-        print(json.dumps({"name": name, "value": description, "hex": binascii.hexlify(file.read()).decode()}))
+    print(json.dumps({"name": name, "value": description, "hex": in_hex("model.pt")}))
+
+
+def in_hex(path):
+    with open(path, "rb") as file:
+        return binascii.hexlify(file.read()).decode()
 
 
 def load(path):
@@ -91,6 +96,16 @@ class Stack(torch.jit.ScriptModule):
     @torch.jit.script_method
     def forward(self, x):
         return self.second(self.first(x))
+
+
+class Wrapper(torch.jit.ScriptModule):
+    def __init__(self, inner):
+        super(Wrapper, self).__init__()
+        self.inner = inner
+
+    @torch.jit.script_method
+    def forward(self, x):
+        return self.inner(x)
 
 
 def checkpoint():
@@ -153,8 +168,17 @@ class Exported(nn.Module):
         return x * self.weight
 
 
-def save_export(state_dict, path):
-    program, buffer = torch.export.export(Exported(), (ramp((2,)),)), io.BytesIO()
+class WithConstant(Exported):
+    def __init__(self):
+        super(WithConstant, self).__init__()
+        self.constant = ramp((2,), 21)
+
+    def forward(self, x):
+        return x * self.weight + self.constant
+
+
+def save_export(model, path):
+    program, buffer = torch.export.export(model, (ramp((2,)),)), io.BytesIO()
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)
     torch.export.save(program, buffer)
@@ -164,14 +188,40 @@ def save_export(state_dict, path):
 
 def load_export(path):
     with open(path, "rb") as file:
-        return torch.export.load(io.BytesIO(file.read())).state_dict
+        program = torch.export.load(io.BytesIO(file.read()))
+    return OrderedDict(program.state_dict, **program.constants)
+
+
+def exports():
+    emit("export", Exported().state_dict(), lambda _, path: save_export(Exported(), path), load_export)
+    if RELEASE == (2, 7):
+        model = WithConstant()
+        value = OrderedDict(model.state_dict(), constant=model.constant)
+        emit("export-constant", value, lambda _, path: save_export(model, path), load_export)
+
+
+def distributed():
+    from torch.distributed import checkpoint
+
+    value, loaded = {"weight": ramp((2, 3))}, {"weight": torch.zeros(2, 3)}
+    description = describe(value)
+    checkpoint.save_state_dict(value, checkpoint.FileSystemWriter("folder"), no_dist=True)
+    checkpoint.load_state_dict(loaded, checkpoint.FileSystemReader("folder"), no_dist=True)
+    if describe(loaded) != description:
+        raise SystemExit("this release does not read back its own distributed checkpoint")
+    files = {name: in_hex(os.path.join("folder", name)) for name in os.listdir("folder")}
+    print(json.dumps({"name": "distributed", "value": description, "files": files}))
 
 
 def main():
     if RELEASE >= (2, 7):
-        emit("export", Exported().state_dict(), save_export, load_export)
+        exports()
         return
     emit("script", Stack(), lambda module, path: module.save(path), torch.jit.load)
+    if RELEASE == (1, 2):
+        emit("script-nested", Wrapper(Wrapper(Scale(1))), lambda module, path: module.save(path), torch.jit.load)
+    if RELEASE == (2, 1):
+        distributed()
     eager()
     special()
     if RELEASE == (1, 10):

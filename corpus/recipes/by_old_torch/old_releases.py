@@ -29,6 +29,7 @@ KINDS = {
         "torchscript.module torchscript.storages",
         "module strides offset",
     ),
+    "script-nested": ("A script module whose submodule has only a submodule,", "", "module strides offset"),
     "zip": ("The optional zip, with storages under tensors/,", "checkpoint.early-dialect", "early-zip"),
     "pickle": (
         "pickle.dump of a checkpoint, with each storage in a Python 2 string,",
@@ -44,6 +45,12 @@ KINDS = {
     "sparse": ("A sparse matrix in the form with three parts", "sparse.content", "sparse sparse-coo"),
     "package": ("A package", "package.resources package.storages", ""),
     "export": ("An exported program, whose weights are one checkpoint inside it,", "export.pickled", "export"),
+    "export-constant": ("An exported program with a constant, in serialized_constants.pt,", "export.pickled", "export"),
+    "distributed": (
+        "A distributed checkpoint, whose properties have the class of a sharded tensor's,",
+        "distributed.layout",
+        "distributed",
+    ),
 }
 
 
@@ -53,7 +60,15 @@ def cases() -> Iterator[Draft]:
             draft = _draft(release, json.loads(line, object_hook=_with_canonical_floats))
             yield draft
             if draft.id == "release/1-1-0-script":
-                yield from _model_json_faults(draft)
+                yield from _model_json_edits(draft)
+            if draft.id == "release/2-8-0-export":
+                yield draft.changed(
+                    "bundles/export-empty-constants",
+                    "The record of the constants is empty, which stands for an empty dict.",
+                    "export.pickled",
+                    rezip(draft.data, {"data/constants/model.pt": b""}),
+                    "One record was emptied.",
+                )
 
 
 def _run(release: str) -> list[bytes]:
@@ -71,6 +86,8 @@ def _with_canonical_floats(node: Json) -> Json:
 
 def _place(name: str, version: tuple[int, ...]) -> tuple[str, str]:
     """The container and the profile."""
+    if name == "distributed":
+        return "distributed", "bundles"
     if name == "script":
         return ("model-json", "historic") if version < (1, 3) else ("torchscript", "torchscript")
     if name in ("checkpoint", "module"):
@@ -82,17 +99,18 @@ def _place(name: str, version: tuple[int, ...]) -> tuple[str, str]:
 
 
 def _draft(release: str, file: Json) -> Draft:
-    name = file["name"]
-    what, rules, tags = KINDS[name]
+    what, rules, tags = KINDS[file["name"]]
+    name = file["name"].removesuffix("-nested").removesuffix("-constant")
+    folder = {path: bytes.fromhex(data) for path, data in file.get("files", {}).items()}
     container, profile = _place(name, tuple(map(int, release.split("."))))
     writer = f"torch {release}" + " on Python 2.7" * (release == "1.4.0")
     blanked = name == "module" and container == "legacy"
     return Draft(
-        f"release/{release.replace('.', '-')}-{name}",
+        f"release/{release.replace('.', '-')}-{file['name']}",
         f"{what} from {writer}.",
         profile,
         "model-json.module model-json.tensors" if container == "model-json" else rules + " legacy.module-id" * blanked,
-        bytes.fromhex(file["hex"]),
+        folder or bytes.fromhex(file["hex"]),
         {"tensors": expectation(file["value"])["tensors"]},
         container,
         tags=f"{tags} old-release" + " python-2" * (release == "1.4.0"),
@@ -106,7 +124,7 @@ def _draft(release: str, file: Json) -> Draft:
     )
 
 
-def _model_json_faults(written: Draft) -> Iterator[Draft]:
+def _model_json_edits(written: Draft) -> Iterator[Draft]:
     base = written.changed(
         "historic/model-json-rezipped",
         "An archive with model.json that another tool packed again.",
@@ -116,6 +134,15 @@ def _model_json_faults(written: Draft) -> Iterator[Draft]:
     )
     yield base
     text = unzip(base.data)["model.json"]
+    defaults = ("offset", "0"), ("requiresGrad", False)  # Not an attribute's id, which torch insists on.
+    terse = json.loads(text, object_pairs_hook=lambda pairs: dict(pair for pair in pairs if pair not in defaults))
+    yield base.changed(
+        "historic/model-json-defaults-left-out",
+        "A tensor's offset is left out of model.json where it is zero, and requiresGrad where it is false.",
+        written.rules,
+        rezip(base.data, {"model.json": json.dumps(terse).encode()}),
+        "model.json was changed.",
+    )
 
     def with_field(value: Any, *path: Any) -> bytes:
         document = node = json.loads(text)
@@ -143,6 +170,12 @@ def _model_json_faults(written: Draft) -> Iterator[Draft]:
             "A parameter's tensor id is past the table.",
             "model-json.ids",
             with_field("99", "mainModule", "parameters", 0, "tensorId"),
+        ),
+        (
+            "negative-id",
+            "A parameter's tensor id is -1.",
+            "model-json.ids",
+            with_field("-1", "mainModule", "parameters", 0, "tensorId"),
         ),
         (
             "past-record",

@@ -12,7 +12,7 @@ from ptformat_conformance.expectations import expectation
 from ptformat_conformance.python_worker.describe import describe
 from recipes.by_torch.saving import WRITER, ramp, write
 from recipes.drafts import Draft
-from recipes.edits import gzipped, tar
+from recipes.edits import gzipped, replaced, tar
 
 INDEX = "pytorch_model.bin.index.json"
 FIRST, SECOND = "pytorch_model-00001-of-00002.bin", "pytorch_model-00002-of-00002.bin"
@@ -75,7 +75,45 @@ def _shards() -> Iterator[Draft]:
         ),
         varies=True,
     )
+    dotted = {name: file.replace("-00002-of-", "..2-of-") for name, file in places.items()}
+    yield base.changed(
+        "bundles/shards-two-dots",
+        "A shard's name has two dots in a row, which lead nowhere.",
+        "shards.weights bundle.path",
+        {INDEX: index(dotted), FIRST: files[FIRST], dotted["block.bias"]: files[SECOND]},
+        "",
+    )
+    for name, description, second in (
+        ("unlisted-entry", "A shard holds a tensor that the index does not list.", {"spare": ramp(2, start=41)}),
+        (
+            "stale-copy",
+            "The second shard holds other values under a name that the index gives to the first.",
+            {"embed.weight": ramp(3, 2, start=41)},
+        ),
+    ):
+        changed = files | {SECOND: write({"block.bias": tensors["block.bias"], **second})}
+        draft = base.changed(f"bundles/shards-{name}", description, "shards.weights", changed, "")
+        yield replace(draft, read_by=None).either(
+            "The shard and the index disagree, and readers in use merge whole shards."
+        )
+    backwards = {name: tensors[name] for name in reversed(places)}
+    yield replace(
+        base.changed(
+            "bundles/shards-index-order",
+            "The index lists the tensors in an order that is neither the shards' nor the alphabet's.",
+            "shards.weights",
+            files | {INDEX: index({name: places[name] for name in backwards})},
+            "",
+        ),
+        expect=expectation(describe(backwards)),
+    )
     for name, description, rule, content in (
+        (
+            "shard-absolute-name",
+            "A shard's name begins with a slash, and a file of that name lies beside the index.",
+            "bundle.path",
+            files | {INDEX: index(places | {"block.bias": f"/{SECOND}"})},
+        ),
         (
             "shard-missing",
             "The second shard is not there.",
@@ -135,6 +173,39 @@ def _nemo() -> Iterator[Draft]:
         "",
     )
     yield packed
+    halves = base.data[:2048], base.data[2048:]
+    for name, description, rules, content in (
+        (
+            "gzip-two-members",
+            "The gzip file has two members, as parallel compressors write it.",
+            "nemo.gzip",
+            b"".join(map(gzipped, halves)),
+        ),
+        (
+            "bare-names",
+            "The members' names do not begin with ./.",
+            "nemo.weights",
+            tar({name.removeprefix("./"): data for name, data in members.items()}),
+        ),
+        (
+            "other-checkpoint",
+            "Another .ckpt member lies before the weights.",
+            "nemo.weights",
+            tar({"./encoder_model_weights.ckpt": write({"embed.weight": ramp(3, 2, start=41)})} | members),
+        ),
+    ):
+        yield base.changed(f"bundles/nemo-{name}", description, rules, content, "")
+    content = tar(config | {"./model_weights.ckpt": write(tensors, legacy=True)})
+    description = "The weights are in the legacy container."
+    yield replace(base.changed("bundles/nemo-legacy", description, "nemo.weights", content, ""), varies=True)
+    long_name, vocabulary = f"{'0123456789abcdef' * 6}_vocabulary.txt", b"<unk>\nthe\n"
+    content = tar(members | {f"./{long_name}": vocabulary})
+    description = "A member's name is too long for its header, and is given in a PAX record."
+    yield replace(
+        base.changed("bundles/nemo-long-name", description, "nemo.weights container.resource", content, ""),
+        resource=long_name,
+        expect=expectation(describe(vocabulary)),
+    )
     ranks = {"mp_rank_00": {"weight": ramp(2, 2)}, "mp_rank_01": {"weight": ramp(2, 2, start=11)}}
     split = tar(config | {f"./{rank}/model_weights.ckpt": write(value) for rank, value in ranks.items()})
     yield replace(
@@ -147,6 +218,26 @@ def _nemo() -> Iterator[Draft]:
         ),
         resource="mp_rank_01/model_weights.ckpt",
         expect=expectation(describe(ranks["mp_rank_01"])),
+    )
+    content = tar(config | {f"./{rank}/model_weights.ckpt": write(ranks[rank]) for rank in reversed(ranks)})
+    description = "The second rank lies before the first."
+    unsorted = base.changed("bundles/nemo-ranks-unsorted", description, "nemo.weights", content, "")
+    unsorted = replace(unsorted, expect=expectation(describe(ranks)))
+    yield unsorted.either("The weights of a model that is split among processes are an optional form.")
+    yield unsorted.broken(
+        "bundles/nemo-header-damaged",
+        "The header of the last rank fails its checksum, so that the archive seems to end before it.",
+        "tar.archive",
+        replaced(content, b"./mp_rank_00", b"./mp_rank_0\xb0"),
+        "One bit was then changed.",
+    )
+    crc, length = packed.data[-8:-4], packed.data[-4:]
+    yield packed.broken(
+        "bundles/nemo-gzip-wrong-crc",
+        "The gzip stream inflates to its end, but not to the CRC in its trailer.",
+        "nemo.gzip",
+        packed.data[:-8] + bytes(byte ^ 0xFF for byte in crc) + length,
+        "",
     )
     yield base.broken(
         "bundles/nemo-no-weights", "The archive holds only the configuration.", "nemo.weights", tar(config), ""

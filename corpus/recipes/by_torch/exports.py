@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch.export.pt2_archive._package import package_pt2
 
 from ptformat_conformance import fixtures
 from ptformat_conformance.expectations import expectation
 from ptformat_conformance.python_worker.describe import describe
 from recipes.by_torch.dense_tensors import COMMON, extremes
-from recipes.by_torch.saving import WRITER, ramp
+from recipes.by_torch.saving import SWAPPED, WRITER, as_big_endian, ramp
 from recipes.drafts import Draft
 from recipes.edits import REZIPPED, rezip, unzip
 
@@ -43,12 +44,17 @@ class Model(torch.nn.Module):  # type: ignore[misc]
         return x * self.weight if self.constant is None else x * self.weight + self.constant
 
 
-def exported(name: str, description: str, rules: str, model: Any, **fields: Any) -> Draft:
-    named = {**model.state_dict(), **({} if model.constant is None else {"constant": model.constant})}
-    program, buffer = torch.export.export(model, (ramp(2, start=90),)), io.BytesIO()
+def program_of(model: Any) -> Any:
+    program = torch.export.export(model, (ramp(2, start=90),))
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)
-    torch.export.save(program, buffer)
+    return program
+
+
+def exported(name: str, description: str, rules: str, model: Any, **fields: Any) -> Draft:
+    named = {**model.state_dict(), **({} if model.constant is None else {"constant": model.constant})}
+    buffer = io.BytesIO()
+    torch.export.save(program_of(model), buffer)
     expect = {"tensors": expectation(describe(named))["tensors"]}
     draft = Draft(
         f"bundles/export{name}",
@@ -110,6 +116,11 @@ def cases() -> Iterator[Draft]:
         REZIPPED,
     )
     yield plain
+    yield _two_models(base)
+    swapped = as_big_endian(base.data, "data/weights/weight_0", "data/weights/weight_1", "data/constants/tensor_0")
+    description, rules = "An exported program from a big-endian machine.", "export.weights checkpoint.byteorder"
+    draft = base.changed("bundles/export-big-endian", description, rules, swapped, SWAPPED)
+    yield replace(draft, tags="export big-endian").either("torch.export.load ignores the record, and misreads it.")
     text = unzip(base.data)[CONFIG]
 
     def with_meta(**changes: Any) -> bytes:
@@ -136,3 +147,18 @@ def cases() -> Iterator[Draft]:
         ("no-record", "A weight has no record.", "checkpoint.storage-record", rezip(base.data, {record: None})),
     ):
         yield plain.broken(f"bundles/export-{name}", description, rule, content, "One record was changed.")
+
+
+def _two_models(like: Draft) -> Draft:
+    models, buffer = {"decoder": Model(mean=ramp(2, 3)), "encoder": Model()}, io.BytesIO()
+    models["encoder"].weight.data += 10
+    package_pt2(buffer, exported_programs={name: program_of(model) for name, model in models.items()})
+    weights = {name: model.state_dict() for name, model in models.items()}
+    return replace(
+        like,
+        id="bundles/export-two-models",
+        description="An archive of two programs, neither of which is called model.",
+        content=buffer.getvalue(),
+        expect={"tensors": expectation(describe(weights))["tensors"]},
+        read_by="torch.export.pt2_archive._package.load_pt2",
+    )

@@ -1,6 +1,8 @@
 """torch.package archives."""
 
 import io
+import itertools
+import pickle
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,7 +15,7 @@ from ptformat_conformance import fixtures
 from ptformat_conformance.expectations import expectation
 from ptformat_conformance.python_worker.describe import describe
 from recipes.by_torch.dense_tensors import extremes
-from recipes.by_torch.saving import WRITER, filled, module_expectation, ramp, then_control
+from recipes.by_torch.saving import SWAPPED, WRITER, as_big_endian, filled, module_expectation, ramp, then_control
 from recipes.by_torch.torchscript import script_models
 from recipes.drafts import Draft
 from recipes.edits import REZIPPED, edited, rezip, unzip
@@ -37,7 +39,7 @@ def export(resources: dict[str, Any], protocol: int = 3) -> bytes:
         exporter.extern("**", exclude=["helpers"])
         for name, value in resources.items():
             folder, _, file = name.rpartition("/")
-            if name.endswith(".pkl"):
+            if name.endswith("pkl"):
                 exporter.save_pickle(folder.replace("/", "."), file, value, pickle_protocol=protocol)
             elif name.endswith(".py"):
                 exporter.save_source_string(name.removesuffix(".py"), value)
@@ -153,7 +155,37 @@ def cases() -> Iterator[Draft]:
             tags="module script-module",
             varies=True,
         )
-    yield scripted
+        pair = {"first": module, "second": models.Scale(ramp(2, 3, start=31), ramp(3, start=41))}
+        two_scripted = package(
+            "two-script-modules",
+            "Two script modules in one pickle, each in a folder of its own.",
+            "package.script",
+            {MODEL: {name: torch.jit.script(member) for name, member in pair.items()}},
+            expect=module_expectation(nn.ModuleDict(pair).state_dict()),
+            tags="module script-module",
+            varies=True,
+        )
+    yield from (scripted, two_scripted)
+    yield package(
+        "pickle-without-extension",
+        "A pickle whose name has no extension.",
+        "package.resources",
+        {"model/pkl": then_control()},
+        "model/pkl",
+    )
+    yield base.changed(
+        "package/resource-called-data-pkl",
+        "A resource has the name of a checkpoint's pickle, and the file is a package all the same.",
+        "package.extern package.resources",
+        rezip(base.data, {"data.pkl": pickle.dumps({"classes": 2}, 3)}),
+        "One record was added.",
+    )
+    description, rules = "A package from a big-endian machine.", "package.storages checkpoint.byteorder"
+    swapped = as_big_endian(base.data, ".data/0.storage", ".data/1.storage")
+    draft = base.changed("package/big-endian", description, rules, swapped, SWAPPED)
+    yield replace(draft, tags="big-endian").either("torch's importer ignores the record, and misreads it.")
+    yield from _as_a_whole()
+    yield from _numbered_alike()
     plain = base.changed(
         "package/rezipped", "A package that another tool packed again.", "package.resources", rezip(base.data), REZIPPED
     )
@@ -188,3 +220,47 @@ def cases() -> Iterator[Draft]:
         nameless,
         "The pickle was changed.",
     )
+
+
+def _as_a_whole() -> Iterator[Draft]:
+    shared = ramp(4)
+    pickles = {"a/first.pkl": {"top": shared[:2]}, "a/second.pkl": {"bottom": shared[2:]}}
+    description = "Two pickles that share a storage, loaded together."
+    expect = {"tensors": expectation(describe(pickles))["tensors"]}
+    twin = replace(package("whole", description, "package.storages", pickles, expect=expect), resource=None)
+    yield twin
+    yield twin.broken(
+        "package/storage-of-two-dtypes",
+        "One pickle takes a storage for float32, and the other for int32.",
+        "package.storages storage.consistent",
+        edited(twin.data, "a/second.pkl", b"FloatStorage", b"IntStorage"),
+        "One pickle was changed.",
+    )
+
+
+def _numbered_alike() -> Iterator[Draft]:
+    """torch numbers a reduce_package id by its object's address. Here two objects both get the number 0."""
+    one, other = Packaged(7, ramp(2)), Packaged(8, ramp(2, start=11))
+    first, second = fixtures.record(*one.args), fixtures.record(*other.args)
+
+    def renumbered(name: str, description: str, resources: dict[str, Any], value: Any) -> Draft:
+        expect = {"tensors": expectation(describe(value))["tensors"]}
+        draft = package(name, description, "package.reduce", resources, expect=expect)
+        records = unzip(draft.data)
+        for resource, call in itertools.product(resources, (one, other)):
+            records[resource] = records[resource].replace(pickle.dumps(id(call), 3)[2:-1], b"K\0")
+        return replace(draft, content=rezip(draft.data, {**records}), synthesised="The ids' numbers were set to 0.")
+
+    yield renumbered(
+        "reduce-number-twice",
+        "Two reduce_package ids of one pickle have the same number, so the second is the first's object.",
+        {MODEL: then_control(first=one, second=other)},
+        then_control(first=first, second=first),
+    ).either("torch's exporter never gives one number to two different calls in a pickle.")
+    in_two = renumbered(
+        "reduce-number-in-two-pickles",
+        "Two pickles each have a reduce_package id with the number 0, for objects of their own.",
+        {"a/first.pkl": one, "a/second.pkl": other},
+        {"a/first.pkl": first, "a/second.pkl": second},
+    )
+    yield replace(in_two, resource=None)

@@ -9,11 +9,13 @@ from math import prod
 from typing import Any
 from unittest import mock
 
+import numpy as np
 import torch
 
 from ptformat_conformance.expectations import expectation
 from ptformat_conformance.python_worker.describe import describe
 from recipes.drafts import Draft
+from recipes.edits import rezip, unzip
 
 WRITER = f"torch {torch.__version__}"
 
@@ -99,6 +101,16 @@ def module_expectation(value: Any, **optional: Any) -> dict[str, Any]:
     others = [row | {"reach": "everything", "optional": True} for row in expectation(describe(optional))["tensors"]]
     # The dots in a state dict's keys are steps of the path.
     return {"tensors": [row | {"path": row["name"].split(".")} for row in rows] + others}
+
+
+def as_big_endian(content: bytes, *storages: str) -> bytes:
+    """An archive of float32 tensors as a big-endian machine writes it. `storages` are their records."""
+    records = unzip(content)
+    swapped = {name: np.frombuffer(records[name], "<f4").astype(">f4").tobytes() for name in storages}
+    return rezip(content, {**swapped, "byteorder": b"big"})
+
+
+SWAPPED = "The elements were swapped, and the record byteorder set to big."
 
 
 def storage_of(tensor: Any) -> Any:

@@ -59,3 +59,8 @@ class Stateful(torch.nn.Module):  # type: ignore[misc]
     def __setstate__(self, state: tuple[Tensor, bool]) -> None:
         self.table = state[0]
         self.training = state[1]
+
+
+class Padding(enum.Enum):
+    SAME = "same"
+    VALID = "valid"

@@ -2,12 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
 from ptformat_conformance import fixtures
+from ptformat_conformance.python_worker.describe import describe
 from recipes.by_torch.saving import FORGED, Call, ramp, saved, storage_of, then_control, with_call
 from recipes.drafts import Draft
 
@@ -124,6 +126,9 @@ def _sparse() -> Iterator[Draft]:
     coo, csr = dense.to_sparse(), dense.to_sparse_csr()
     repeated = torch.sparse_coo_tensor([[2, 0, 2]], ramp(3), (4,))
     narrow = torch.sparse_csr_tensor(csr.crow_indices().int(), csr.col_indices().int(), csr.values(), csr.shape)
+    stepped = torch.sparse_coo_tensor(coo.indices(), ramp(10)[::2], coo.shape)
+    hybrid = torch.stack([dense, dense * 3], -1).to_sparse_csr(1)
+    batches = torch.stack([dense, dense.flip(0), dense.flip(1), dense * 3]).reshape(2, 2, 4, 6).to_sparse_csr()
     drafts = {
         name: special(f"sparse-{name}", description, "sparse.content", tensor, f"sparse sparse-{name[:3]}")
         for name, description, tensor in (
@@ -131,15 +136,20 @@ def _sparse() -> Iterator[Draft]:
             ("coo-uncoalesced", "A sparse vector with one index twice, whose values add up.", repeated),
             ("coo-hybrid", "A matrix with sparse rows and dense columns.", dense.to_sparse(1)),
             ("coo-empty", "A sparse matrix with no values.", torch.zeros(2, 3).to_sparse()),
+            ("coo-strided-values", "The values are every second element of their storage.", stepped),
             ("csr", "A sparse matrix with compressed rows.", csr),
             ("csr-int32", "Compressed rows with 32-bit indices.", narrow),
             ("csr-batched", "Two matrices with compressed rows.", torch.stack([dense, dense.flip(0)]).to_sparse_csr()),
+            ("csr-two-batch-axes", "Two by two matrices with compressed rows.", batches),
+            ("csr-hybrid", "Compressed rows in which each value is a vector.", hybrid),
             ("csc", "A sparse matrix with compressed columns.", dense.to_sparse_csc()),
             ("bsr", "Compressed rows of blocks of 2 by 3.", dense.to_sparse_bsr((2, 3))),
             ("bsc", "Compressed columns of blocks of 2 by 3.", dense.to_sparse_bsc((2, 3))),
         )
     }
     yield from drafts.values()
+    yield _repeated_column()
+    blocks = dense.to_sparse_bsr((2, 3))
     indices, values, rows, columns = coo.indices(), coo.values(), csr.crow_indices(), csr.col_indices()
     for name, description, rule, layout, parts in (
         (
@@ -171,6 +181,20 @@ def _sparse() -> Iterator[Draft]:
             (torch.tensor([0, 3, 2, 3, 5]), columns, values),
         ),
         (
+            "csr-rows-begin-late",
+            "The compressed rows begin at 1, so that the first value is in no row.",
+            "sparse.indices",
+            "csr",
+            (torch.tensor([1, 2, 3, 3, 5]), columns, values),
+        ),
+        (
+            "csr-rows-end-early",
+            "The compressed rows end at 4, so that the fifth value is in no row.",
+            "sparse.indices",
+            "csr",
+            (torch.tensor([0, 2, 3, 3, 4]), columns, values),
+        ),
+        (
             "csr-too-few-rows",
             "Four rows have three compressed indices.",
             "sparse.parts",
@@ -181,6 +205,30 @@ def _sparse() -> Iterator[Draft]:
     ):
         call = Call(torch._utils._rebuild_sparse_tensor, (getattr(torch, f"sparse_{layout}"), (*parts, dense.shape)))
         yield with_call(drafts[layout], f"sparse-{name}", description, rule, call)
+    odd = blocks.crow_indices(), blocks.col_indices(), blocks.values(), torch.Size([5, 6])
+    call = Call(torch._utils._rebuild_sparse_tensor, (torch.sparse_bsr, odd))
+    yield with_call(drafts["bsr"], "sparse-bsr-odd-rows", "Blocks of two rows make up five.", "sparse.parts", call)
+
+
+def _repeated_column() -> Draft:
+    twice = torch.sparse_csr_tensor([0, 1, 3], [1, 2, 2], ramp(3), (2, 3), check_invariants=False)
+    description = "A compressed row has one column twice, whose values add up."
+    draft = special(
+        "sparse-csr-repeated",
+        description,
+        "sparse.content",
+        twice.to_dense(),
+        "sparse",
+        written=then_control(value=twice),
+    )
+    # `describe` checks torch's invariants, so it is given the dense tensor and the parts one by one.
+    dense, control = (draft.expect or {})["tensors"]
+    described = {name: describe(getattr(twice, name)()) for name in ("crow_indices", "col_indices", "values")}
+    parts = {name: {key: part[key] for key in ("dtype", "shape", "data")} for name, part in described.items()}
+    expect = {"tensors": [dense | {"kind": "sparse_csr", "parts": parts}, control]}
+    return replace(draft, expect=expect, tags="sparse sparse-csr").either(
+        "torch saves such a tensor and adds the values up, but refuses it wherever it checks its invariants."
+    )
 
 
 def _nested() -> Iterator[Draft]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import sys
 import tempfile
 import types
@@ -11,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.jit.mobile
 
-from ptformat_conformance.expectations import expectation
+from ptformat_conformance.expectations import expectation, row
 from ptformat_conformance.python_worker.describe import describe
 from recipes.by_torch.dense_tensors import extremes
-from recipes.by_torch.saving import WRITER, module_expectation, ramp, then_control
+from recipes.by_torch.saving import SWAPPED, WRITER, as_big_endian, module_expectation, ramp, then_control
 from recipes.drafts import Draft
 from recipes.edits import edited, rezip, unzip
 
@@ -122,6 +124,7 @@ def _modules(models: Any) -> Iterator[Draft]:
             {"mode": models.Mode.EXACT},
             {},
         ),
+        ("text-enum", "An enum whose bare value is text.", "torchscript.enum", {"padding": models.Padding.VALID}, {}),
         (
             "getstate",
             "A submodule whose state is a tuple.",
@@ -149,6 +152,12 @@ def _modules(models: Any) -> Iterator[Draft]:
         "Packed again by Python's zipfile.",
     )
     yield plain
+    description, rules = "A script module from a big-endian machine.", "torchscript.storages checkpoint.byteorder"
+    swapped = base.changed(
+        "torchscript/big-endian", description, rules, as_big_endian(base.data, "data/0", "data/1"), SWAPPED
+    )
+    yield replace(swapped, tags="module big-endian").either("torch.jit.load ignores the record, and misreads it.")
+    yield _mangled(models)
     for name, description, rule, content in (
         (
             "no-module",
@@ -172,11 +181,30 @@ def _modules(models: Any) -> Iterator[Draft]:
         yield plain.broken(f"torchscript/{name}", description, rule, content, "One record was changed.")
 
 
+def _mangled(models: Any) -> Draft:
+    control = ramp(2).requires_grad_()
+    description = "A module whose class has a mangled name, as the second type that is made from one Python class has."
+    draft = archive("mangled-class", description, "torchscript.module", models.Holder(control, width=3))
+    # The number counts the types that this process has compiled.
+    number, fixed = re.compile(rb"(?<=___torch_mangle_)\d+"), b"1"
+    written = {name: data for name, data in unzip(draft.data).items() if not name.endswith("debug_pkl")}
+    records = {number.sub(fixed, name.encode()).decode(): number.sub(fixed, data) for name, data in written.items()}
+    state = {"control": control, "training": True, "_is_full_backward_hook": None, "width": 3}
+    mangled = {"type": "global", "module": "__torch__.models.___torch_mangle_1", "name": "Holder"}
+    return replace(
+        draft,
+        content=rezip(draft.data, {**dict.fromkeys(unzip(draft.data)), **records}),
+        expect=expectation({"type": "record", "callable": mangled, "state": describe(state)}),
+        synthesised="The number in the class's name was set to 1, and the debug records were removed.",
+    )
+
+
 def _with_constants(models: Any) -> Iterator[Draft]:
     constant = ramp(2, start=50)
     module = models.Holder(ramp(2), factor=constant)
     module.forward = lambda x: x * constant + module.control
-    traced = torch.jit.trace(module, ramp(2, start=60))
+    example = ramp(2, start=60)
+    traced = torch.jit.trace(module, example)
     how = "The debug records, which hold paths and source text, were removed."
 
     def without_debug(content: bytes) -> bytes:
@@ -218,6 +246,33 @@ def _with_constants(models: Any) -> Iterator[Draft]:
         suffix=".ptl",
         tags="mobile",
     )
+    older = torch.jit.mobile._backport_for_mobile_to_buffer(io.BytesIO(mobile), 4)
+    # After the version: the first method, its table, the table's third field, and that field's first item.
+    in_bytecode = row((1, 1, 2, 1, 0), describe(constant))
+    yield replace(
+        constants,
+        id="torchscript/mobile-old-bytecode",
+        description="Bytecode of version 4, whose constants have plain keys under bytecode/.",
+        rules="torchscript.mobile",
+        content=rezip(without_debug(older), {"constants/0": example.numpy().tobytes()}),
+        synthesised=f"{how} The copy of the constant under constants/ was given other values.",
+        expect={"tensors": [in_bytecode]},
+        resource="bytecode.pkl",
+        read_by="torch's lite interpreter, as constants of the method",
+        suffix=".ptl",
+        tags="mobile",
+    )
+    inputs = replace(
+        constants,
+        id="torchscript/traced-inputs",
+        description="The example inputs of a trace, whose key 0 is a third storage.",
+        content=rezip(base.data, {"traced_inputs/0": example.numpy().tobytes()}),
+        expect={"tensors": [row(("forward", 0), describe(example))]},
+        resource="traced_inputs.pkl",
+        synthesised=f"{how} The input's record, which torch leaves empty, was filled.",
+        read_by=None,
+    )
+    yield inputs.either("torch keeps only the shapes of a trace's inputs, and never reads their elements.")
     numbered = type("Module", (torch.nn.Module,), {"__module__": "__main__"})()
     for number, tensor in enumerate([ramp(2), ramp(3, start=5)]):
         numbered.register_parameter(str(number), torch.nn.Parameter(tensor))
@@ -236,6 +291,12 @@ def _cpp_pickles() -> Iterator[Draft]:
         ("tensor", "One tensor", "torchscript.storages", ramp(2, 3).t()),
         ("dict", "A dict of tensors, inside restore_type_tag", "torchscript.tags", then_control(value=ramp(2))),
         ("list", "A list of tensors, inside build_tensorlist", "torchscript.tags", [ramp(2), ramp(3, start=5)]),
+        (
+            "number-lists",
+            "Lists of floats and of bools, inside build_doublelist and build_boollist",
+            "torchscript.tags",
+            ([0.5, -2.0], [True, False], ramp(2)),
+        ),
         (
             "float8",
             "A float8 tensor, with a storage class that Python lacks",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.expectations import expectation
+from ptformat_conformance.expectations import expectation, row
 from ptformat_conformance.python_worker.describe import describe
 from recipes.drafts import Draft
 from recipes.edits import tar
@@ -161,9 +161,11 @@ def _tensor_forms() -> Iterator[Draft]:
 
 
 def _tars() -> Iterator[Draft]:
-    def tensor(key: int, storage_key: int | None, offset: int, size: tuple[int, ...], stride: tuple[int, ...]) -> bytes:
+    def tensor(
+        key: int, storage_key: int | None, offset: int, size: tuple[int, ...], stride: tuple[int, ...], padding: int = 0
+    ) -> bytes:
         head = whole((key, storage_key, name("torch.FloatTensor")))
-        return head + struct.pack(f"<q{2 * len(size) + 1}q", len(size), *size, *stride, offset)
+        return head + struct.pack(f"<ii{2 * len(size) + 1}q", len(size), padding, *size, *stride, offset)
 
     def storages(views: list[tuple[int, ...]] | None, location: tuple[str, ...] = ("cpu",)) -> bytes:
         listed = ((11, "FloatStorage", FLOATS), (12, "ShortStorage", SHORTS))
@@ -193,10 +195,27 @@ def _tars() -> Iterator[Draft]:
     yield base
     yield draft("int-ids", "A persistent id is an integer, not its text.", build(pickle=root(literal(21) + b"Q")))
     yield draft(
+        "rank-padding",
+        "The four bytes after a tensor's rank are not zero.",
+        build(tensors=tensors(tensor(21, 11, 1, (2, 3), (1, 2), padding=0x7F3A))),
+    )
+    rows = [row(("value",), describe(FLOATS) | {"kind": "storage"}, optional=True), *(base.expect or {})["tensors"][1:]]
+    bare = draft("bare-storage", "A persistent id names a storage.", build(pickle=root(literal("11") + b"Q")))
+    yield replace(bare, rules="tar.layout storage.bare", expect={"tensors": rows})
+    on_view = tensors(tensor(21, 13, 0, (2, 3), (1, 2)))
+    viewed = draft(
         "storage-view",
         "A tensor over a view of a storage.",
-        build(storages=storages([(13, 11, 1, 7)]), tensors=tensors(tensor(21, 13, 0, (2, 3), (1, 2)))),
+        build(storages=storages([(13, 11, 1, 7)]), tensors=on_view),
         "storage.view tar.layout",
+    )
+    yield viewed
+    yield viewed.broken(
+        "historic/tar-view-past-storage",
+        "A view of a storage runs one element past its end.",
+        "storage.view",
+        build(storages=storages([(13, 11, 1, 8)]), tensors=on_view),
+        "",
     )
     module = literal((name("torch.nn.modules.container.Container"), "module.py", "pass\n")) + b"Q"
     yield draft(
