@@ -7,6 +7,7 @@ TORCH_ACCEPTS says so. Every other failure is shrunk, printed and saved, and mak
 import argparse
 import contextlib
 import os
+import shlex
 import sys
 import time
 from collections import Counter
@@ -16,12 +17,14 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "corpus"))
 
 import ptformat
+from ptformat_conformance import implementations
 from ptformat_conformance.corpus import frozen_corpus
 from ptformat_conformance.fuzzing.search import Search
 from ptformat_conformance.generator.drawing.files import PROFILES
 from ptformat_conformance.generator.encoding import CONTAINERS
 from ptformat_conformance.generator.files import save
 from ptformat_conformance.judge.outcomes import FAILURES, Result
+from ptformat_conformance.process import Caps
 from ptformat_conformance.protocol import Declaration, Reply
 from ptformat_conformance.python_worker.reference import ptformat_answer
 from recipes import crosscheck, releases
@@ -32,10 +35,12 @@ TORCH_MODES = {
     **dict.fromkeys(("checkpoint", "legacy", "tar"), "plain"),
     "pickle": "cpython",
     "torchscript": "jit",
-    "package": "package",
+    **{name: name for name in ("package", "export", "distributed")},
+    "model-json": "1.2.0 jit",
 }
+EARLY_DIALECT, EARLY_MODE = "dialect:1.4", "1.4.0 plain"
 # Faults that torch does not notice. The specification notes each under the rule that it breaks.
-TORCH_ACCEPTS = {"fault:no-keys", "fault:record-twice", "fault:false-flag", "fault:other-count"}
+TORCH_ACCEPTS = {"fault:no-keys", "fault:record-twice", "fault:false-flag", "fault:other-count", "fault:no-chunks"}
 # It does not swap an untyped storage, so it misreads these `either` files.
 TORCH_MISREADS = {"byteorder:big", "untyped-dtype"}
 
@@ -62,11 +67,19 @@ class AnyEntryPoint:
 
     def __init__(self, level):
         os.environ.update(releases.environment())
-        self.modes = {mode: crosscheck.Torch(mode) for mode in set(TORCH_MODES.values())}
+        self.modes = {mode: self._start(*mode.split()) for mode in {*TORCH_MODES.values(), EARLY_MODE}}
         self.declaration = replace(self.modes["plain"].declaration, profiles=PROFILES, resources=True, level=level)
 
+    @staticmethod
+    def _start(mode, early_call=None):
+        if not early_call:
+            return crosscheck.Torch(mode)
+        words = [releases.python_with(mode), Path(__file__).with_name("old_torch_adapter.py"), early_call]
+        return implementations.start(f"cmd:{shlex.join(map(str, words))}", frozen_corpus(), Caps(case_seconds=20), {})
+
     def ask(self, request):
-        return self.modes[TORCH_MODES[request.case.data["container"]]].ask(request)
+        case = request.case.data
+        return self.modes[EARLY_MODE if EARLY_DIALECT in case["tags"] else TORCH_MODES[case["container"]]].ask(request)
 
     def close(self):
         for torch in self.modes.values():
@@ -76,18 +89,22 @@ class AnyEntryPoint:
 class Trial(Search):
     """Counts what was drawn. A refusal of an `either` file is a failure too, unless the reader is torch."""
 
-    def __init__(self, reader, loader, seed):
-        super().__init__(loader, seed, PROFILES, TORCH_MODES if reader == "torch" else CONTAINERS)
+    def __init__(self, reader, loader, seed, containers):
+        super().__init__(
+            loader, seed, PROFILES, [name for name in containers if reader != "torch" or name in TORCH_MODES]
+        )
         self.reader, self.kinds, self.accepted = reader, Counter(), Counter()
 
     def fresh(self, number):
         if number and number % 5000 == 0:
             print(f"so far: {dict(self.outcomes)}", file=sys.stderr, flush=True)
         file, tape = super().fresh(number)
-        self.kinds[file.container, file.verdict] += 1
+        self.kinds[EARLY_DIALECT if EARLY_DIALECT in file.tags else file.container, file.verdict] += 1
         return file, tape
 
     def judge(self, file):
+        if self.reader == "torch" and EARLY_DIALECT in file.tags:  # Its adapter gives only tensors.
+            file = replace(file, expect={"tensors": file.expect["tensors"]})
         result = super().judge(file)
         # Only a loader at the tensors level can be left with nothing to find.
         excused = (self.reader == "torch" and file.verdict == "either") or "within the loader's reach" in result.detail
@@ -108,11 +125,12 @@ def main():
     parser.add_argument("count", nargs="?", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--level", choices=("values", "tensors"), default="values")
+    parser.add_argument("--container", action="append", choices=CONTAINERS, help="draw only these")
     parser.add_argument("--out", type=Path, default=Path("build/finds"))
     options = parser.parse_args()
     began = time.monotonic()
     with contextlib.closing((AnyEntryPoint if options.reader == "torch" else Reference)(options.level)) as loader:
-        trial = Trial(options.reader, loader, options.seed)
+        trial = Trial(options.reader, loader, options.seed, options.container or CONTAINERS)
         for find in trial.run(options.count or COUNTS[options.reader]):
             save(find.file, options.out, find.name)
             print(

@@ -62,6 +62,8 @@ def value_for(container):
     weights = {"é": tensor(), "b": tensor((2,), "int64"), "c": tensor((3,), "int16"), "d": tensor((1,), "uint8")}
     if container == "flat":
         return [b"a", b"b" * 64, b""]
+    if container == "model-json":
+        return Call(Global("__torch__", "M"), state=weights | {"p": tensor(requires_grad=True), "n": 2**40}, new=True)
     if container == "torchscript":
         return Call(Global("__torch__", "M"), state={"w": tensor(), "sizes": [1, 2]}, new=True)
     others = {"p": tensor(parameter=True, requires_grad=True), "array": model.Array("int16", (2, 2), b"abcdefgh")}
@@ -71,7 +73,7 @@ def value_for(container):
 @pytest.mark.parametrize("name", CHOICES)
 def test_each_option_changes_the_file_but_not_the_value(name, tmp_path):
     container = CHOICES[name].containers[0]
-    value = value_for(container)
+    value = value_for("shards" if name == "dialect" else container)
     for option in CHOICES[name].options:
         # An option leaves no trace under a protocol where it is the usual thing.
         for base in ({}, {"protocol": 5}, {"protocol": 0}) if CHOICES[name].profile == "pickle" else ({},):
@@ -139,6 +141,8 @@ def test_contents_against_values_worked_out_here():
     assert sparse_content(twice) == pack("int32", [2, 0, 4])
     columns = tensor_of([0, 0, 1], "int64"), tensor_of([0], "int64"), tensor((1,), "int32", first=5)
     assert sparse_content(model.Sparse("sparse_csc", (2, 2), columns)) == pack("int32", [0, 5, 0, 0])
+    rows = tensor_of([[0, 1], [0, 1]], "int64"), tensor_of([[1], [0]], "int64"), tensor((2, 1), "int32")
+    assert sparse_content(model.Sparse("sparse_csr", (2, 1, 2), rows)) == pack("int32", [0, 1, 2, 0])
     with pytest.raises(ValueError, match="outside its storage"):
         canonical(Tensor(storage, (11,), (1,)))
 
@@ -154,11 +158,22 @@ def test_contents_against_values_worked_out_here():
         ({"w": tensor(dtype="uint16")}, Encoding("legacy"), ("legacy", "tensors"), "either"),
         ({"w": tensor()}, Encoding("pickle"), ("bundles",), "load"),
         ({"s": {1}}, Encoding("pickle", protocol=0), ("bare-pickle",), "load"),
+        ({"w": tensor()}, Encoding(dialect="1.4"), ("historic",), "load"),
+        ({"w": tensor()}, Encoding(dialect="1.4", crc="zero"), ("zip", "historic"), "either"),
+        ({"w": tensor()}, Encoding(dialect="1.4", protocol=4), ("pickle",), "load"),
+        ({"w": tensor(dtype="bfloat16")}, Encoding(dialect="1.4"), ("core",), "load"),
     ],
 )
 def test_profiles_and_verdicts(value, encoding, profiles, verdict):
     file = encode(value, encoding)
     assert (file.profiles, file.verdict, bool(file.reason)) == (profiles, verdict, verdict == "either")
+
+
+@pytest.mark.parametrize("through", ["cpu_tensor", "numpy"])
+def test_a_tensor_that_is_saved_by_way_of_the_cpu_keeps_its_device(through, tmp_path):
+    file = encode(Tensor(Storage("int8", b"abcdef", "xla:3"), (2, 3), (3, 1), through=through))
+    assert f"_rebuild_device_tensor_from_{through}".encode() in file.content
+    assert (file.expect["value"]["device"], mismatch(file, tmp_path)) == ("xla:3", None)
 
 
 def test_the_reference_reads_a_seeded_sample(tmp_path):
@@ -167,6 +182,7 @@ def test_the_reference_reads_a_seeded_sample(tmp_path):
     assert {file.container for file in files} == set(CONTAINERS)
     assert {profile for file in files for profile in file.profiles} == set(PROFILES)
     kinds = {"quantized", "sparse", "nested", "jagged", "meta", "wrapper", "module", "cycle", "kwargs", "storage-view"}
+    kinds |= {"dialect:1.4"}
     assert kinds <= {tag for file in files for tag in file.tags}
 
 
@@ -193,6 +209,15 @@ def test_each_fault_breaks_its_rule_and_its_twin_does_not(name, fault, tmp_path)
         with pytest.raises(ptformat.FormatError) as caught:
             ptformat.canonical(ptformat.load(file.write(tmp_path / f"fault{seed}"), resource=file.resource))
         assert (caught.value.rule,) == file.rules
+
+
+def test_a_folder_is_not_mended_by_what_an_earlier_file_left(tmp_path):
+    name = "no-shard in shards"
+    file = draw_fault(Recorder(), PROFILES, {name: faults_within(PROFILES, CONTAINERS)[name]})
+    twin = file.twin.write(tmp_path)
+    with pytest.raises(ptformat.FormatError, match=r"bundle\.missing"):
+        ptformat.load(file.write(tmp_path))
+    assert list(ptformat.load(twin)) == ["first", "control"]
 
 
 def test_every_rule_and_profile_that_is_named_exists():
@@ -228,6 +253,9 @@ def test_another_process_draws_the_same_bytes_without_the_reference_or_hypothesi
         (lambda: encode({"w": tensor(dtype="bfloat16")}, Encoding("tar")), "eight early dtypes"),
         (lambda: encode([tensor()], Encoding("shards")), "plain dict"),
         (lambda: encode({"w": tensor()}, Encoding("torchscript")), "__torch__"),
+        (lambda: encode({"w": tensor()}, Encoding("model-json")), "__torch__"),
+        (lambda: encode({"w": tensor(dtype="bits8")}, Encoding("export")), "no code for bits8"),
+        (lambda: encode({"w": model.Meta("int8", (2,))}, Encoding("distributed")), "but dense ones"),
         (lambda: encode({"w": object()}), "cannot be written"),
         (lambda: encode({}, Encoding("flat")), "list of one or more records"),
     ],

@@ -3,6 +3,7 @@
 import io
 import pickle
 import warnings
+from functools import partial
 from typing import Any
 
 import torch
@@ -31,7 +32,7 @@ def cpython(path: str) -> Any:
 
 
 def jit(path: str) -> Any:
-    return torch.jit.load(path)
+    return torch.jit.load(path, map_location="cpu")
 
 
 def cpp(path: str) -> Any:
@@ -47,7 +48,8 @@ def package(path: str, resource: str | None = None) -> Any:
         if name == ".data/extern_modules":
             return "".join(f"{module}\n" for module in importer.extern_modules)
         folder, _, file = name.rpartition("/")
-        read = {"pkl": importer.load_pickle, "py": importer.load_text}.get(file.split(".")[-1], importer.load_binary)
+        readers = {"pkl": partial(importer.load_pickle, map_location="cpu"), "py": importer.load_text}
+        read = readers.get(file.split(".")[-1], importer.load_binary)
         return read(folder.replace("/", "."), file)
 
     records = importer.zip_reader.get_all_records()
@@ -60,12 +62,19 @@ def export(path: str) -> Any:
     return {**program.state_dict, **program.constants}
 
 
+def _zeros(size: Any, dtype: Any) -> Any:
+    """`torch.zeros` does not know every dtype."""
+    tensor = torch.empty(size, dtype=dtype)
+    tensor.untyped_storage().fill_(0)
+    return tensor
+
+
 def distributed(path: str) -> Any:
     from torch.distributed import checkpoint
 
     metadata = checkpoint.FileSystemReader(path).read_metadata().state_dict_metadata
     values = {
-        name: torch.zeros(entry.size, dtype=entry.properties.dtype) if hasattr(entry, "size") else io.BytesIO()
+        name: _zeros(entry.size, entry.properties.dtype) if hasattr(entry, "size") else io.BytesIO()
         for name, entry in metadata.items()
     }
     try:

@@ -66,13 +66,14 @@ def sparse_content(sparse: Sparse) -> bytes:
         for number, value in enumerate(values):
             dense[tuple(indices[0][:, number])] += value
         return dense.tobytes()
-    compressed, plain = indices
-    blocks = values if sparse.layout.startswith("sparse_b") else values[:, None, None]
-    height, width = blocks.shape[1:3]
-    for major, (start, end) in enumerate(pairwise(compressed)):
-        for number, down, across in product(range(start, end), range(height), range(width)):
-            row, column = (major, plain[number]) if sparse.layout.endswith("r") else (plain[number], major)
-            dense[row * height + down, column * width + across] += blocks[number, down, across]
+    for batch in np.ndindex(indices[0].shape[:-1]):
+        compressed, plain = (part[batch] for part in indices)
+        blocks = values[batch] if sparse.layout.startswith("sparse_b") else values[batch][:, None, None]
+        height, width = blocks.shape[1:3]
+        for major, (start, end) in enumerate(pairwise(compressed)):
+            for number, down, across in product(range(start, end), range(height), range(width)):
+                row, column = (major, plain[number]) if sparse.layout.endswith("r") else (plain[number], major)
+                dense[(*batch, row * height + down, column * width + across)] += blocks[number, down, across]
     return dense.tobytes()
 
 

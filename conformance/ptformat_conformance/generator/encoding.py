@@ -8,8 +8,12 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 USUAL, MIXED = "usual", "mixed"
-CONTAINERS = ("checkpoint", "legacy", "pickle", "tar", "flat", "torchscript", "package", "shards", "nemo")
-ZIPPED = ("checkpoint", "torchscript", "package", "shards", "nemo")
+CONTAINERS = (
+    *("checkpoint", "legacy", "pickle", "tar", "flat", "model-json", "torchscript", "package"),
+    *("shards", "nemo", "export", "distributed"),
+)
+ZIPPED = ("checkpoint", "model-json", "torchscript", "package", "shards", "nemo", "export", "distributed")
+SCRIPTS = ("torchscript", "model-json")
 PICKLED = ("checkpoint", "legacy", "pickle", "tar", "package", "shards", "nemo")
 WITH_KEYS = ("checkpoint", "legacy", "shards", "nemo")
 
@@ -66,6 +70,7 @@ CHOICES = {
     "tensors": Choice(("v3", "no-hooks", "metadata", "lists", MIXED), "tensors", "tensor.content", WITH_KEYS),
     "early_tensors": Choice(("v1", "BUILD", MIXED), "historic", "early.tensor", WITH_KEYS),
     "early_parameters": Choice(("call", "BUILD", "BUILD5", MIXED), "historic", "early.variable", WITH_KEYS),
+    "dialect": _own("checkpoint", "historic", "checkpoint.early-dialect", "1.4"),
     "numpy": Choice(("numpy1", "fortran", "big-endian", "buffer", MIXED), "objects", "numpy.values", PICKLED),
     "keys": _zip("checkpoint.storage-key", "addresses descending words paths zeros integers", ("checkpoint", "nemo")),
     "byteorder": _zip("checkpoint.byteorder", "big absent", ("checkpoint", "shards", "nemo")),
@@ -93,6 +98,11 @@ CHOICES = {
     "tar_padding": _own("tar", "historic", "tar.layout", "nonzero"),
     "flat_padding": _own("flat", "historic", "flat.layout", "40 00"),
     "flat_record": _own("flat", "historic", "flat.layout", "first middle"),
+    "model_buffers": _own("model-json", "historic", "model-json.module", "1.0"),
+    "model_table": _own("model-json", "historic", "model-json.tensors", "shuffled"),
+    "model_integers": _own("model-json", "historic", "model-json.tensors", "numbers mixed"),
+    "model_defaults": _own("model-json", "historic", "model-json.tensors", "omitted mixed"),
+    "model_text": _own("model-json", "historic", "model-json.module", "indented unescaped sorted"),
     "script_ids": _own("torchscript", "torchscript", "torchscript.storages", "six-items"),
     "script_tags": _own("torchscript", "torchscript", "torchscript.tags", "restore_type_tag"),
     "script_constants": _own("torchscript", "torchscript", "torchscript.storages", "same-keys"),
@@ -102,6 +112,14 @@ CHOICES = {
     "shard_index": _own("shards", "bundles", "shards.weights", "no-metadata compact unescaped"),
     "nemo_wrapping": _own("nemo", "bundles", "nemo.gzip", "gzip"),
     "nemo_names": _own("nemo", "bundles", "nemo.weights", "bare"),
+    "export_release": _own("export", "bundles", "export.pickled", "2.8 2.7"),
+    "export_entries": _own("export", "bundles", "export.pickled", "pickled mixed"),
+    "export_constants": _own("export", "bundles", "export.weights", "last"),
+    "export_records": _own("export", "bundles", "export.weights", "descending"),
+    "export_text": _own("export", "bundles", "export.weights", "indented unescaped sorted"),
+    "chunks": _own("distributed", "bundles", "distributed.layout", "rows columns grid mixed"),
+    "chunk_places": _own("distributed", "bundles", "distributed.layout", "shuffled gaps"),
+    "ranks": _own("distributed", "bundles", "distributed.layout", "2 3"),
 }
 
 

@@ -1,6 +1,7 @@
 """A value and an encoding as a whole file, with its expectation, verdict, profiles, rules and tags."""
 
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,15 @@ from ptformat_conformance.files import write_atomically
 from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.containers.bundles import INDEX, Shards, nemo, shards
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
+from ptformat_conformance.generator.containers.distributed import Distributed, distributed
+from ptformat_conformance.generator.containers.export import export
 from ptformat_conformance.generator.containers.flat import Flat
 from ptformat_conformance.generator.containers.legacy import bare_pickle, legacy
+from ptformat_conformance.generator.containers.model_json import model_json
 from ptformat_conformance.generator.containers.package import package
 from ptformat_conformance.generator.containers.tar import tar
 from ptformat_conformance.generator.containers.torchscript import state_dict_paths, torchscript
-from ptformat_conformance.generator.encoding import CHOICES, Encoding, Style
+from ptformat_conformance.generator.encoding import CHOICES, SCRIPTS, Encoding, Style
 from ptformat_conformance.generator.traits import TRAITS, traits
 from ptformat_conformance.json_text import readable_json
 
@@ -28,15 +32,19 @@ HOMES = {
     "pickle": ("bare-pickle", "bare-pickle.value"),
     "tar": ("historic", "tar.layout"),
     "flat": ("historic", "flat.layout"),
+    "model-json": ("historic", "model-json.module"),
     "torchscript": ("torchscript", "torchscript.module"),
     "package": ("package", "package.resources"),
     "shards": ("bundles", "shards.weights"),
     "nemo": ("bundles", "nemo.weights"),
+    "export": ("bundles", "export.weights"),
+    "distributed": ("bundles", "distributed.layout"),
 }
 PICKLED_TENSORS = "bundles", "bare-pickle.storage"
 TWIN_SUFFIX = "-twin"
 NEED_TORCH = {"tensor", "bare-storage", "module", "size", "device", "torch-constant", "numpy-array", "numpy-scalar"}
-SUFFIXES = {"pickle": ".pkl", "shards": "", "nemo": ".nemo"}
+SUFFIXES = {"pickle": ".pkl", "shards": "", "nemo": ".nemo", "export": ".pt2", "distributed": ""}
+ENTRIES = {"shards": INDEX}
 
 # A file that has all the tags of a line, and its container's name is one, is `either`.
 DOUBTS = {
@@ -52,6 +60,11 @@ DOUBTS = {
     "legacy nested": "torch looks at a nested tensor's tables before it has read a legacy file's storages.",
     "byteorder:big untyped-dtype": "torch does not swap the bytes of an untyped storage.",
     "legacy_tail:bytes": "The file is longer than its contents.",
+    **{
+        f"{early} {departure}": f"The releases that read this layout {why}."
+        for early in ("model-json", "dialect:1.4")
+        for departure, why in (("crc:zero", "check CRCs"), ("zip64:offset", "refuse a zip64 field with only an offset"))
+    },
 }
 
 
@@ -86,9 +99,13 @@ class File:
         if isinstance(self.content, bytes):
             write_atomically(path, self.content)
             return path
+        # Any other file in the folder would be part of the input, and might even mend a fault.
+        others = (Path(folder, f"{name}-{number}") for number in count(2))
+        while path.is_dir() and {file.name for file in path.iterdir()} - self.content.keys():
+            path = next(others)
         for inner, data in self.content.items():
             write_atomically(path / inner, data)
-        return path / INDEX
+        return path / ENTRIES.get(self.container, "")
 
 
 def features(file: File) -> str:
@@ -99,9 +116,8 @@ def features(file: File) -> str:
 
 def cases(file: File, folder: Path, name: str) -> dict[str, Case]:
     """Write the inputs of a file and its twin, and give their cases by id, the file's first."""
-    file.write(folder, name)
-    entry = INDEX if isinstance(file.content, dict) else None
-    place = {"path": name + SUFFIXES.get(file.container, ".pt"), "entry": entry, "resource": file.resource}
+    written = file.write(folder, name).relative_to(folder)
+    place = {"path": written.parts[0], "entry": ENTRIES.get(file.container), "resource": file.resource}
     data = {
         "format": 1,
         "id": f"fuzz/{name}",
@@ -148,6 +164,7 @@ def lay_out(value: Any, style: Style) -> tuple[Any, str | None]:
         return flat, None if style.take("flat_record") == "usual" else str(flat.key(_flat_record(value, style)))
     writers: dict[str, Any] = {"checkpoint": checkpoint, "legacy": legacy, "pickle": bare_pickle, "tar": tar}
     writers |= {"torchscript": torchscript, "shards": shards, "nemo": nemo}
+    writers |= {"model-json": model_json, "export": export, "distributed": distributed}
     return writers[style.container](value, style), None
 
 
@@ -156,7 +173,9 @@ def _flat_record(records: list[bytes], style: Style) -> int:
 
 
 def content_of(parts: Any) -> Content:
-    return parts if isinstance(parts, bytes) else parts.files() if isinstance(parts, Shards) else parts.tobytes()
+    if isinstance(parts, Shards | Distributed):
+        return parts.files()
+    return parts if isinstance(parts, bytes) else parts.tobytes()
 
 
 def encode(value: Any, encoding: Encoding | None = None) -> File:
@@ -164,10 +183,13 @@ def encode(value: Any, encoding: Encoding | None = None) -> File:
     style = Style(encoding)
     container = style.container
     parts, resource = lay_out(value, style)
+    content = content_of(parts)  # Some choices are made only now.
     expect = expectation(canonical(value[_flat_record(value, style)] if container == "flat" else value))
     tags = style.used | (set() if container == "flat" else traits(value))
-    if container == "torchscript":
+    if container in SCRIPTS:
         expect, tags = _script_expectation(value, expect), tags - {"record", "global", "root-other"}
+    if container in ("export", "distributed"):  # These do not keep every fact of a tensor, such as what it shares.
+        del expect["value"]
     if container not in ("legacy", "tar"):
         tags.discard("storage-view")
     home = PICKLED_TENSORS if container == "pickle" and tags & NEED_TORCH else HOMES[container]
@@ -176,7 +198,7 @@ def encode(value: Any, encoding: Encoding | None = None) -> File:
     telling = sorted(demands[container == "checkpoint" :] or demands, key=lambda demanded: demanded[0] == "core")
     doubts = [reason for needed, reason in DOUBTS.items() if {container, *tags}.issuperset(needed.split())]
     return File(
-        content=content_of(parts),
+        content=content,
         container=container,
         verdict="either" if doubts else "load",
         profiles=_profiles([profile for profile, _ in demands]),

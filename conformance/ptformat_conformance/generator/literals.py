@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ptformat_conformance.generator.assembler import op, quoted, twos_complement
-from ptformat_conformance.generator.encoding import USUAL, Style
+from ptformat_conformance.generator.encoding import SCRIPTS, USUAL, Style
 
 PYTHON2_STRINGS = ("SHORT_BINSTRING", "BINSTRING", "STRING")
 # CPython refuses decimal integers of more than 4,300 digits.
@@ -46,7 +46,7 @@ def integer(number: int, protocol: int, style: Style) -> bytes:
         usual = first_that_fits(number, "BININT1", "BININT2", "BININT") if protocol else op("INT", number)
     else:
         usual = op("LONG", number) if protocol < 2 and decimal else first_that_fits(number, "LONG1", "LONG4")
-        if style.container == "torchscript":  # The C++ reader takes no other length.
+        if style.container in SCRIPTS:  # The C++ reader takes no other length.
             usual = op("LONG1", twos_complement(number, padding=8)[:8])
     return _wished(style, "integers", usual, spell)
 

@@ -138,6 +138,8 @@ class Tensor(AnyTensor):
     conj: bool = False
     neg: bool = False
     quantization: Quantization | None = None
+    through: str | None = None
+    """`cpu_tensor` or `numpy`, for a contiguous tensor of a device that cannot save a storage."""
 
     @property
     def dtype(self) -> str:
@@ -146,7 +148,7 @@ class Tensor(AnyTensor):
 
 @dataclass(eq=False)
 class Sparse(AnyTensor):
-    """`layout` is like `sparse_coo`. `parts` are the index tensors and then the values, with no batch axes."""
+    """`layout` is like `sparse_coo`. `parts` are the index tensors and then the values."""
 
     layout: str
     shape: tuple[int, ...]

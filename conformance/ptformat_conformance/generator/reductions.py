@@ -107,6 +107,8 @@ def _dense(tensor: Tensor, style: Style) -> Call:
     view: tuple[Any, ...] = tensor.storage, tensor.offset, (*tensor.shape,), (*tensor.strides,)
     if tensor.quantization:
         return rebuild("qtensor", *view, _quantizer(tensor.quantization), tensor.requires_grad, OrderedDict())
+    if tensor.through:
+        return _by_way_of_cpu(tensor)
     match style.take("early_tensors") if is_early(tensor) else USUAL:
         case "v1":
             return rebuild("tensor", *view)
@@ -122,6 +124,14 @@ def _dense(tensor: Tensor, style: Style) -> Call:
     if untyped or form == "v3":
         return rebuild("tensor_v3", *args, Global("torch", tensor.dtype), *metadata)
     return rebuild("tensor_v2", *args, *metadata)
+
+
+def _by_way_of_cpu(tensor: Tensor) -> Call:
+    data: Any = replace(tensor, storage=replace(tensor.storage, location="cpu"), through=None)
+    if tensor.through == "numpy":
+        data = _numpy(Array(tensor.dtype, tensor.shape, tensor.storage.data), Style(), protocol=2)
+    place = Global("torch", tensor.dtype), tensor.storage.location
+    return rebuild(f"device_tensor_from_{tensor.through}", data, *place, tensor.requires_grad)
 
 
 def _quantizer(by: model.Quantization) -> tuple[Any, ...]:

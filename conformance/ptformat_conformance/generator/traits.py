@@ -46,6 +46,7 @@ _TABLE = {
         "storage.bare": "bare-storage",
         "quantized.content": "quantized per-channel",
         "sparse.content": "sparse",
+        "device-tensor.content": "through",
         "nested.content": "nested jagged",
         "meta.content": "meta",
         "wrapper.content": "wrapper",
@@ -193,11 +194,12 @@ def _tensor(value: AnyTensor) -> Iterator[str]:
     match value:
         case Tensor():
             yield from _geometry(value)
-            yield from ["conj"] * value.conj + ["neg"] * value.neg
+            yield from ["conj"] * value.conj + ["neg"] * value.neg + [f"through:{value.through}"] * bool(value.through)
             if value.quantization:
                 yield from ["quantized", *["per-channel"] * (value.quantization.axis is not None)]
         case model.Sparse():
             yield from ("sparse", value.layout.replace("_", ":"))
+            yield from ["sparse:batched"] * (value.layout != "sparse_coo" and len(value.parts[0].shape) > 1)
         case model.Meta():
             yield from ("wrapper" if value.subclass else "meta", *_dtype(value.dtype))
         case _:

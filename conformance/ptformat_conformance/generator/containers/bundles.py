@@ -26,10 +26,14 @@ class Shards:
         return {INDEX: index.encode()} | self.shards
 
 
+def require_weights(value: Any, container: str) -> None:
+    if type(value) is not dict or not all(type(k) is str and isinstance(v, Tensor) for k, v in value.items()):
+        raise ValueError(f"the value of {container} is a plain dict of dense tensors under text keys")
+
+
 def shards(value: Any, style: Style | None = None) -> Shards:
     style = style or Style(Encoding("shards"))
-    if type(value) is not dict or not all(type(k) is str and isinstance(v, Tensor) for k, v in value.items()):
-        raise ValueError("the value of a shard index is a plain dict of dense tensors under text keys")
+    require_weights(value, "a shard index")
     count, naming = int(style.take("shard_count", "2")), style.take("shard_names")
     names = [f"pytorch_model-{number:05}-of-{count:05}.bin" for number in range(1, count + 1)]
     names = {"words": list(SHARD_WORDS), "reversed": names[::-1]}.get(naming, names)

@@ -111,6 +111,27 @@ def _misplaced(shards: Any) -> dict[str, Any]:
     return {"index": shards.index | {"weight_map": weight_map | {"absent": weight_map["first"]}}}
 
 
+def _edit(name: str, rule: str, container: str, part: Callable[[Any], Any], **changes: Any) -> Fault:
+    """Change fields of a JSON object, or of a record's state."""
+    return _parts(name, rule, container, lambda parts: part(parts).update(changes))
+
+
+def _table_entry(archive: Any) -> Any:
+    return archive.document["tensors"][0]
+
+
+def _parameter_entry(archive: Any) -> Any:
+    return archive.document["mainModule"]["parameters"][0]
+
+
+def _weight_meta(program: Any) -> Any:
+    return program.tables["weights"]["first"]["tensor_meta"]
+
+
+def _last_place(checkpoint: Any) -> Any:
+    return list(checkpoint.places.values())[-1].state
+
+
 FAULTS = (
     _arguments("past-the-end", "tensor.bounds", lambda t: {"offset": t.storage.count - reach(t.shape, t.strides) + 1}),
     _arguments("negative-offset", "tensor.negative", lambda t: {"offset": -1}),
@@ -170,6 +191,16 @@ FAULTS = (
     _fields("misplaced", "shards.complete", "shards", _misplaced),
     _fields("no-shard", "bundle.missing", "shards", lambda s: {"shards": _without(s.shards, next(iter(s.shards)))}),
     _fields("no-map", "shards.index", "shards", lambda s: {"index": _without(s.index, "weight_map")}),
+    _edit("unknown-type", "model-json.document", "model-json", _table_entry, dataType="STRING"),
+    _edit("past-the-record", "tensor.bounds", "model-json", _table_entry, offset="1000000"),
+    _edit("no-such-tensor", "model-json.ids", "model-json", _parameter_entry, tensorId="2"),
+    _edit("unknown-code", "export.config", "export", _weight_meta, dtype=99),
+    _edit("past-the-record", "tensor.bounds", "export", _weight_meta, storage_offset={"as_int": 1_000_000}),
+    _fields("no-table", "export.config", "export", lambda program: {"tables": _without(program.tables, "weights")}),
+    _edit("no-chunks", "distributed.chunks", "distributed", lambda d: d.entries["control"].state, chunks=[]),
+    _edit("past-the-file", "distributed.chunks", "distributed", _last_place, offset=1_000_000),
+    _edit("no-rank", "bundle.missing", "distributed", _last_place, relative_path="__9_0.distcp"),
+    _fields("no-places", "distributed.metadata", "distributed", lambda _: {"places": None}),
 )
 
 
@@ -208,11 +239,14 @@ def _values(source: Source, fault: Fault, container: str) -> tuple[Any, Any]:
     """The first tensor's storage has the key 0. The fault comes next, and a control after it."""
     if container == "flat":
         return (records := draw_value(source, container, ())), records
-    tensors = Tensors("torchscript", ())  # The plainest: on the CPU, and with no storage views.
+    tensors = Tensors("export", ())  # The plainest: on the CPU, and with no storage views.
     shape = tensors.shape(source, least_rank=1, may_be_empty=False)
     tensor = tensors.view(source, source.pick("dtype", model.EARLY_DTYPES), shape)
     first, control = (1, 2) if container == "pickle" else (tensor, model.tensor((2,), first=70))
-    if container == "shards":
+    if container in ("shards", "export", "distributed"):
         return (weights := {"first": first, "control": control}), weights
+    if container == "model-json":
+        state = {"first": first, "control": model.tensor((2,), first=70, requires_grad=True)}
+        return (module := model.Call(Global("__torch__", "Module"), state=state, new=True)), module
     valid, broken = ({"first": first, "subject": subject, "control": control} for subject in fault.values(tensor))
     return valid, broken

@@ -5,13 +5,17 @@ from dataclasses import replace
 from itertools import accumulate
 from math import prod
 from random import Random
+from typing import Any
 
 import numpy as np
 
 from ptformat_conformance import fixtures
 from ptformat_conformance.elements import LAYOUTS, QUANTIZED
 from ptformat_conformance.generator import model
+from ptformat_conformance.generator.containers.export import DTYPE_CODES
+from ptformat_conformance.generator.containers.model_json import DATA_TYPES
 from ptformat_conformance.generator.drawing.sources import Source
+from ptformat_conformance.generator.encoding import SCRIPTS
 from ptformat_conformance.generator.model import COMMON_DTYPES, AnyTensor, Global, Storage, Tensor, pack, row_major
 
 DENSE_DTYPES = (*COMMON_DTYPES, *(name for name in LAYOUTS if name not in (*COMMON_DTYPES, *QUANTIZED)))
@@ -23,8 +27,9 @@ LOCATIONS = ("cuda:0", "cuda:1", "cuda:15", "mps")
 RARE_LOCATIONS = ("cuda", "xpu:1", "hpu", "my_backend:3")
 SPARSE_LAYOUTS = ("sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc")
 # These containers' readers take no `map_location`, or their files are made on the CPU.
-ON_CPU = ("pickle", "torchscript", "package")
-DENSE_ONLY = ("tar", "torchscript", "shards")
+ON_CPU = ("pickle", "export", "distributed")
+DENSE_ONLY = ("tar", *SCRIPTS, "shards", "export", "distributed")
+OWN_DTYPES = {"tar": model.EARLY_DTYPES, "model-json": DATA_TYPES, "export": DTYPE_CODES}
 
 
 def reach(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:
@@ -44,13 +49,25 @@ def counting(dtype: str, count: int, first: int) -> bytes:
     return bytes((first + 7 * at) % 119 + 1 for at in range(count * LAYOUTS[dtype].itemsize))
 
 
+def _compressed(cells: list[int], grid: tuple[int, ...], batch: tuple[int, ...]) -> tuple[Any, Any]:
+    """Where each row starts, and each value's column. Every matrix of a batch has the cells one place further on."""
+    moved = np.sort((np.array(cells, int) + np.arange(prod(batch))[:, None]) % prod(grid))
+    rows, columns = np.divmod(moved, grid[1])
+    starts = [np.searchsorted(row, range(grid[0] + 1)) for row in rows]
+    return np.reshape(starts, (*batch, grid[0] + 1)), columns.reshape(*batch, len(cells))
+
+
 class Tensors:
     """Draws the tensors of one value, which may share storages."""
 
     def __init__(self, container: str, profiles: Collection[str]) -> None:
         self.container, self.early = container, container == "tar"
-        self.rare = "tensors" in profiles and container not in ("tar", "torchscript")
-        self.dtypes = model.EARLY_DTYPES if self.early else DENSE_DTYPES if self.rare else COMMON_DTYPES
+        self.rare = "tensors" in profiles and container not in ("tar", *SCRIPTS)
+        offered = DENSE_DTYPES if self.rare else COMMON_DTYPES
+        self.dtypes = [dtype for dtype in offered if dtype in OWN_DTYPES.get(container, offered)]
+        self.locations = LOCATIONS + RARE_LOCATIONS * self.rare
+        if container in (*SCRIPTS, "package"):  # Their readers have to know the device, even to map it.
+            self.locations = tuple(location for location in LOCATIONS if location.startswith("cuda"))
         self.windows = container in ("legacy", "tar")
         self.shareable: list[Storage] = []
         self.made = 0
@@ -60,11 +77,13 @@ class Tensors:
             return self.dense(source)
         kinds = {"meta": self._meta, "quantized": self._quantized, "sparse": self._sparse, "flagged": self._flagged}
         kinds |= {"subclass": self._subclass, "nested": self._nested, "jagged": self._jagged, "wrapper": self._wrapper}
+        if self.container in ("checkpoint", "nemo"):  # Elsewhere torch does not map such a tensor's device.
+            kinds["device"] = self._off_device
         return kinds[source.pick("special-kind", kinds)](source)
 
     def dense(self, source: Source) -> Tensor:
         tensor = self.view(source, source.pick("dtype", self.dtypes), self.shape(source), shared=True)
-        tensor.parameter = self.container != "torchscript" and source.chance("parameter", 0.2)
+        tensor.parameter = self.container not in (*SCRIPTS, "distributed") and source.chance("parameter", 0.2)
         if tensor.dtype in TRAINABLE and (tensor.parameter or not self.early):
             tensor.requires_grad = source.chance("requires-grad", 0.4 if tensor.parameter else 0.1)
         return tensor
@@ -131,7 +150,7 @@ class Tensors:
             data = bytes(bits.choice((0, 0x7F, 0x80, 0xFF, byte, byte)) for byte in bits.randbytes(len(data)))
         storage = Storage(dtype, data)
         if self.container not in ON_CPU and source.chance("located", 0.08):
-            storage.location = source.pick("location", LOCATIONS + RARE_LOCATIONS * self.rare)
+            storage.location = source.pick("location", self.locations)
         return storage.window(start, count) if windowed else storage
 
     def _flagged(self, source: Source) -> AnyTensor:
@@ -146,6 +165,14 @@ class Tensors:
         if not tensor.subclass or source.chance("attributes", 0.3):
             tensor.state = {"note": source.number("note", 9)}
         return tensor
+
+    def _off_device(self, source: Source) -> AnyTensor:
+        """From a backend that has no storages, so that its tensors are saved by way of the CPU."""
+        through = source.pick("through", ("cpu_tensor", "numpy"))
+        dtype = source.pick("dtype", COMMON_DTYPES if through == "cpu_tensor" else COMMON_DTYPES[:9])
+        shape = self.shape(source, may_be_empty=False)
+        storage = Storage(dtype, counting(dtype, prod(shape), 5), source.pick("location", ("xla:0", "xla:3")))
+        return Tensor(storage, shape, row_major(shape), through=through)
 
     def _meta(self, source: Source) -> AnyTensor:
         dtype = source.pick("dtype", COMMON_DTYPES)
@@ -185,17 +212,19 @@ class Tensors:
         grid, inner = grid[:axes], grid[axes:]
         cells = source.many("cells", lambda cell: cell.number("cell", prod(grid) - 1), 0, 5)
         ordered = layout != "sparse_coo" or source.chance("coalesced", 0.4)
-        majors = grid[::-1] if layout.endswith("c") else grid
-        places = np.array(np.unravel_index(np.array(sorted(set(cells)) if ordered else cells, int), majors))
-        block = (2, 1 + source.number("block", 2)) if layout.startswith("sparse_b") else ()
-        values = np.arange(1, 1 + prod((places.shape[1], *block, *inner))).reshape(places.shape[1], *block, *inner)
+        cells = sorted(set(cells)) if ordered else cells
+        batch: tuple[int, ...] = ()
         if layout == "sparse_coo":
-            indices = [self._part(source, "indices", places, "int64")]
+            indices = [self._part(source, "indices", np.unravel_index(np.array(cells, int), grid), "int64")]
         else:
+            batch = (2, 3)[: source.number("batch-axes", 2)] if source.chance("batched", 0.3) else ()
+            starts, minors = _compressed(cells, grid[::-1] if layout.endswith("c") else grid, batch)
             width = source.pick("index-dtype", ("int64", "int32"))
-            starts = np.searchsorted(places[0], range(majors[0] + 1))
-            indices = [self._part(source, "starts", starts, width), self._part(source, "indices", places[1], width)]
-        shape = (*(np.multiply(grid, block).tolist() if block else grid), *inner)
+            indices = [self._part(source, "starts", starts, width), self._part(source, "indices", minors, width)]
+        block = (2, 1 + source.number("block", 2)) if layout.startswith("sparse_b") else ()
+        extent = *batch, len(cells), *block, *inner
+        values = np.arange(1, 1 + prod(extent)).reshape(extent)
+        shape = (*batch, *(np.multiply(grid, block).tolist() if block else grid), *inner)
         flag = None if source.chance("no-flag", 0.2) else ordered
         return model.Sparse(layout, shape, (*indices, self._part(source, "values", values, dtype)), flag)
 

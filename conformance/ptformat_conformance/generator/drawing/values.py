@@ -13,6 +13,7 @@ from ptformat_conformance.generator import model
 from ptformat_conformance.generator.drawing import scalars
 from ptformat_conformance.generator.drawing.sources import Source
 from ptformat_conformance.generator.drawing.tensors import Tensors, counting
+from ptformat_conformance.generator.encoding import SCRIPTS
 from ptformat_conformance.generator.model import COMMON_DTYPES, Call, Global
 
 SCALARS = ("int", "float", "text", "none", "bool", "bytes")
@@ -33,10 +34,12 @@ def draw_value(source: Source, container: str, profiles: Collection[str]) -> Any
     if container == "flat":
         return source.many("records", _record, 1, 4)
     values = _Values(container, profiles)
-    if container == "torchscript":
+    if container in SCRIPTS:
         return values.script_module(source, 0)
-    if container == "shards":
-        return dict(_distinct(source.many("weights", values.named_tensor, 1, 5)))
+    if container in ("shards", "export", "distributed"):
+        weights = source.many("weights", values.named_tensor, 1, 5)
+        beside = [("epoch", 3)] * (container == "distributed" and source.chance("plain-value", 0.3))
+        return dict(_distinct([*beside, *weights]))
     return values.root(source)
 
 
@@ -234,7 +237,8 @@ class _Values:
     def script_module(self, source: Source, depth: int) -> Call:
         def attribute(entry: Source) -> tuple[str, Any]:
             name = entry.pick("attribute", ("weight", "bias", "inner", "0"))
-            kinds = ("tensor", "scalar", "numbers", "tensors", "table", "tuple", *["module"] * (depth < DEEPEST))
+            collections = ("numbers", "tensors", "table", "tuple") * (self.container == "torchscript")
+            kinds = ("tensor", "scalar", *collections, *["module"] * (depth < DEEPEST))
             return name, entry.part("value", lambda inner: self._script_value(inner, inner.pick("kind", kinds), depth))
 
         self.classes += 1
@@ -249,7 +253,8 @@ class _Values:
             case "module":
                 return self.script_module(source, depth + 1)
             case "scalar":
-                return {"int": -(2**40), "float": 0.1, "text": "é", "bool": False}.get(source.pick("type", SCALARS[:5]))
+                examples = {"int": -(2**40), "float": 0.1, "text": "é", "bool": False}
+                return examples.get(source.pick("type", [*examples, *["none"] * (self.container == "torchscript")]))
             case "numbers":
                 return [{"int": 3, "float": 2.5, "bool": True}[source.pick("type", ("int", "float", "bool"))]] * 2
             case "tensors":
