@@ -1,5 +1,6 @@
 """The zip layer of the loader."""
 
+import re
 import struct
 import zlib
 from types import SimpleNamespace
@@ -20,7 +21,11 @@ class Archive:
         count, self.directory_start, size = self._end_records()
         self.members = list(self._directory(count, size))
         self.prefix = self._prefix()
+        offsets = [member.offset for member in self.members]
+        require(offsets == sorted(offsets) or not bug("zip: expects the directory in the order of the file"), "overlap")
         for member in self.members:
+            if member.flags & 1 or member.method not in (0, 8):
+                require(not bug("zip: refuses an unreadable member that it does not need"), "unknown method")
             name = member.name.removeprefix(self.prefix)
             if name not in KNOWN and not name.startswith("data/"):
                 require(not bug("lookup: has a closed list of record names"), "unknown record")
@@ -56,13 +61,18 @@ class Archive:
             signed = data[at : at + 4] == b"PK\1\2"
             require(signed, "damaged directory", unless="zip: skips the signature of directory entries")
             flags, method, crc, packed, size, named, extra, comment, offset = field("HH4xIIIHHH8xI", data, at + 8)
-            name = data[at + 46 : at + 46 + named]
+            if named > 255 and bug("zip: has a buffer of 255 bytes for a name"):
+                name = data[at + 46 : at + 46 + 255]
+            else:
+                name = data[at + 46 : at + 46 + named]
             if not name.isascii():
                 require(not bug("zip: takes only ASCII names"), "bad name")
+                if not flags & 0x800 and bug("zip: reads a name as CP437 unless it is flagged as UTF-8"):
+                    name = name.decode("cp437").encode()
             if WIDE in (size, packed, offset) and not bug("zip: ignores zip64 extra fields"):
                 size, packed, offset = widened(data[at + 46 + named :][:extra], size, packed, offset)
             fields = {"flags": flags, "method": method, "crc": crc, "packed": packed, "size": size, "offset": offset}
-            yield SimpleNamespace(name=name.decode("utf-8", "replace"), central_extra=extra, **fields)
+            yield SimpleNamespace(name=name.decode("utf-8", "replace"), named=named, central_extra=extra, **fields)
             at += 46 + named
             at += 0 if extra and bug("zip: does not step over central extra fields") else extra
             at += 0 if comment and bug("zip: does not step over member comments") else comment
@@ -77,16 +87,26 @@ class Archive:
             return first[: first.rfind("/") + 1]
         return first[: first.find("/") + 1]
 
+    def _inside(self):
+        if re.escape(self.prefix) != self.prefix and bug("lookup: puts the folder in a regular expression"):
+            return [member for member in self.members if re.match(self.prefix, member.name)]
+        return [member for member in self.members if member.name.startswith(self.prefix)]
+
+    def _below(self, member):
+        name = member.name.removeprefix(self.prefix)
+        if self.prefix in name and bug("lookup: removes the folder wherever it occurs in a name"):
+            return name.replace(self.prefix, "")
+        return name
+
     def records(self):
-        names = (member.name for member in self.members if member.name.startswith(self.prefix))
-        return [name.removeprefix(self.prefix) for name in names if not name.endswith("/")]
+        return [self._below(member) for member in self._inside() if not member.name.endswith("/")]
 
     def record(self, name):
         return self.read(self.find(name))
 
     def find(self, name):
-        whole = (self.prefix + name).lower()
-        found = [member for member in self.members if member.name.lower() == whole]
+        wanted = name.encode("utf-8", "surrogatepass").lower()
+        found = [member for member in self._inside() if self._below(member).encode().lower() == wanted]
         if len(found) == 1 and found[0].name != self.prefix + name and bug("lookup: minds the case of names"):
             return None
         ending = [member for member in self.members if member.name.endswith(name)]
@@ -105,7 +125,11 @@ class Archive:
         data, at, packed = self.data, member.offset, member.packed
         require(data[at : at + 4] == b"PK\3\4", "no local header", unless="zip: skips the local signature")
         local_packed, named, extra = field("I4xHH", data, at + 18)
+        if named != member.named and bug("zip: takes the local name's length from the directory"):
+            named = member.named
         start = at + 30 + named + extra
+        if extra > 32767 and bug("zip: the local extra length is signed"):
+            start -= 65536
         if start % 64 and bug("zip: rounds the start of data up to 64"):
             start += -start % 64
         if extra > 255 and bug("zip: reads one byte of the local extra length"):
@@ -121,8 +145,13 @@ class Archive:
         require(start + packed <= self.directory_start, "past the end", unless="zip: reads into the directory")
         require(not member.flags & 1, "encrypted", unless="zip: ignores the encryption flag")
         require(member.method in (0, 8), "unknown method", unless="zip: takes any other method for stored")
-        content = data[start : start + packed]
-        if member.method == 8:
+        require(not member.flags & ~0x809 or not bug("zip: refuses flags that torch does not set"), "flags")
+        content, method = data[start : start + packed], member.method
+        if method != self.members[0].method and bug("zip: takes the first member's method for all"):
+            method = self.members[0].method
+        if method == 8 and packed == member.size and bug("zip: takes two equal sizes to mean stored"):
+            method = 0
+        if method == 8:
             content = inflated(content, member)
         elif member.method == 0 and not member.flags & 1:
             require(member.packed == member.size, "two sizes", unless="zip: accepts two sizes for a stored record")
@@ -149,6 +178,7 @@ def inflated(content, member):
     require(not bug("zip: cannot inflate"), "deflated")
     if member.size > 1 << 24:
         require(bug("safety: inflates without a limit"), "too large")
+    require(member.size or not bug("zip: takes no output from the inflater for an error"), "no progress")
     inflater = zlib.decompressobj(-15)
     result = inflater.decompress(content, member.size + 1)
     if len(result) > 1 << 15 and bug("zip: inflates only the first 32 KiB"):

@@ -1,49 +1,31 @@
-"""What `torch.save` writes: checkpoints and the legacy container."""
+"""What `torch.save` writes."""
 
 import io
-import struct
 
 from mutants.archive import Archive
-from mutants.opcodes import Machine, unpickle
+from mutants.bare import BareMachine
+from mutants.legacy import is_legacy, legacy
+from mutants.opcodes import unpickle
+from mutants.storages import block_of
 from mutants.switches import bug, require
-from mutants.views import Block, class_dtype
-
-MAGIC = 0x1950A86A20F9469CFC6C
+from mutants.views import Block
 
 
 def saved(data):
     if data.startswith(b"PK\3\4"):
         return checkpoint(Archive(data))
-    if MAGIC.to_bytes(10, "little") in data[:32] or str(MAGIC).encode() in data[:32]:
+    if is_legacy(data):
         return legacy(io.BytesIO(data))
-    return unpickle(data)
-
-
-def block_of(identifier, blocks):
-    """The storage that a persistent id names. `blocks` holds those seen so far."""
-    tag, storage_class, key, location, count = identifier[:5]
-    require(tag == "storage", "tag", unless="storages: does not look at the tag of an id")
-    require(type(key) is str or not bug("storages: keys have to be text"), "key")
-    require(count >= 0, "count")
-    if location != "cpu":
-        require(not bug("devices: refuses all but the CPU"), "device")
-        require(location.startswith("cuda") or not bug("devices: knows only cpu and cuda"), "device")
-        require(":" in location or not bug("devices: a location needs an index"), "device")
-        if location[-2:].isdigit() and bug("devices: reads one digit of the index"):
-            location = location[:-1]
-        location = "cpu" if bug("devices: reports every tensor on the CPU") else location
-    block = Block(class_dtype(storage_class), count, location)
-    known = blocks.setdefault(str(key), block)
-    agrees = (known.dtype, known.count) == (block.dtype, count) or count == known.count == 0
-    require(agrees, "two sizes", unless="storages: the first mention of a key wins")
-    return (
-        block if count == 0 and block.dtype != known.dtype and not bug("storages: empty ones share a dtype") else known
-    )
+    return unpickle(data, machine=BareMachine)
 
 
 def is_big_endian(archive):
     order = archive.find("byteorder")
     require(order or not bug("byteorder: insists on the record"), "no byteorder")
+    passed = archive.members[: archive.members.index(order)] if order else ()
+    late = any(member.name.startswith(f"{archive.prefix}data/") for member in passed)
+    if late and bug("byteorder: counts only if its record comes before the storages"):
+        order = None
     order = archive.read(order) if order else b"little"
     require(order in (b"little", b"big"), "order", unless="byteorder: takes an unknown order for little")
     return order == b"big"
@@ -59,6 +41,11 @@ def checkpoint(archive):
             return Block(block.dtype, block.count, block.device, bytes(len(block.data)))
         block.data = storage_bytes(archive, str(identifier[2]), list(blocks), block)
         block.big_endian = big_endian and not bug("byteorder: is ignored")
+        block.mentions += 1
+        if big_endian and seen and bug("byteorder: swaps a storage again at each mention"):
+            block.big_endian = block.mentions % 2 == 1
+        if len(block.data) > block.count * block.width and bug("storages: takes the count from the record's length"):
+            return Block.whole(block.dtype, block.data, block.device, block.big_endian)
         return block
 
     pickled = archive.find("data.pkl")
@@ -68,6 +55,17 @@ def checkpoint(archive):
     if pickled is not first and bug("lookup: takes the first .pkl record for the pickle"):
         pickled = first
     return unpickle(archive.read(pickled), persistent)
+
+
+def storage_member(archive, key):
+    """Release 1.4 kept storages under another name."""
+    usual, early = archive.find(f"data/{key}"), archive.find(f"tensors/{key}")
+    if usual and early and bug("dialect: looks in tensors/ before data/"):
+        return early
+    version = archive.find("version")
+    if version and bug("dialect: is told by a version of 1"):
+        return early if archive.read(version).strip() == b"1" else usual
+    return usual or early
 
 
 def storage_bytes(archive, key, mentioned, block):
@@ -81,7 +79,10 @@ def storage_bytes(archive, key, mentioned, block):
         key = str(int(key))
     elif int(key) >= 2**32 and bug("storages: keeps 32 bits of a key"):
         key = str(int(key) % 2**32)
-    member = archive.find(f"data/{key}")
+    member = storage_member(archive, key)
+    alike = (record for record in records if member and (record.size, record.crc) == (member.size, member.crc))
+    if (first := next(alike, member)) is not member and bug("storages: caches records by their size and CRC"):
+        member = first
     if member and records[number : number + 1] != [member] and bug("storages: takes records in the archive's order"):
         member = records[number]
     if len(records) > 10 and bug("storages: takes records in the order of their names"):
@@ -92,36 +93,7 @@ def storage_bytes(archive, key, mentioned, block):
     require(data or not bug("storages: takes an empty record for a missing one"), "missing")
     if len(data) < length and length > 1 << 30 and bug("safety: allocates what a storage's count declares"):
         data = data.ljust(1 << 32, b"\1")
+    if block.count <= len(data) < length and bug("storages: compares a record's bytes with the count of elements"):
+        return data
     require(len(data) >= length, "short record", unless="storages: does not check the length of a record")
     return data
-
-
-def legacy(stream):
-    blocks = {}
-
-    def persistent(identifier):
-        if identifier[0] == "module":
-            require(not bug("legacy: does not know module ids"), "id")
-            return identifier[1]
-        block, window = block_of(identifier, blocks), identifier[5]
-        if window is None or bug("legacy: ignores storage views"):
-            return block
-        return Block(block.dtype, window[2], block.device, root=block, start=window[1])
-
-    _, version, _ = (Machine(stream).load() for _ in range(3))
-    require(version == 1001, "version", unless="legacy: accepts any version")
-    value, keys = Machine(stream, persistent).load(), Machine(stream).load()
-    require(set(keys) >= set(blocks), "unlisted", unless="legacy: gives zeros for a storage that is not listed")
-    for key in set(blocks) - set(keys):
-        blocks[key].data = bytes(blocks[key].count * blocks[key].width)
-    if keys != list(blocks) and bug("legacy: reads storages in the order of first mention"):
-        keys = list(blocks)
-    if keys != sorted(keys) and bug("legacy: reads storages in sorted order"):
-        keys = sorted(keys)
-    for block in map(blocks.__getitem__, keys):
-        (count,) = struct.unpack("<q", stream.read(8))
-        require(count == block.count, "count", unless="legacy: ignores the count before the data")
-        length = block.count * (1 if bug("legacy: the count is in bytes") else block.width)
-        block.data = stream.read(length)
-        require(len(block.data) == length, "cut short", unless="legacy: accepts data that is cut short")
-    return value

@@ -10,6 +10,7 @@ import ptformat
 from mutants import distributed, export, model_json, nemo, package, shards, switches, tar, torchscript
 from mutants.archive import Archive
 from mutants.checkpoints import checkpoint, saved
+from mutants.names import named_tensors
 from mutants.switches import bug, require
 
 PTFORMAT_DECLARATION = {"name": "mutants", "version": "1", "level": "values", "conversions": []}
@@ -71,37 +72,9 @@ def ptformat_answer(value, level):
         return ptformat.canonical(value)
     return [
         {"name": name, "dtype": tensor.dtype, "shape": list(tensor.shape), "data": content(tensor)}
-        for name, tensor in named_tensors(ptformat.listing(value))
+        for name, tensor in named_tensors(value)
     ]
 
 
 def content(tensor):
     return tensor.tobytes().hex() if tensor.has_content else None
-
-
-def named_tensors(rows):
-    tensors, blocks, leaves = set(), set(), set()
-    for row in rows:
-        name, tensor, leaf = row.name, row.tensor, row.path[-1:]
-        block = getattr(tensor, "block", tensor)
-        dropped = (
-            (id(tensor) in tensors and bug("names: lists a tensor only once"))
-            or (id(block) in blocks and bug("names: lists one tensor for each storage"))
-            or (leaf in leaves and bug("names: keeps one tensor for each last key"))
-            or (int in map(type, row.path) and bug("names: does not enter lists"))
-            or (len(row.path) > 3 and bug("names: stops three levels down"))
-            or (not row.path and bug("names: misses a tensor at the root"))
-            or (0 in tensor.shape and bug("names: leaves out empty tensors"))
-            or (name.startswith("_") and bug("names: leaves out keys that begin with an underscore"))
-        )
-        if name.startswith("module.") and bug("names: strips the prefix 'module.'"):
-            name = name.removeprefix("module.")
-        if name != name.strip() and bug("names: trims keys"):
-            name = name.strip()
-        if "/" in name and bug("names: turns slashes into dots"):
-            name = name.replace("/", ".")
-        if not dropped:
-            yield name, tensor
-        tensors.add(id(tensor))
-        blocks.add(id(block))
-        leaves.add(leaf)

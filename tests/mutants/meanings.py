@@ -3,17 +3,20 @@
 import re
 from collections import OrderedDict
 
+from mutants import early, nested, numpy_values, quantized, views
 from mutants.sparse import rebuild_sparse
 from mutants.switches import bug, require
-from mutants.views import RECONSTRUCTORS
 from ptformat import Device, Global, Record, Size
 from ptformat_conformance import fixtures
 
 OLD_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+OLD_BUILTINS = {"xrange": "range", "unicode": "str", "long": "int"}
+RECONSTRUCTORS = views.RECONSTRUCTORS | quantized.RECONSTRUCTORS | nested.RECONSTRUCTORS | early.RECONSTRUCTORS
 
 
 def named(module, name):
     if module in OLD_MODULES and not bug("calls: keeps Python 2's module names"):
+        name = OLD_BUILTINS.get(name, name) if module == "__builtin__" else name
         module = OLD_MODULES[module]
     if "." in name and bug("calls: keeps only the last part of a dotted name"):
         name = name.rpartition(".")[2]
@@ -34,6 +37,8 @@ def called(target, args):
         return RECONSTRUCTORS[name](*args)
     if name == "torch._utils._rebuild_sparse_tensor":
         return rebuild_sparse(*args)
+    if name in numpy_values.MAKERS:
+        return numpy_values.made(target, args)
     if name.startswith("torch.jit._pickle.") and _is_type_tag(target.name):
         return args[0]
     if name.endswith("._rebuild_tensor_v2") and bug("calls: knows reconstructors by name in any module"):
@@ -68,8 +73,10 @@ def _standard(name, args):
             return OrderedDict()
         case "collections.OrderedDict", (pairs,):
             return OrderedDict(() if bug("calls: ignores the arguments of OrderedDict") else pairs)
-        case "_codecs.encode", (text, "latin1"):
+        case "_codecs.encode", (text, "latin1" | "latin-1"):
             return text.encode("utf-8" if bug("calls: encodes bytes as UTF-8") else "latin1")
+        case "_codecs.encode", (str(text), str()) if bug("calls: takes every codec for Latin-1"):
+            return bytes(ord(character) & 255 for character in text)
         case "builtins.bytes", ():
             return None if bug("calls: does not know empty bytes") else b""
         case "builtins.bytearray", () | (bytes(),):
@@ -84,6 +91,9 @@ def _standard(name, args):
             return complex(real, 0 if bug("calls: drops the imaginary part") else imaginary)
         case "torch.Size", (sizes,):
             return Size(sizes)
+        case "torch.device", (str(text),) if ":" in text and not bug("devices: does not split 'type:index'"):
+            kind, index = text.split(":")
+            return Device(kind, int(index))
         case "torch.device", (kind,):
             return Device(kind, 0 if bug("devices: a device without an index gets 0") else None)
         case "torch.device", (kind, index):

@@ -4,8 +4,9 @@ import io
 import json
 
 from mutants.opcodes import Machine
+from mutants.quantized import Quantized
 from mutants.switches import bug, require
-from mutants.views import Block, Quantized, View, row_major
+from mutants.views import Block, View, row_major
 from ptformat import Global, Record
 
 DTYPES = {"FLOAT": "float32", "DOUBLE": "float64"}

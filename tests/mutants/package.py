@@ -1,7 +1,8 @@
 """What `torch.package` writes: many pickles on one set of storages."""
 
-from mutants.checkpoints import block_of, is_big_endian
+from mutants.checkpoints import is_big_endian
 from mutants.opcodes import unpickle
+from mutants.storages import block_of
 from mutants.switches import bug, require
 from mutants.torchscript import filled
 from ptformat import Global, Record

@@ -1,7 +1,8 @@
 """TorchScript archives, in which each pickle has a folder of storages."""
 
-from mutants.checkpoints import block_of, is_big_endian
+from mutants.checkpoints import is_big_endian
 from mutants.opcodes import unpickle
+from mutants.storages import block_of
 from mutants.switches import bug, require
 
 PICKLES = ("data.pkl", "constants.pkl", "traced_inputs.pkl", "bytecode.pkl")

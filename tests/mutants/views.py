@@ -1,7 +1,7 @@
 """The tensor layer of the loader: storage classes, views and flags."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
@@ -27,12 +27,16 @@ CLASSES = {
     "QInt8": "qint8",
     "QUInt8": "quint8",
     "QInt32": "qint32",
+    "QUInt4x2": "quint4x2",
+    "QUInt2x4": "quint2x4",
 }
 CPP_CLASSES = {name.capitalize(): name for name in LAYOUTS if name.startswith(("float8", "float4", "bits"))}
 CPP_CLASSES |= {"UInt16": "uint16", "UInt32": "uint32", "UInt64": "uint64", "ComplexHalf": "complex32"}
+NAN_BITS = {"float16": (0x7C00, 0x200), "bfloat16": (0x7F80, 0x40), "float32": (0x7F800000, 0x400000)}
+"""The exponent, and the bit that makes a NaN quiet."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Block:
     """A storage."""
 
@@ -44,6 +48,10 @@ class Block:
     root: "Block | None" = None
     start: int = 0
     """In a legacy view, the element of `root` at which it begins."""
+    key: str = ""
+    mentions: int = 0
+    views: dict = field(default_factory=dict)
+    """The first tensor of each offset and shape."""
 
     @property
     def width(self):
@@ -93,11 +101,24 @@ def view_of(array, dtype, device):
     return View(Block.whole(dtype, array.tobytes(), device), 0, array.shape, row_major(array.shape))
 
 
+def converted(data, dtype):
+    """What is left of elements that pass through the host's own numbers."""
+    if dtype == "int64" and bug("dtypes: int64 elements pass through doubles"):
+        return np.frombuffer(data, "<i8").astype(float).clip(max=2.0**63 - 1024).astype("<i8").tobytes()
+    if dtype in NAN_BITS and bug("dtypes: floats pass through a wider type, which makes NaNs quiet"):
+        (exponent, quiet), bits = NAN_BITS[dtype], np.frombuffer(data, f"<u{LAYOUTS[dtype].itemsize}").copy()
+        bits[bits & (exponent | 2 * quiet - 1) > exponent] |= quiet
+        return bits.tobytes()
+    return data
+
+
 class View(Tensor):
     kind, has_content = "dense", True
 
     def __init__(self, block, offset, shape, strides, dtype=None):
-        super().__init__(dtype or block.dtype, tuple(shape), tuple(strides))
+        Tensor.__init__(self, dtype or block.dtype, tuple(shape), tuple(strides))
+        if offset >= 2**32 and bug("views: keeps 32 bits of an offset"):
+            offset %= 2**32
         self.block, self.offset, self.flags = block, offset, {}
         require(len(shape) == len(strides), "rank", unless="views: does not compare the ranks of size and stride")
         require(offset >= 0, "negative offset", unless="views: accepts a negative offset")
@@ -105,7 +126,7 @@ class View(Tensor):
         require(min(shape, default=0) >= 0, "negative size")
         require(all(step >= 0 or n < 2 for n, step in axes), "stride", unless="views: accepts a negative stride")
         last = offset + sum((n - 1) * step for n, step in axes)
-        room = block.count * block.width // LAYOUTS[self.dtype].itemsize
+        room = self._room()
         if 0 in shape:
             require(offset <= room or not bug("views: checks the offset of an empty view"), "out of bounds")
         elif last >= room:
@@ -117,6 +138,8 @@ class View(Tensor):
         require(len(shape) <= 4 or not bug("views: has at most four axes"), "rank")
         if not shape and bug("views: a scalar gets the shape [1]"):
             self.shape, self.strides = (1,), (1,)
+        if 0 in shape and len(shape) > 1 and bug("views: every empty tensor gets the shape [0]"):
+            self.shape, self.strides = (0,), (1,)
         if 1 in shape and bug("views: squeezes axes of one"):
             self.shape, self.strides = (tuple(axis[i] for axis in axes if axis[0] != 1) for i in (0, 1))
 
@@ -124,22 +147,35 @@ class View(Tensor):
     def device(self):
         return self.block.device
 
+    def _room(self):
+        block, count = self.block, self.block.count
+        if block.root and bug("legacy: checks a tensor against the root of its storage view"):
+            count = block.root.count - block.start
+        room, spare = divmod(count * block.width, LAYOUTS[self.dtype].itemsize)
+        return room + 1 if spare and bug("dtypes: spare bytes of an untyped storage count as an element") else room
+
+    def _stored(self):
+        block = self.block
+        return block.root.data[block.start * block.width :] if block.root else block.data
+
     def tobytes(self, limits=None):
         require(prod(self.shape) < 1 << 24, "too large", unless="safety: expands a view of any size")
         if 0 in self.shape:
             return b""
         width, block = LAYOUTS[self.dtype].itemsize, self.block
-        data = block.root.data[block.start * block.width :] if block.root else block.data
+        data = self._stored()
         items = np.frombuffer(data[: len(data) - len(data) % width], np.uint8).reshape(-1, width)
         # As in C, a missed check reads what happens to be there.
         items = items.take(self._positions(width), axis=0, mode="wrap")
-        halves = 2 if self.dtype.startswith("complex") else 1
+        halves = 2 if self.dtype.startswith(("complex", "bcomplex")) else 1
         if block.big_endian:
             parts = 1 if halves == 2 and bug("byteorder: swaps a complex number as one word") else halves
+            if width != block.width and bug("byteorder: swaps by the storage's dtype, not the tensor's"):
+                parts = max(width // block.width, 1)
             items = items.reshape(-1, width // parts)[:, ::-1].reshape(-1, width)
         if self.dtype == "bool" and items.max() > 1:
             items = items == 1 if bug("dtypes: only the byte 1 is true") else items != 0
-        return self._flagged(items.copy(), halves).tobytes()
+        return converted(self._flagged(items.copy(), halves).tobytes(), self.dtype)
 
     def array(self):
         return np.frombuffer(self.tobytes(), LAYOUTS[self.dtype]).reshape(self.shape)
@@ -183,6 +219,13 @@ class View(Tensor):
             return dense
         if self.dtype != "float32" and bug("views: applies strides to float32 only"):
             return dense
+        if strides[-2:] == dense[-2:] and bug("views: tests only the last two axes for contiguity"):
+            return dense
+        if len(strides) > 1 and strides[0] == 1 and bug("views: takes a first stride of 1 for column-major"):
+            return row_major(self.shape[::-1])[::-1]
+        if len(strides) == len(dense) > 2 and bug("views: permutes axes by the inverse of their order"):
+            order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
+            return tuple(strides[order[axis]] for axis in order)
         if 0 in strides and bug("views: takes a stride of 0 for 1"):
             return tuple(stride or 1 for stride in strides)
         return strides
@@ -198,11 +241,10 @@ class View(Tensor):
             items[:, items.shape[1] // 2 - 1] ^= 0x80
         if neg != conj:
             items[:, -1] ^= 0x80
+        if neg and bug("flags: negates by subtracting from zero"):
+            parts = items.reshape(len(items) * halves, -1)
+            parts[(parts[:, -1] == 0x80) & ~parts[:, :-1].any(axis=1)] = 0
         return items
-
-
-class Quantized(View):
-    kind = "quantized"
 
 
 def rebuild_v2(block, offset, shape, strides, requires_grad, hooks, *metadata, dtype=None):
@@ -210,6 +252,9 @@ def rebuild_v2(block, offset, shape, strides, requires_grad, hooks, *metadata, d
     require(hooks is not None or not bug("tensors: hooks cannot be None"), "hooks")
     require(len(metadata) < 2, "arguments", unless="tensors: ignores spare arguments")
     view = View(block, offset, shape, strides, dtype)
+    first = block.views.setdefault((offset, view.shape), view)
+    if first.strides != view.strides and bug("views: caches tensors by storage, offset and shape"):
+        view.strides = first.strides
     view.requires_grad = requires_grad and not bug("tensors: loses requires_grad")
     view.flags = (metadata[0] if metadata else None) or {}
     require(all(view.flags.values()), "false flag", unless="flags: takes a false flag for a set one")
@@ -220,6 +265,9 @@ def rebuild_v3(block, offset, shape, strides, requires_grad, hooks, dtype, *meta
     name = dtype.name
     if bug("dtypes: drops tensors with an untyped storage"):
         return None
+    first = next(iter(block.views.values()), None)
+    if first and first.dtype != name and bug("dtypes: an untyped storage keeps the dtype of its first tensor"):
+        name = first.dtype
     if name.endswith("fnuz") and bug("dtypes: matches float8 names by their start"):
         name = "float8_e4m3fn" if "e4m3" in name else "float8_e5m2"
     if name.startswith("uint") and bug("dtypes: wide unsigned integers are signed"):
@@ -230,7 +278,9 @@ def rebuild_v3(block, offset, shape, strides, requires_grad, hooks, dtype, *meta
 def rebuild_parameter(data, requires_grad, hooks):
     if bug("tensors: drops parameters"):
         return None
-    view = copy(data)
+    view = data if bug("tensors: a parameter changes the tensor that it wraps") else copy(data)
+    if getattr(view, "flags", None) and bug("flags: a parameter loses those of its tensor"):
+        view.flags = {}
     view.parameter = not bug("tensors: a parameter becomes a plain tensor")
     view.requires_grad = requires_grad or bug("tensors: every parameter requires grad")
     return view
@@ -243,15 +293,9 @@ def rebuild_with_state(data, requires_grad, hooks, state):
     return view
 
 
-def rebuild_quantized(block, offset, shape, strides, *parameters):
-    return None if bug("tensors: drops quantized tensors") else Quantized(block, offset, shape, strides)
-
-
 RECONSTRUCTORS = {
-    "torch._utils._rebuild_tensor": View,
     "torch._utils._rebuild_tensor_v2": rebuild_v2,
     "torch._utils._rebuild_tensor_v3": rebuild_v3,
     "torch._utils._rebuild_parameter": rebuild_parameter,
     "torch._utils._rebuild_parameter_with_state": rebuild_with_state,
-    "torch._utils._rebuild_qtensor": rebuild_quantized,
 }
