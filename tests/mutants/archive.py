@@ -34,7 +34,7 @@ class Archive:
 
     def _end_records(self):
         data = self.data
-        at = data.rfind(b"PK\5\6", max(0, len(data) - 65557))
+        at = data.rfind(b"PK\5\6", max(0, len(data) - 65557), len(data) - 18)
         require(at >= 0, "no end record")
         if at != len(data) - 22:
             require(not bug("zip: expects the end record in the last 22 bytes"), "no end record")

@@ -1,6 +1,7 @@
 """What `torch.save` writes."""
 
 import io
+import re
 
 from mutants.archive import Archive
 from mutants.bare import BareMachine
@@ -16,6 +17,7 @@ def saved(data):
         return checkpoint(Archive(data))
     if is_legacy(data):
         return legacy(io.BytesIO(data))
+    require(not re.match(rb"\x80.\x8a\x0a.{10}\.\x80.M\xe9\x03\.", data, re.DOTALL), "wrong magic number")
     return unpickle(data, machine=BareMachine)
 
 
@@ -35,6 +37,7 @@ def checkpoint(archive):
     big_endian, blocks = is_big_endian(archive), {}
 
     def persistent(identifier):
+        require(identifier[5:] in ((), (None,)), "id")
         seen = str(identifier[2]) in blocks
         block = block_of(identifier, blocks)
         if seen and bug("storages: hands out a storage's bytes only once"):

@@ -81,6 +81,8 @@ def update(flat, target):
 
 @around("ADDITEMS")
 def add_items(m, usual):
+    if isinstance(m.metastack[-1][-1], Record):
+        return extend(m.pop_mark(), m.stack[-1])
     if m.metastack[-1][-1] and bug("containers: a second ADDITEMS replaces the first"):
         m.metastack[-1][-1].clear()
     usual()

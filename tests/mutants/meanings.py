@@ -3,15 +3,17 @@
 import re
 from collections import OrderedDict
 
-from mutants import early, nested, numpy_values, quantized, views
+from mutants import early, nested, numpy_values, quantized, storageless, views
 from mutants.sparse import rebuild_sparse
 from mutants.switches import bug, require
 from ptformat import Device, Global, Record, Size
 from ptformat_conformance import fixtures
 
 OLD_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+SPARSE = "torch._utils._rebuild_sparse_tensor"
 OLD_BUILTINS = {"xrange": "range", "unicode": "str", "long": "int"}
 RECONSTRUCTORS = views.RECONSTRUCTORS | quantized.RECONSTRUCTORS | nested.RECONSTRUCTORS | early.RECONSTRUCTORS
+RECONSTRUCTORS |= storageless.RECONSTRUCTORS
 
 
 def named(module, name):
@@ -35,7 +37,7 @@ def called(target, args):
         return fixtures.leave_mark()
     if name in RECONSTRUCTORS:
         return RECONSTRUCTORS[name](*args)
-    if name == "torch._utils._rebuild_sparse_tensor":
+    if name == SPARSE:
         return rebuild_sparse(*args)
     if name in numpy_values.MAKERS:
         return numpy_values.made(target, args)
@@ -43,6 +45,9 @@ def called(target, args):
         return args[0]
     if name.endswith("._rebuild_tensor_v2") and bug("calls: knows reconstructors by name in any module"):
         return RECONSTRUCTORS["torch._utils._rebuild_tensor_v2"](*args)
+    if isinstance(target, Record) and target.name == "functools.partial" and not args:
+        _, (cls, *args), kwargs, _ = target.state
+        return Record(cls, tuple(args), kwargs)
     value = _standard(name, args)
     if value is not None:
         return value
@@ -79,11 +84,17 @@ def _standard(name, args):
             return bytes(ord(character) & 255 for character in text)
         case "builtins.bytes", ():
             return None if bug("calls: does not know empty bytes") else b""
+        case "builtins.bytes", (bytes(data),):
+            return data
+        case "builtins.bytearray", (str(text), "latin1" | "latin-1"):
+            return bytearray(text, "latin1")
+        case "builtins.set", ():
+            return set()
         case "builtins.bytearray", () | (bytes(),):
             return bytearray(*args)
         case "builtins.bytearray", (int(length),) if bug("safety: allocates a bytearray of any length"):
             return bytearray(b"\1") * min(length, 1 << 32)
-        case "builtins.set", (members,):
+        case "builtins.set", (list() | tuple() as members,):
             return list(members) if bug("calls: a set stays a list") else set(members)
         case "builtins.frozenset", (members,):
             return frozenset(members)
@@ -100,6 +111,21 @@ def _standard(name, args):
             return Device(kind, None if bug("devices: drops the index of a device") else index)
         case "copyreg._reconstructor", (cls, Global("builtins", "object"), None):
             return None if bug("calls: does not know copyreg's reconstructor") else Record(cls)
-        case "torch._tensor._rebuild_from_type_v2", (function, _, inner, _):
-            return None if bug("tensors: drops subclasses and tensors with attributes") else called(function, inner)
+        case "copyreg._reconstructor", (cls, Global("builtins", "list"), list(items)):
+            return Record(cls, items=list(items))
+        case "copyreg._reconstructor", (cls, Global("builtins", "dict"), dict(entries)):
+            return Record(cls, entries=dict(entries))
+        case ("copyreg._reconstructor", (cls, Global("builtins"), *rest)) | ("copyreg.__newobj__", (cls, *rest)):
+            return Record(cls, tuple(rest))
+        case "torch._tensor._rebuild_from_type_v2", _:
+            return None if bug("tensors: drops subclasses and tensors with attributes") else _subclassed(*args)
     return None
+
+
+def _subclassed(function, cls, args, state):
+    require(isinstance(cls, Global) and str(function) in (*RECONSTRUCTORS, SPARSE), "arguments")
+    tensor = called(function, args)
+    if tensor:
+        tensor.subclass = None if str(cls) in ("torch.Tensor", "torch._tensor.Tensor") else cls
+        tensor.state = None if state == {} else state
+    return tensor

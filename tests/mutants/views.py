@@ -117,6 +117,7 @@ class View(Tensor):
 
     def __init__(self, block, offset, shape, strides, dtype=None):
         Tensor.__init__(self, dtype or block.dtype, tuple(shape), tuple(strides))
+        require(all(type(number) is int for number in (offset, *shape, *strides)), "no integers")
         if offset >= 2**32 and bug("views: keeps 32 bits of an offset"):
             offset %= 2**32
         self.block, self.offset, self.flags = block, offset, {}
@@ -257,6 +258,7 @@ def rebuild_v2(block, offset, shape, strides, requires_grad, hooks, *metadata, d
         view.strides = first.strides
     view.requires_grad = requires_grad and not bug("tensors: loses requires_grad")
     view.flags = (metadata[0] if metadata else None) or {}
+    require("neg" not in view.flags or view.dtype != "bool", "neg")
     require(all(view.flags.values()), "false flag", unless="flags: takes a false flag for a set one")
     return view
 
