@@ -2,6 +2,7 @@
 
 import binascii
 import json
+import numbers
 import sys
 
 import torch
@@ -12,7 +13,7 @@ def named(value, path):
         yield ".".join(path), value
     elif isinstance(value, (dict, list, tuple)):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            for row in named(item, path + [str(key) if isinstance(key, int) else key]):
+            for row in named(item, path + [str(key) if isinstance(key, numbers.Integral) else key]):
                 yield row
 
 

@@ -183,6 +183,11 @@ def test_bad_options(run, options, message):  # noqa: F811
     assert message in ran.output
 
 
+def test_the_search_counts_as_a_collected_test(run):  # noqa: F811
+    ran = run("--impl=reference", "--fuzz=2", "--fuzz-only", "--fuzz-seed=1")
+    assert ran.status == 0 and "collected 1 item\n" in ran.output
+
+
 def test_a_run_without_fuzz_imports_no_generator():
     script = (
         "import sys, ptformat_conformance.plugin, ptformat_conformance.fuzzing.plugin\n"

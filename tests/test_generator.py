@@ -158,6 +158,7 @@ def test_contents_against_values_worked_out_here():
         ({"w": tensor(dtype="uint16")}, Encoding("legacy"), ("legacy", "tensors"), "either"),
         ({"w": tensor()}, Encoding("pickle"), ("bundles",), "load"),
         ({"s": {1}}, Encoding("pickle", protocol=0), ("bare-pickle",), "load"),
+        ({"w": tensor(requires_grad=True)}, Encoding(tensors="v3"), ("core",), "load"),  # torch could not load it.
         ({"w": tensor()}, Encoding(dialect="1.4"), ("historic",), "load"),
         ({"w": tensor()}, Encoding(dialect="1.4", crc="zero"), ("zip", "historic"), "either"),
         ({"w": tensor()}, Encoding(dialect="1.4", protocol=4), ("pickle",), "load"),

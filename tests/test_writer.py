@@ -36,10 +36,18 @@ def round_trip(value, container):
 @pytest.mark.parametrize("container", ["checkpoint", "legacy", "package"])
 def test_whatever_was_loaded_is_written_with_the_same_value(container):
     for case in CORPUS.cases():
-        unwritable = container == "legacy" and "'components'" in str(case.expect)
+        sign = {"legacy": "'components'", "package": "'__torch__"}.get(container)
+        unwritable = sign is not None and sign in str(case.expect)
         if case.verdict == "load" and "value" in case.expect and not unwritable:
             again = round_trip(ptformat.load(case.entry, resource=case.resource), container)
             assert match_values(case.expect["value"], ptformat.canonical(again), ()) is None, case.id
+
+
+def test_an_untyped_tensor_is_written_without_the_flag_that_torch_cannot_load():
+    tensor = ptformat.load(CORPUS.case("tensors/untyped-requires-grad").entry)["value"]
+    assert (tensor.requires_grad, round_trip(tensor, "checkpoint").requires_grad) == (True, False)
+    tensor.parameter = True
+    assert round_trip(tensor, "checkpoint").requires_grad
 
 
 @pytest.mark.parametrize(

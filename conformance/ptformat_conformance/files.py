@@ -1,23 +1,15 @@
 """Writing a file so that a failure leaves the old one whole."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
-    if path.exists() and not path.is_file():  # /dev/stdout, for one.
-        path.write_bytes(data)
-        return
-    target = path.resolve()
-    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    """The folder is made if need be. An error names `path`."""
+    from ptformat.writing.targets import opened  # Late, so that drawing a file loads none of the reference.
+
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        temporary.write_bytes(data)
-        os.replace(temporary, target)
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with opened(path) as file:
+            file.write(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        with suppress(OSError):
-            temporary.unlink()

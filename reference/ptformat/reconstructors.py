@@ -52,7 +52,7 @@ def view(storage: object, offset: object, size: object, stride: object, dtype: s
     if offset < 0:
         raise FormatError("tensor.negative", f"a tensor has the offset {brief(offset)}")
     shape, strides = geometry(size, stride)
-    return DenseTensor(dtype or storage.dtype, shape, strides, storage=storage, offset=offset)
+    return DenseTensor(dtype or storage.dtype, shape, strides, storage=storage.retypes or storage, offset=offset)
 
 
 def with_flags(tensor: DenseTensor, requires_grad: object, metadata: object) -> DenseTensor:

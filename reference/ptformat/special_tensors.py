@@ -124,14 +124,14 @@ def _sparse_parts_fit(layout: str, shape: tuple[int, ...], parts: list[DenseTens
 def rebuild_nested_tensor(values: object, sizes: object, strides: object, offsets: object) -> Tensor:
     match values, sizes, strides, offsets:
         case (
-            DenseTensor(shape=(_,)) as buffer,
+            DenseTensor(shape=(_,), offset=0) as buffer,
             DenseTensor(dtype="int64", shape=(count, rank)) as size_table,
             DenseTensor(dtype="int64") as stride_table,
             DenseTensor(dtype="int64") as starts,
         ) if rank <= LARGEST_RANK and stride_table.shape == size_table.shape and starts.shape == (count,):
             parts = {"values": buffer, "sizes": size_table, "strides": stride_table, "offsets": starts}
             return NestedTensor(buffer.dtype, (count,), layout="nested", parts=_as_checked(parts))
-    raise FormatError("nested.parts", "the sizes, strides and offsets of a nested tensor do not fit together")
+    raise FormatError("nested.parts", "the buffer and the tables of a nested tensor do not fit together")
 
 
 def rebuild_njt(arguments: object) -> Tensor:

@@ -23,6 +23,8 @@ class Storage:
     device: str
     fetch: Callable[[], Span]
     byteorder: str = "little"
+    retypes: "Storage | None" = None
+    """In a package: the storage whose bytes this one gives another dtype."""
 
     @staticmethod
     def of(dtype: str, data: Span, device: str = "cpu", byteorder: str = "little") -> "Storage":

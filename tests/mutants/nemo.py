@@ -15,12 +15,7 @@ MOST_INFLATED = 1 << 26
 def gunzip(data):
     if bug("nemo: inflates only the first member of a gzip file"):
         return zlib.decompressobj(31).decompress(data, MOST_INFLATED)
-    try:
-        inflated = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_INFLATED)
-    except gzip.BadGzipFile:
-        require(bug("nemo: does not check the gzip trailer"), "damaged")
-        name_end = data.index(0, 10) + 1 if data[3] & 8 else 10
-        inflated = zlib.decompressobj(-15).decompress(data[name_end:], MOST_INFLATED)
+    inflated = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_INFLATED)
     require(len(inflated) < MOST_INFLATED, "too large")
     return inflated
 

@@ -23,12 +23,12 @@ def rebuild_nested(buffer, sizes, strides, offsets):
     require(sizes.shape == strides.shape and offsets.shape == sizes.shape[:1], "tables")
 
     def divide():
-        base, end = 0 if buffer.offset and bug("nested: forgets the buffer's own offset") else buffer.offset, 0
+        end = 0
         for shape, steps, start in zip(*(table.array().tolist() for table in (sizes, strides, offsets)), strict=True):
             require(start >= 0, "offset")
             start = end if start != end and bug("nested: each component begins where the last one ends") else start
             steps = row_major(shape) if bug("nested: takes every component for contiguous") else steps
-            yield View(buffer.block, base + start, shape, steps, buffer.dtype)
+            yield View(buffer.block, start, shape, steps, buffer.dtype)
             end = start + (shape[0] * row_major(shape)[0] if shape else 1)
 
     return Nested("nested", buffer, offsets.shape[0], divide)

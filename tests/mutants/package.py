@@ -45,7 +45,13 @@ class Package:
                 key = str(identifier[2])
                 bare = not key.endswith(".storage") or bug("package: adds .storage to every key")
                 record = f".data/{key}.storage" if bare else f".data/{key}"
-                block = block_of((*identifier[:2], record, *identifier[3:]), blocks)
+                identifier = (*identifier[:2], record, *identifier[3:])
+                block, first = block_of(identifier, {}), blocks.get(record)
+                retyped = (
+                    first and first.dtype != block.dtype and first.count * first.width // block.width == block.count
+                )
+                if not retyped or bug("package: refuses one storage under two dtypes"):
+                    block = block_of(identifier, blocks)
                 return filled(block, self.archive, record, self.big_endian)
             if len(identifier) == 3:
                 require(not bug("package: a reduce_package id has to have a number"), "id")

@@ -40,6 +40,4 @@ def read(data, read_file, resource):
         if bug("shards: the last shard that has a name wins"):
             holder = next((shard(file) for file in reversed(files) if name in shard(file)), holder)
         weights[name] = holder[name]
-    if bug("shards: keeps entries that the index does not list"):
-        weights |= {name: value for file in files for name, value in shard(file).items() if name not in weights}
     return weights

@@ -3,13 +3,22 @@
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import prod
 
 from ptformat.containers.zip import GREATEST_INFLATION, STORED, Member, ZipArchive
 from ptformat.errors import FormatError
 from ptformat.storages import Storage
 from ptformat.tensors import DenseTensor, SparseTensor, Tensor
 from ptformat_conformance.diagnosis.archive_rules import archive_findings
-from ptformat_conformance.diagnosis.findings import ERROR, WARNING, Finding, of_fault, of_storage_fault, warning
+from ptformat_conformance.diagnosis.findings import (
+    ERROR,
+    WARNING,
+    Finding,
+    of_fault,
+    of_storage_fault,
+    refusal,
+    warning,
+)
 from ptformat_conformance.diagnosis.members import expect_scattered_reads, record_name
 from ptformat_conformance.diagnosis.pickle_rules import pickle_findings
 from ptformat_conformance.diagnosis.survey import Survey
@@ -78,7 +87,19 @@ def _data_findings(survey: Survey) -> Iterator[Finding]:
         getattr(storage.fetch, "cache_clear", lambda: None)()  # Or a deflated file would end up in memory whole.
     for tensor in _tensors(survey):
         if isinstance(tensor, SparseTensor) and 0 not in tensor.shape:
-            yield from _attempt(partial(tensor.numpy, survey.limits))
+            faults = list(_attempt(partial(tensor.numpy, survey.limits)))
+            yield from faults or _unsorted_indices(tensor)
+
+
+def _unsorted_indices(tensor: SparseTensor) -> Iterator[Finding]:
+    if tensor.layout == "sparse_coo":
+        return
+    starts, indices = (part.numpy() for part in list(tensor.parts.values())[:2])
+    matrices = prod(starts.shape[:-1])
+    for begins, minor in zip(starts.reshape(matrices, -1), indices.reshape(matrices, indices.shape[-1]), strict=True):
+        if not {*((minor[1:] <= minor[:-1]).nonzero()[0] + 1)} <= {*begins}:
+            yield refusal("writer.tensor", "a compressed sparse tensor has indices that repeat or are out of order")
+            return
 
 
 def _of_storage(storage: Storage, file_size: int, fault: FormatError) -> Finding:

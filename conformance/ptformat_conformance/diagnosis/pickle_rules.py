@@ -1,9 +1,13 @@
 """The rules for writers on the pickle of a checkpoint or a legacy file: what `weights_only=True` takes."""
 
 import builtins
+import encodings
+import pkgutil
 import re
 from collections import OrderedDict
 from collections.abc import Iterator
+from encodings.aliases import aliases
+from functools import cache
 from math import prod
 
 from ptformat.dtypes import DTYPES
@@ -88,9 +92,24 @@ def _globals(pickle: Pickle) -> Iterator[Finding]:
     for call in pickle.calls:
         if isinstance(call.target, Global) and call.target.name in TORCH_STORAGES - {"UntypedStorage"}:
             yield refusal("writer.globals", "weights_only=True does not call a storage class", record, call.offset)
+        if call.target == Global("_codecs", "encode") and (codec := _unknown_codec(call.args)):
+            yield refusal("writer.globals", f"Python has no codec {brief(codec)}", record, call.offset)
     for build in pickle.builds:
         if isinstance(build.target, OrderedDict) and build.args is None:
             yield refusal("pickle.build", "weights_only=True refuses None as a dict's state", record, build.offset)
+
+
+def _unknown_codec(args: object) -> str | None:
+    """By Python's tables, since looking a codec up imports it."""
+    match args:
+        case (_, str(codec), *_) if encodings.normalize_encoding(codec).lower() not in _codec_names():
+            return codec
+    return None
+
+
+@cache
+def _codec_names() -> set[str]:
+    return {*aliases, *(module.name for module in pkgutil.iter_modules(encodings.__path__))}
 
 
 def _storage_ids(pickle: Pickle) -> Iterator[Finding]:
@@ -132,6 +151,8 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
         kind = DTYPES[tensor.dtype].kind
         if tensor.requires_grad and kind not in ("float", "complex"):
             yield refusal("writer.tensor", f"a {tensor.dtype} tensor has requires_grad set", record, call.offset)
+        if tensor.requires_grad and call.target == Global("torch._utils", "_rebuild_tensor_v3"):
+            yield refusal("writer.tensor", "torch fails on _rebuild_tensor_v3 with requires_grad", record, call.offset)
         if prod(tensor.shape) >= 1 << 63:
             yield refusal("tensor.shape", "a tensor has more elements than torch can count", record, call.offset)
         if tensor.conj and kind != "complex":

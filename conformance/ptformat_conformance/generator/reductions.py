@@ -116,7 +116,8 @@ def _dense(tensor: Tensor, style: Style) -> Call:
             return Call(Global("torch", f"{STORAGE_CLASSES[tensor.dtype]}Tensor"), state=view)
     flags = {name: True for name in ("conj", "neg") if getattr(tensor, name)}
     untyped = tensor.dtype not in STORAGE_CLASSES
-    form = style.take("tensors", "v3" if untyped else USUAL, ["metadata"] * bool(flags))
+    unreadable = ["metadata"] * bool(flags) + ["v3"] * tensor.requires_grad
+    form = style.take("tensors", "v3" if untyped else USUAL, unreadable)
     if form == "lists":
         view = *view[:2], list(tensor.shape), list(tensor.strides)
     args: tuple[Any, ...] = *view, tensor.requires_grad, None if form == "no-hooks" else OrderedDict()

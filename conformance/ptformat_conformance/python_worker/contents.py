@@ -105,12 +105,25 @@ def is_wrapper(tensor: Any) -> bool:
 
 def torch_content(tensor: Any) -> Json:
     fields = {"dtype": torch_name(tensor.dtype), "shape": list(tensor.shape)}
-    return fields | ({"data": None} if tensor.is_meta or is_wrapper(tensor) else elements(_torch_array(tensor)))
+    no_data = tensor.is_meta or is_wrapper(tensor) or has_only_parts(tensor)
+    return fields | ({"data": None} if no_data else elements(_torch_array(tensor)))
 
 
-def is_huge_sparse(tensor: Any) -> bool:
-    """Its dense form is too large to make, so it is handed over as its parts."""
-    return torch_name(tensor.layout) in SPARSE_PARTS and prod(tensor.shape) > LARGEST_INLINE
+def has_only_parts(tensor: Any) -> bool:
+    """Whether it is sparse, and too large to make dense, or so malformed that that would be a wild write of ours."""
+    import torch
+
+    parts = sparse_parts(tensor).values()
+    if not parts or prod(tensor.shape) > LARGEST_INLINE:
+        return bool(parts)
+    try:
+        if tensor.layout == torch.sparse_coo:
+            torch._validate_sparse_coo_tensor_args(*parts, tensor.shape)
+        else:
+            torch._validate_sparse_compressed_tensor_args(*parts, tensor.shape, tensor.layout)
+    except RuntimeError:
+        return True
+    return False
 
 
 def sparse_parts(tensor: Any) -> dict[str, Any]:
@@ -130,12 +143,7 @@ def _torch_array(tensor: Any) -> Any:
         packed = _torch_array(tensor.int_repr()).reshape(-1, 1).view(np.uint8)
         return (packed >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1).reshape(-1)[: tensor.numel()]
     if tensor.layout != torch.strided:
-        with torch.sparse.check_sparse_tensor_invariants():  # Otherwise a bad index is a wild write of ours.
-            parts = sparse_parts(tensor).values()
-            if tensor.layout == torch.sparse_coo:
-                tensor = torch.sparse_coo_tensor(*parts, tensor.shape).to_dense()
-            else:
-                tensor = torch.sparse_compressed_tensor(*parts, tensor.shape, layout=tensor.layout).to_dense()
+        tensor = tensor.to_dense()
     tensor = tensor.resolve_conj().resolve_neg()
     if not tensor.numel():
         return np.empty(0)

@@ -8,8 +8,8 @@ from typing import Any
 from ptformat_conformance.python_worker.contents import (
     Json,
     content,
+    has_only_parts,
     is_a,
-    is_huge_sparse,
     is_wrapper,
     named_dtype_content,
     sparse_parts,
@@ -73,7 +73,7 @@ class _Harvest:
             return ()
         if is_a(value, "torch", "Tensor") and (value.is_nested or is_wrapper(value)):
             return enumerate(value.unbind()) if value.is_nested else vars(value).items()
-        if is_a(value, "torch", "Tensor") and is_huge_sparse(value):
+        if is_a(value, "torch", "Tensor") and has_only_parts(value):
             return sparse_parts(value).items()
         if is_a(value, "torch", "TypedStorage", "UntypedStorage"):
             return ()

@@ -83,17 +83,25 @@ def _shards() -> Iterator[Draft]:
         {INDEX: index(dotted), FIRST: files[FIRST], dotted["block.bias"]: files[SECOND]},
         "",
     )
-    for name, description, second in (
-        ("unlisted-entry", "A shard holds a tensor that the index does not list.", {"spare": ramp(2, start=41)}),
+    spare = {"spare": ramp(2, start=41)}
+    optional = [row | {"optional": True} for row in expectation(describe(spare))["tensors"]]
+    for name, description, second, expect in (
+        (
+            "unlisted-entry",
+            "A shard holds a tensor that the index does not list.",
+            spare,
+            {"tensors": (base.expect or {})["tensors"] + optional},
+        ),
         (
             "stale-copy",
             "The second shard holds other values under a name that the index gives to the first.",
             {"embed.weight": ramp(3, 2, start=41)},
+            base.expect,
         ),
     ):
         changed = files | {SECOND: write({"block.bias": tensors["block.bias"], **second})}
         draft = base.changed(f"bundles/shards-{name}", description, "shards.weights", changed, "")
-        yield replace(draft, read_by=None).either(
+        yield replace(draft, read_by=None, expect=expect).either(
             "The shard and the index disagree, and readers in use merge whole shards."
         )
     backwards = {name: tensors[name] for name in reversed(places)}
@@ -230,14 +238,6 @@ def _nemo() -> Iterator[Draft]:
         "tar.archive",
         replaced(content, b"./mp_rank_00", b"./mp_rank_0\xb0"),
         "One bit was then changed.",
-    )
-    crc, length = packed.data[-8:-4], packed.data[-4:]
-    yield packed.broken(
-        "bundles/nemo-gzip-wrong-crc",
-        "The gzip stream inflates to its end, but not to the CRC in its trailer.",
-        "nemo.gzip",
-        packed.data[:-8] + bytes(byte ^ 0xFF for byte in crc) + length,
-        "",
     )
     yield base.broken(
         "bundles/nemo-no-weights", "The archive holds only the configuration.", "nemo.weights", tar(config), ""

@@ -55,6 +55,13 @@ def _dtypes() -> Iterator[Draft]:
             then_control(value=extremes(name)),
             tags=name,
         )
+    yield saved(
+        "tensors/untyped-requires-grad",
+        "A float8 tensor that requires a gradient.",
+        "dtype.untyped",
+        then_control(value=extremes("float8_e5m2").requires_grad_()),
+        tags="float8_e5m2",
+    ).either("torch writes this, but fails when it fills the tensor in place.")
     for name in ("float32", "float16", "bfloat16"):
         dtype = getattr(torch, name)
         special = torch.tensor(

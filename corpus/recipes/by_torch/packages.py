@@ -230,11 +230,18 @@ def _as_a_whole() -> Iterator[Draft]:
     twin = replace(package("whole", description, "package.storages", pickles, expect=expect), resource=None)
     yield twin
     yield twin.broken(
-        "package/storage-of-two-dtypes",
-        "One pickle takes a storage for float32, and the other for int32.",
-        "package.storages storage.consistent",
-        edited(twin.data, "a/second.pkl", b"FloatStorage", b"IntStorage"),
+        "package/storage-of-two-sizes",
+        "One pickle takes a storage for four float32 elements, and the other for four of int16.",
+        "storage.consistent package.storages",
+        edited(twin.data, "a/second.pkl", b"FloatStorage", b"ShortStorage"),
         "One pickle was changed.",
+    )
+    yield package(
+        "storage-of-two-dtypes",
+        "A float32 vector and a part of it as int16, which only a package can keep on one storage.",
+        "package.storages storage.sharing",
+        {MODEL: then_control(floats=shared, halves=shared.view(torch.int16)[1:6])},
+        tags="int16 offset",
     )
 
 
@@ -249,7 +256,9 @@ def _numbered_alike() -> Iterator[Draft]:
         records = unzip(draft.data)
         for resource, call in itertools.product(resources, (one, other)):
             records[resource] = records[resource].replace(pickle.dumps(id(call), 3)[2:-1], b"K\0")
-        return replace(draft, content=rezip(draft.data, {**records}), synthesised="The ids' numbers were set to 0.")
+        # The serialization id is a hash of the records as they were.
+        content = rezip(draft.data, {**records, ".data/serialization_id": None})
+        return replace(draft, content=content, synthesised="The ids' numbers were set to 0, and the file's id removed.")
 
     yield renumbered(
         "reduce-number-twice",

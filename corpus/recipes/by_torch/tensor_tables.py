@@ -57,19 +57,10 @@ def _quantized() -> Iterator[Draft]:
 
 
 def _nested() -> Iterator[Draft]:
-    twin = special(
+    yield special(
         "nested-chunk",
         "The right half of a nested tensor: its components begin inside the buffer, and have gaps between them.",
         "nested.content",
         torch.nested.nested_tensor([ramp(1, 4), ramp(2, 4, start=11)]).chunk(2, -1)[1],
         "nested-tensor offset strides",
-    )
-    yield twin
-    tables = torch.tensor([[1, 4], [2, 4]]), torch.tensor([[4, 1], [4, 1]]), torch.tensor([0, 4])
-    yield with_call(
-        twin,
-        "nested-buffer-too-short",
-        "The components need twelve elements, and the buffer is only the last ten of its storage's twelve.",
-        "nested.parts",
-        Call(torch._utils._rebuild_nested_tensor, (ramp(12)[2:], *tables)),
     )

@@ -247,8 +247,8 @@ def _with_constants(models: Any) -> Iterator[Draft]:
         tags="mobile",
     )
     older = torch.jit.mobile._backport_for_mobile_to_buffer(io.BytesIO(mobile), 4)
-    # After the version: the first method, its table, the table's third field, and that field's first item.
-    in_bytecode = row((1, 1, 2, 1, 0), describe(constant))
+    # After the version: the first method, its table, the table's third field, and that field's second item.
+    in_bytecode = row((1, 1, 2, 1, 1), describe(constant))
     yield replace(
         constants,
         id="torchscript/mobile-old-bytecode",

@@ -43,4 +43,4 @@ def cases() -> Iterator[Draft]:
     yield twin
     content = encoded(then_control(value=Call(BYTE_TENSOR, ([0, 7, 256],))), LEGACY)
     description = "ByteTensor is called on the number 256."
-    yield twin.broken("historic/early-number-too-large", description, "early.numbers tensor.arguments", content, "")
+    yield twin.broken("historic/early-number-too-large", description, "tensor.arguments early.numbers", content, "")

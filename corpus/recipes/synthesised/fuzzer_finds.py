@@ -55,6 +55,10 @@ def _checkpoints() -> Iterator[Draft]:
     named_oddly = then_control(**{"a\\b": tensor()})
     description = "A tensor's name has a backslash, which UNICODE spells as an escape."
     yield made("pickle/name-with-escape", description, "pickle.text", named_oddly, Encoding(text="UNICODE"))
+    description = "A tensor's name has a lone surrogate, as Python gives to a byte of a file name that is not UTF-8."
+    yield made(
+        "pickle/name-with-surrogate", description, "name.keys pickle.text", then_control(**{"a\udc80": tensor()})
+    )
 
 
 def _without_last_byte(archive: Archive) -> None:

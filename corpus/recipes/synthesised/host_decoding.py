@@ -24,7 +24,7 @@ def cases() -> Iterator[Draft]:
         NO_MEMO,
         written=then_control(feature=call),
         edit=announcing(3),
-    )
+    ).either("Of torch's modes, only weights_only renames at this protocol.")
     description = "_codecs.encode names a codec that does not exist, which Python would try to import."
     value = then_control(feature=Call(Global("_codecs", "encode"), ("größe", "ptformat_no_such_codec")))
     yield contained(made("safety/codec-by-name", description, "safety.inert value.record", value))

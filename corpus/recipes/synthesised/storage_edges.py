@@ -54,7 +54,7 @@ def _legacy() -> Iterator[Draft]:
     yield made("legacy/empty-storage-first", description, "legacy.order", value, LEGACY, tags="empty")
     description = "A tensor runs past its storage view, though not past the root."
     content = encoded(then_control(value=Tensor(tensor((12,)).storage.window(2, 4), (5,), (1,))), LEGACY)
-    rules, twin = "storage.view tensor.bounds", "legacy/two-storage-views"
+    rules, twin = "tensor.bounds storage.view", "legacy/two-storage-views"
     yield faulty("legacy/tensor-past-storage-view", description, rules, twin, content, container="legacy")
 
 

@@ -78,7 +78,7 @@ def open_span(span: Span, folder: str | None, limits: Limits) -> Container:
         if "pickle" not in members and (held := wrappers.checkpoints_among(members)):
             return wrappers.Holder(held, lambda name: load_file(members[name]))
         return tar.Tar(members, limits)
-    if re.match(JSON_OBJECT, head) and head[4:9] != b"\0\0\0\0{":
+    if re.match(JSON_OBJECT, head) and not mishaps.is_safetensors(span):
         from ptformat.containers.shards import Shards
 
         return Shards(span, lambda name: load_file(sibling(folder, name)))
@@ -98,7 +98,7 @@ def open_single(span: Span, limits: Limits) -> Container:
         return flat.Flat(span)
     if first_value(span, limits) == MAGIC:
         return Legacy(span, limits)
-    if head[:1] != b"\x80" or head[1:2] > b"\5" or head[3:9] == b"\0\0\0\0\0{":
+    if head[:1] != b"\x80" or head[1:2] > b"\5" or mishaps.is_safetensors(span):
         mishaps.refuse_other_files(span)
     if head[0] not in STEPS:
         raise span.error("container.unknown", f"this is not a PyTorch file: it begins with {head!r}")

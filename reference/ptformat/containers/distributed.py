@@ -8,6 +8,7 @@ from typing import Any
 from ptformat.calls import Calls
 from ptformat.containers.base import Container
 from ptformat.containers.checkpoint import Checkpoint
+from ptformat.containers.mishaps import is_safetensors
 from ptformat.containers.zip import LOCAL_SIGNATURE, ZipArchive
 from ptformat.dtypes import DTYPES
 from ptformat.errors import FormatError, brief
@@ -50,7 +51,7 @@ class Distributed(Container):
             raise FormatError("distributed.metadata", f"a chunk of {brief(name)} has no valid place", METADATA)
         file = self.open_file(_field(place, "relative_path", str))
         piece = file.part(offset, length, "distributed.chunks", f"a chunk of {brief(name)}")
-        other_form = _field(place, "transform_descriptors", object) or file.head(9)[8:] == b"{"
+        other_form = _field(place, "transform_descriptors", object) or is_safetensors(file)
         if other_form or piece.head(4) != LOCAL_SIGNATURE:
             rule, what = ("container.other", "zstd or safetensors") if other_form else ("distributed.chunks", "no zip")
             raise piece.error(rule, f"a chunk of {brief(name)} is {what}, which cannot be read")
@@ -58,9 +59,9 @@ class Distributed(Container):
 
     def _tensor(self, name: str, entry: Record, places: dict[Any, Any]) -> DenseTensor:
         shape, properties = geometry(_field(entry, "size", Size), ())[0], _field(entry, "properties", Record)
-        # Newer releases give the properties a tuple as their state.
-        state = properties.state
-        dtype = dtype_name(state[0] if type(state) is tuple and state else _field(properties, "dtype", object))
+        if type(properties.state) is not tuple or not properties.state:
+            raise FormatError("distributed.metadata", f"the properties of {brief(name)} give no dtype", METADATA)
+        dtype = dtype_name(properties.state[0])
         chunks: list[Chunk] = []
         for chunk in _field(entry, "chunks", list):
             corner, sizes = _field(chunk, "offsets", Size), _field(chunk, "sizes", Size)

@@ -26,6 +26,11 @@ CUT_SHORT = ("zip.end-record", "legacy.data", "pickle.truncated", "pickle.frame"
 SAMPLE_BYTES = 1 << 22
 
 
+def is_safetensors(span: Span) -> bool:
+    """It begins with the length of its header, which can look like an opcode, or like the start of JSON."""
+    return span.head(9)[4:] == b"\0\0\0\0{"
+
+
 def refuse_other_files(span: Span) -> None:
     head = span.head(256)
     if head[4:8] == b"PTMF":

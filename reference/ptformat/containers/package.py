@@ -1,5 +1,6 @@
 """`torch.package` archives: any number of pickles and other resources, with storages shared among them."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ from ptformat.containers.archive import Archive
 from ptformat.containers.base import Container
 from ptformat.containers.checkpoint import ArchiveStorages, unpickle_record
 from ptformat.errors import FormatError
-from ptformat.storages import is_count
+from ptformat.storages import Storage, is_count, parse_storage_id
 from ptformat.values import Global, PackageCall
 
 EXTERN_MODULES = ".data/extern_modules"
@@ -55,6 +56,15 @@ class Package(Container):
                 return self._reduce(function, args)
             case ("reduce_package", *_):
                 raise FormatError("package.reduce", "a reduce_package id does not give a function and its arguments")
+        return self._storage(identifier)
+
+    def _storage(self, identifier: object) -> Storage:
+        """Unlike `torch.save`, the exporter lets tensors of different dtypes view one storage."""
+        mention = parse_storage_id(identifier)
+        first, dtype = self.storages.table.by_key.get(mention.key), mention.dtype
+        whole = first and mention.view is None and mention.nbytes == first.nbytes - first.nbytes % dtype.size
+        if first and whole and first.dtype != dtype.name:
+            return replace(first, dtype=dtype.name, nbytes=mention.nbytes, retypes=first)
         return self.storages.resolve(identifier)
 
     def _reduce(self, function: Global, args: tuple[Any, ...]) -> object:
@@ -62,7 +72,7 @@ class Package(Container):
             case (str(number),) if function == SCRIPT_MODULE:
                 if number.lower() not in self.scripts:
                     record = f".data/ts_code/{number}/data.pkl"
-                    self.scripts[number.lower()] = unpickle_record(self.archive, record, self.storages.resolve)
+                    self.scripts[number.lower()] = unpickle_record(self.archive, record, self._storage)
                 return self.scripts[number.lower()]
         return PackageCall(function, args)
 

@@ -69,7 +69,8 @@ class Lowering:
         requires_grad, *metadata = rest
         if typed:
             return utils("_rebuild_tensor_v2", *args, requires_grad, OrderedDict(), *metadata)
-        return utils("_rebuild_tensor_v3", *args, requires_grad, OrderedDict(), Global("torch", dtype.name), *metadata)
+        # torch cannot load such a call with requires_grad set.
+        return utils("_rebuild_tensor_v3", *args, False, OrderedDict(), Global("torch", dtype.name), *metadata)
 
     def _array(self, value: Any) -> Record:
         array = np.asarray(value)
