@@ -40,7 +40,15 @@ TORCH_MODES = {
 }
 EARLY_DIALECT, EARLY_MODE = "dialect:1.4", "1.4.0 plain"
 # Faults that torch does not notice. The specification notes each under the rule that it breaks.
-TORCH_ACCEPTS = {"fault:no-keys", "fault:record-twice", "fault:false-flag", "fault:other-count", "fault:no-chunks"}
+TORCH_ACCEPTS = {
+    "fault:no-keys",
+    "fault:record-twice",
+    "fault:false-flag",
+    "fault:other-count",
+    "fault:no-chunks",
+    "fault:index-outside",
+    "fault:negative-index",
+}
 # It does not swap an untyped storage, so it misreads these `either` files.
 TORCH_MISREADS = {"byteorder:big", "untyped-dtype"}
 

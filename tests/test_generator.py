@@ -178,7 +178,7 @@ def test_a_tensor_that_is_saved_by_way_of_the_cpu_keeps_its_device(through, tmp_
 
 
 def test_the_reference_reads_a_seeded_sample(tmp_path):
-    files = [drawn(seed) for seed in range(500)]
+    files = [drawn(seed) for seed in range(1000)]
     assert [(seed, found) for seed, file in enumerate(files) if (found := mismatch(file, tmp_path))] == []
     assert {file.container for file in files} == set(CONTAINERS)
     assert {profile for file in files for profile in file.profiles} == set(PROFILES)

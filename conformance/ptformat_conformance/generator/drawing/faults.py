@@ -135,6 +135,10 @@ def _last_place(checkpoint: Any) -> Any:
 FAULTS = (
     _arguments("past-the-end", "tensor.bounds", lambda t: {"offset": t.storage.count - reach(t.shape, t.strides) + 1}),
     _arguments("negative-offset", "tensor.negative", lambda t: {"offset": -1}),
+    _arguments("offset-past-32-bits", "tensor.bounds", lambda t: {"offset": t.offset + 2**32}),
+    _arguments("long-stride", "tensor.bounds", lambda t: {"size": (2,), "stride": (t.storage.count,)}),
+    _arguments("wrapping-stride", "tensor.bounds", lambda t: {"size": (5,), "stride": (2**62,)}),
+    _arguments("negative-stride", "tensor.negative", lambda t: {"offset": 1, "size": (2,), "stride": (-1,)}),
     _arguments("negative-size", "tensor.negative", lambda t: {"size": (-t.shape[0], *t.shape[1:])}),
     _arguments("extra-stride", "tensor.rank", lambda t: {"stride": (*t.strides, 1)}),
     _arguments("no-geometry", "tensor.arguments", lambda t: dict.fromkeys(("stride", "requires_grad", "hooks"), ...)),
@@ -146,6 +150,7 @@ FAULTS = (
     _storage_id("other-count", "storage.consistent", lambda t: {"count": t.storage.count + 1}),
     _storage_id("unknown-class", "storage.class", lambda t: {"class": Global("torch", "QuadStorage")}),
     _tensor("index-outside", "sparse.indices", lambda _: (_sparse([2, 0]), _sparse([3, 0]))),
+    _tensor("negative-index", "sparse.indices", lambda _: (_sparse([2, 0]), _sparse([-1, 0]))),
     _tensor("extra-value", "sparse.parts", lambda _: (_sparse([2, 0]), _sparse([2, 0], count=3))),
     _tensor("few-scales", "quantized.parameters", lambda _: (_by_channel(3), _by_channel(2))),
     _tensor("component-outside", "nested.parts", lambda _: (_nested(2), _nested(3))),

@@ -13,12 +13,16 @@ FLOATS = (
     *("1.5", "0.0", "-0.0", "0.1", "-2.75", "1e-05", "1e+16", "1e+300", "16777217.0"),
     *("5e-324", "2.2250738585072014e-308", "1.7976931348623157e+308", "inf", "-inf", "nan"),
 )
-NAMES = ("weight", "bias", "model", "layers.0.weight", "state_dict", "0", "running_mean", "data", "storage", "cpu")
+NAMES = (
+    *("weight", "bias", "model", "layers.0.weight", "state_dict", "0", "running_mean", "data", "storage", "cpu"),
+    *("module.weight", "_orig_mod.weight", "encoder/kernel", " padded ", "__proto__"),
+)
 TEXTS = {"ascii": "abc xyz", "latin": "éñÿ", "cjk": "权重", "astral": "😀𝒳", "quotes": "'\"\\", "escape": "\\u0041\\n"}  # noqa: RUF001
 AWKWARD_TEXTS = {
     "lines": "a\nb\r",
     "nul": "\0a\x1a",
     "controls": "\x7f\x80\x85\u2028\ufeff",
+    "byte-order-mark": "\ufeffa",
     "surrogate": "\udc80x\ud800y",
 }
 # Never in a key: a tensor's name travels as JSON text, in which the two would become one character.

@@ -156,6 +156,7 @@ class Tensors:
     def _flagged(self, source: Source) -> AnyTensor:
         conj = source.chance("conj", 0.4)
         tensor = self.view(source, source.pick("dtype", TRAINABLE[4:] if conj else NEGATABLE), self.shape(source))
+        tensor.parameter = source.chance("parameter", 0.2)
         return replace(tensor, conj=conj, neg=not conj or source.chance("neg", 0.3))
 
     def _subclass(self, source: Source) -> AnyTensor:
@@ -194,13 +195,18 @@ class Tensors:
         axis = source.number("axis", len(shape) - 1) if source.chance("per-channel", 0.4) else None
         channels, scale = range(1 if axis is None else shape[axis]), 2.0 ** -source.number("scale", 9)
         floats = axis is not None and (per_byte or source.chance("float-zero-points", 0.3))
+        if not floats and source.chance("inexact-scale", 0.3):  # With float zero points, the scales are float32.
+            scale /= 10
         zero_points = tuple((channel + 1) % 3 + (0.5 if floats else 0) for channel in channels)
         by = model.Quantization(tuple(scale * (channel + 1) for channel in channels), zero_points, axis)
         return replace(tensor, quantization=by)
 
-    def _part(self, source: Source, name: str, numbers: object, dtype: str) -> Tensor:
-        """A part of a sparse tensor, which is often a view with an offset."""
+    def _part(self, source: Source, name: str, numbers: Any, dtype: str) -> Tensor:
+        """A part of a sparse tensor, which is often a view with an offset. Only the values may skip elements."""
         tensor = model.tensor_of(numbers, dtype)
+        if name == "values" and source.chance("values-stepped", 0.2):
+            tensor.storage.data = pack(dtype, np.repeat(np.ravel(numbers), 2))
+            tensor.strides = tuple(2 * stride for stride in tensor.strides)
         if source.chance(f"{name}-offset", 0.2):
             tensor.storage.data, tensor.offset = pack(dtype, (99, 98)) + tensor.storage.data, 2
         return tensor
