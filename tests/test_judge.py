@@ -302,3 +302,8 @@ def test_the_score_is_passes_over_all_cases_and_an_either_case_counts_only_when_
 def test_the_manual_has_every_conversion():
     manual = (Path(__file__).parents[1] / "docs/scoring.md").read_text()
     assert [name for name, meaning in CONVERSIONS.items() if f"| `{name}` | {meaning} |" not in manual] == []
+
+
+@pytest.mark.parametrize(("key", "wanted"), [("a\udc80", "pass"), ("a\x80", "wrong")])
+def test_only_a_name_that_json_writers_cannot_spell_may_be_changed(key, wanted):
+    assert judge(case({key: A}), Scripted([tensors(**{"a\ufffd": A})], {}), {}.get).outcome == wanted

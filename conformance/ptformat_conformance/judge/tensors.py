@@ -1,5 +1,6 @@
 """The tensors level: matching an unordered answer, one to one, with the expected tensors."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from ptformat_conformance.corpus import Json
 from ptformat_conformance.expectations import REACHES, real
 from ptformat_conformance.judge.content import Found, difference
 from ptformat_conformance.protocol import AdapterError
+
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 Mismatch = tuple[str, str]
 """An outcome, and what went wrong."""
@@ -42,6 +45,8 @@ def within_reach(rows: list[Json], reach: str, root_key: str | None) -> list[Wan
             path = row["path"]
             reached = top_level = row["reach"] == "dicts" and path[:-1] == [root_key] and isinstance(path[1], str)
             name = path[1] if reached else None
+        # Go's and Rust's JSON writers cannot spell a surrogate, so an adapter may have had to change such a name.
+        top_level = top_level and not SURROGATE.search(name)
         parts = tuple(Wanted(part, None, False) for part in row.get("parts", {}).values())
         wanted += [Wanted(row, name, reached and not row.get("optional"), top_level, parts), *parts]
         if row.get("axis") is not None:
