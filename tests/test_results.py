@@ -2,11 +2,12 @@
 
 import copy
 import re
+from pathlib import Path
 
 import jsonschema
 import pytest
 
-from ptformat_conformance import bundled, published, results, scores
+from ptformat_conformance import bundled, published, results, scores, terminal
 from ptformat_conformance.corpus import frozen_corpus, read_json
 
 ROWS = published.rows()
@@ -44,6 +45,13 @@ def test_findings_cite_real_rules_and_cases_that_fail(name):
     for identifier, outcome, rule in cited:
         assert cases[identifier]["outcome"] == outcome, identifier
         assert rule in frozen_corpus().rules
+
+
+def test_the_readme_repeats_the_current_figures():
+    readme, core = (Path(__file__).parents[1] / "README.md").read_text("utf-8"), ROWS["ptloader"]["profiles"]["core"]
+    assert terminal.summary(ROWS["torch-weights-only"], colour=False) in readme
+    assert f"{scores.loader_name(ROWS['ptloader'])}: {core['passed']}/{core['counted']} " in readme
+    assert f"The corpus has {len(frozen_corpus().ids):,} cases" in readme
 
 
 def test_differences_are_outcomes_and_versions_but_not_details():
