@@ -216,6 +216,28 @@ def test_names_are_relative_to_the_root_key():
     assert outcome(checkpoint, tensors(a=B), reach="root") == "wrong"
 
 
+@pytest.mark.parametrize(
+    ("answer", "wanted"),
+    [
+        ({"model.a": A, "model.model.a": B}, "pass"),
+        ({"a": A, "model.a": B}, "pass"),
+        ({"model.a": B, "model.model.a": A}, "wrong"),
+        ({"a": A, "model.model.a": B}, "wrong"),
+        ({"other.a": A, "other.model.a": B}, "wrong"),
+        ({"model.a": A}, "dropped"),
+        ({"model.a": B}, "dropped"),
+    ],
+)
+def test_the_root_key_may_stay_in_all_the_names(answer, wanted):
+    checkpoint = case({"model": {"a": A, "model.a": B}}, root_key="model")
+    assert outcome(checkpoint, tensors(**answer), reach="root") == wanted
+
+
+def test_a_tensor_under_the_root_key_needs_its_name():
+    checkpoint = case({"model": {"a": A}}, root_key="model")
+    assert outcome(checkpoint, Reply("tensors", [tensor(None, A)]), reach="root") == "wrong"
+
+
 def test_a_sparse_tensor_may_come_as_all_its_parts():
     row = TWIN.expect["tensors"][0] | {"parts": {"indices": tensor("", B), "values": tensor("", C)}}
     sparse = Case(TWIN.data | {"expect": {"tensors": [row]}}, Path())

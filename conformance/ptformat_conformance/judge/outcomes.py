@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptformat_conformance.corpus import Case
-from ptformat_conformance.judge.tensors import match_tensors, within_reach
+from ptformat_conformance.judge.tensors import match_listing, within_reach
 from ptformat_conformance.judge.values import match_values
 from ptformat_conformance.protocol import Declaration, Loader, Reply, Request
 
@@ -73,8 +73,8 @@ def _compare(request: Request, reply: Reply, declaration: Declaration) -> Result
     if reply.kind == "value":
         mismatch = match_values(expect["value"], reply.body, declaration.conversions)
     elif reply.kind == "tensors":
-        wanted = within_reach(expect["tensors"], declaration.reach, request.root_key)
-        mismatch = match_tensors(wanted, reply.body, declaration.conversions)
+        rows = expect["tensors"]
+        mismatch = match_listing(rows, declaration.reach, request.root_key, reply.body, declaration.conversions)
     else:
         return Result("crash" if reply.kind == "crashed" else reply.kind, reply.body)
     return Result(*mismatch) if mismatch else Result("pass")

@@ -35,7 +35,7 @@ class Wanted:
         return self.required and not self.matched and not (self.parts and all(p.matched for p in self.parts))
 
 
-def within_reach(rows: list[Json], reach: str, root_key: str | None) -> list[Wanted]:
+def within_reach(rows: list[Json], reach: str, root_key: str | None, prefix: str = "") -> list[Wanted]:
     """Every tensor that may be returned. Those within the loader's reach are required."""
     wanted: list[Wanted] = []
     for row in rows:
@@ -44,7 +44,7 @@ def within_reach(rows: list[Json], reach: str, root_key: str | None) -> list[Wan
         if root_key is not None:
             path = row["path"]
             reached = top_level = row["reach"] == "dicts" and path[:-1] == [root_key] and isinstance(path[1], str)
-            name = path[1] if reached else None
+            name = prefix + path[1] if reached else None
         # Go's and Rust's JSON writers cannot spell a surrogate, so an adapter may have had to change such a name.
         top_level = top_level and not SURROGATE.search(name)
         parts = tuple(Wanted(part, None, False) for part in row.get("parts", {}).values())
@@ -65,6 +65,18 @@ def _channel_tables(row: Json) -> list[Json]:
         for key, dtypes in (("scales", ("float64", "float32")), ("zero_points", ("int64", "float32")))
         for dtype in dtypes
     ]
+
+
+def match_listing(
+    rows: list[Json], reach: str, root_key: str | None, answer: Any, conversions: Collection[str]
+) -> Mismatch | None:
+    """Under a root key, a loader may also keep the key in all its names, as the listing itself does."""
+    mismatch = match_tensors(within_reach(rows, reach, root_key), answer, conversions)
+    if mismatch and mismatch[0] == "wrong" and root_key is not None:
+        prefix = f"{root_key}."
+        if all((node.get("name") or "").startswith(prefix) for node in answer):
+            return match_tensors(within_reach(rows, reach, root_key, prefix), answer, conversions)
+    return mismatch
 
 
 def match_tensors(wanted: list[Wanted], answer: Any, conversions: Collection[str]) -> Mismatch | None:
