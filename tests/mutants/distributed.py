@@ -30,8 +30,7 @@ def read(data, read_file):
 
 
 def assembled(entry, stored, in_file_order):
-    properties = entry["properties"].state
-    dtype = (properties[0] if type(properties) is tuple else properties["dtype"]).name
+    dtype = entry["properties"].state[0].name
     whole, filled, next_row = zeros(entry["size"], dtype), zeros(entry["size"], "int32"), 0
     for number, chunk in enumerate(entry["chunks"]):
         offsets, sizes = tuple(chunk.state["offsets"]), tuple(chunk.state["sizes"])

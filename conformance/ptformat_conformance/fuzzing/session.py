@@ -84,12 +84,13 @@ class Fuzzing:
         }
         steps |= {"fuzz": self._fuzz} if self.config.option.fuzz else {}
         place = self.config.rootpath / SUITE
-        added: list[pytest.Item | pytest.Collector] = []
-        for name, work in steps.items():
-            items.append(Step.from_parent(session, name=name, nodeid=f"{SUITE}::{name}", path=place, work=work))
-            added.append(items[-1])
+        added = [
+            Step.from_parent(session, name=name, nodeid=f"{SUITE}::{name}", path=place, work=work)
+            for name, work in steps.items()
+        ]
+        items.extend(added)
         # So that pytest counts them among what it collected.
-        self.config.hook.pytest_collectreport(report=pytest.CollectReport(SUITE, "passed", None, added))
+        self.config.hook.pytest_collectreport(report=pytest.CollectReport(SUITE, "passed", None, [*added]))
 
     def _replay(self, case: Case, twin: Case | None, step: Step) -> None:
         try:

@@ -86,16 +86,18 @@ def _with_canonical_floats(node: Json) -> Json:
 
 def _place(name: str, version: tuple[int, ...]) -> tuple[str, str]:
     """The container and the profile."""
-    if name == "distributed":
-        return "distributed", "bundles"
     if name == "script":
         return ("model-json", "historic") if version < (1, 3) else ("torchscript", "torchscript")
     if name in ("checkpoint", "module"):
         return ("legacy", "legacy") if version < (1, 6) else ("checkpoint", "objects" if name == "module" else "core")
-    others = {"zip": ("checkpoint", "historic"), "pickle": ("pickle", "bundles"), "export": ("export", "bundles")}
-    return (others | {"package": ("package", "package"), "sparse": ("checkpoint", "tensors")}).get(
-        name, ("legacy", "historic")
-    )
+    return {
+        "zip": ("checkpoint", "historic"),
+        "sparse": ("checkpoint", "tensors"),
+        "package": ("package", "package"),
+        "pickle": ("pickle", "bundles"),
+        "export": ("export", "bundles"),
+        "distributed": ("distributed", "bundles"),
+    }.get(name, ("legacy", "historic"))
 
 
 def _draft(release: str, file: Json) -> Draft:

@@ -4,11 +4,20 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import torch
 
 from recipes.by_torch.dense_tensors import extremes
-from recipes.by_torch.saving import FORGED, Call, ramp, saved, storage_of, then_control, view_call, with_call
+from recipes.by_torch.saving import (
+    FORGED,
+    Call,
+    as_big_endian,
+    ramp,
+    saved,
+    storage_of,
+    then_control,
+    view_call,
+    with_call,
+)
 from recipes.drafts import Draft
 from recipes.edits import REZIPPED, edited, rezip, unzip
 
@@ -219,8 +228,7 @@ def _byte_order() -> Iterator[Draft]:
             {"value": extremes(name)},
             tags=f"big-endian {name}",
         )
-        swapped = np.frombuffer(unzip(little.data)["data/0"], f"u{word}").byteswap().tobytes()
-        big = replace(little, content=rezip(little.data, {"byteorder": b"big", "data/0": swapped}), synthesised=how)
+        big = replace(little, content=as_big_endian(little.data, "data/0", word=word), synthesised=how)
         yield big.either("torch does not swap untyped storages, and returns wrong values.") if name == "uint16" else big
 
 

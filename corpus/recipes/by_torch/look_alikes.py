@@ -7,7 +7,7 @@ from unittest import mock
 import torch
 from torch import nn
 
-from recipes.by_torch.saving import FORGED, TAGGED, Call, ramp, saved, then_control, write
+from recipes.by_torch.saving import FORGED, TAGGED, Call, ramp, saved, then_control, without_crcs, write
 from recipes.drafts import Draft
 
 
@@ -28,15 +28,14 @@ def cases() -> Iterator[Draft]:
         then_control(value=[None, ramp(2), ramp(3, start=11)]),
         tags="sequence",
     )
-    torch.serialization.set_crc32_options(False)
-    unchecked = saved(
-        "zip/zero-crc-equal-sizes",
-        "With compute_crc32 off, two different records have the same size and CRC.",
-        "zip.crc checkpoint.storage-key",
-        then_control(weight=ramp(2, 3)),
-        tags="zero-crc",
-    )
-    torch.serialization.set_crc32_options(True)
+    with without_crcs():
+        unchecked = saved(
+            "zip/zero-crc-equal-sizes",
+            "With compute_crc32 off, two different records have the same size and CRC.",
+            "zip.crc checkpoint.storage-key",
+            then_control(weight=ramp(2, 3)),
+            tags="zero-crc",
+        )
     yield unchecked
 
 

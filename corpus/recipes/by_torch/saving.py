@@ -95,6 +95,15 @@ def located(*tagged: tuple[Any, str]) -> Iterator[None]:
 TAGGED = "The location tags were given to torch's writer; the tensors lay on the CPU."
 
 
+@contextlib.contextmanager
+def without_crcs() -> Iterator[None]:
+    torch.serialization.set_crc32_options(False)
+    try:
+        yield
+    finally:
+        torch.serialization.set_crc32_options(True)
+
+
 def module_expectation(value: Any, **optional: Any) -> dict[str, Any]:
     """An expectation for a module's `state_dict()` and its other attributes, where torch has no tree to give."""
     rows = [row | {"reach": "everything"} for row in expectation(describe(value))["tensors"]]
@@ -103,10 +112,10 @@ def module_expectation(value: Any, **optional: Any) -> dict[str, Any]:
     return {"tensors": [row | {"path": row["name"].split(".")} for row in rows] + others}
 
 
-def as_big_endian(content: bytes, *storages: str) -> bytes:
-    """An archive of float32 tensors as a big-endian machine writes it. `storages` are their records."""
+def as_big_endian(content: bytes, *storages: str, word: int = 4) -> bytes:
+    """An archive as a big-endian machine writes it. `storages` are the records to swap, `word` bytes at a time."""
     records = unzip(content)
-    swapped = {name: np.frombuffer(records[name], "<f4").astype(">f4").tobytes() for name in storages}
+    swapped = {name: np.frombuffer(records[name], f"u{word}").byteswap().tobytes() for name in storages}
     return rezip(content, {**swapped, "byteorder": b"big"})
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from recipes.by_torch.saving import TAGGED, filled, located, ramp, saved, then_control
+from recipes.by_torch.saving import TAGGED, filled, located, ramp, saved, then_control, without_crcs
 from recipes.drafts import Draft
 
 
@@ -129,15 +129,14 @@ def _state_dicts() -> Iterator[Draft]:
         mixed,
         tags="bfloat16 float16 int64 uint8",
     )
-    torch.serialization.set_crc32_options(False)
-    unchecked = saved(
-        "zip/zero-crc",
-        "Saved with compute_crc32 off, so that every CRC is zero.",
-        "zip.crc",
-        then_control(weight=ramp(3)),
-        tags="zero-crc",
-    )
-    torch.serialization.set_crc32_options(True)
+    with without_crcs():
+        unchecked = saved(
+            "zip/zero-crc",
+            "Saved with compute_crc32 off, so that every CRC is zero.",
+            "zip.crc",
+            then_control(weight=ramp(3)),
+            tags="zero-crc",
+        )
     yield unchecked
 
 
