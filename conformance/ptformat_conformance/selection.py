@@ -29,7 +29,7 @@ class Selection:
 
     def cases(self, corpus: Corpus) -> list[Case]:
         cases = corpus.cases()
-        ids = _expand("case", self.ids, corpus.ids)
+        ids = _expand("case", self.ids, [*corpus.ids, *corpus.withdrawn])
         profiles = _expand("profile", self.profiles, corpus.profiles)
         tags = _expand("tag", self.tags, {tag for case in cases for tag in case.data["tags"]})
         rules = _expand("rule", self.rules, corpus.rules if self.rules else ())
@@ -44,7 +44,8 @@ class Selection:
             and (not rules or not rules.isdisjoint(case.data["rules"]))
         ]
         if not chosen:
-            raise BadSelection("no case fits all that is asked for")
+            withdrawn = [f"{case} was withdrawn: {why}" for case, why in corpus.withdrawn.items() if case in ids]
+            raise BadSelection("; ".join(withdrawn) or "no case fits all that is asked for")
         return chosen
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recipes import releases
 from recipes.drafts import freeze
+from recipes.lock import Locked
 
 HERE = Path(__file__).parent
 
@@ -37,4 +38,7 @@ def main(wanted: list[str]) -> int:
     return 0
 
 
-sys.exit(main([argument for argument in sys.argv[1:] if argument != "--here"]))
+try:
+    sys.exit(main([argument for argument in sys.argv[1:] if argument != "--here"]))
+except Locked as error:
+    sys.exit(str(error))

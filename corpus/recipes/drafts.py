@@ -1,16 +1,13 @@
 """A case as a recipe describes it, and freezing it into corpus/cases."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ptformat_conformance.corpus import Json, cases_folder, read_json
+from ptformat_conformance.corpus import Case, Corpus, Json, cases_folder
 from ptformat_conformance.files import write_atomically
 from ptformat_conformance.json_text import readable_json
-
-Content = bytes | dict[str, bytes]
-"""A file, or the files of a folder by name."""
+from recipes.lock import Content, Lock, Locked, content_at, remove, seal
 
 
 @dataclass(frozen=True)
@@ -57,28 +54,40 @@ class Draft:
         return replace(self, verdict="either", reason=reason)
 
 
-def freeze(recipe: str, drafts: Iterable[Draft]) -> int:
-    """Write a recipe's cases, and remove those that it no longer makes."""
-    root, made = cases_folder(), list(drafts)
-    if len({draft.id for draft in made}) != len(made):
+def freeze(recipe: str, drafts: Iterable[Draft], root: Path | None = None) -> int:
+    """Write a recipe's cases, and remove those that it no longer makes. If that would break the lock, do nothing."""
+    lock, made = Lock(root or cases_folder()), list(drafts)
+    corpus, identifiers = Corpus(lock.root), {draft.id for draft in made}
+    if len(identifiers) != len(made):
         raise ValueError(f"{recipe} uses an id twice")
-    for draft in made:
-        _freeze(root, recipe, draft)
-    kept = {root / f"{draft.id}.json" for draft in made}
-    for path in set(root.glob("*/*.json")) - kept:
-        case = read_json(path)
-        if case.get("provenance", {}).get("recipe") == recipe:
-            _remove(path.parent / case["input"]["path"])
-            path.unlink()
+    frozen = [_frozen(draft, recipe, corpus, lock) for draft in made]
+    gone = [c for c in corpus.cases() if c.data["provenance"]["recipe"] == recipe and c.id not in identifiers]
+    for case in gone:
+        if case.id in lock.cases:
+            raise Locked(f"{recipe} no longer makes {case.id}, which is released: withdraw it first")
+    if not identifiers <= lock.cases.keys():
+        lock.open_next_version()
+    for case, content in frozen:
+        if content != content_at(case.path):
+            case.data.pop("torch", None)  # It was recorded for other bytes.
+            remove(case.path)
+            for name, data in ({".": content} if isinstance(content, bytes) else content).items():
+                write_atomically(case.path / name, data)
+        write_atomically(lock.root / f"{case.id}.json", readable_json(case.data) + "\n")
+    for case in gone:
+        remove(case.path)
+        remove(lock.root / f"{case.id}.json")
     return len(made)
 
 
-def _freeze(root: Path, recipe: str, draft: Draft) -> None:
-    path = root / f"{draft.id}.json"
-    target = root / (draft.id + (draft.suffix if isinstance(draft.content, bytes) else ""))
-    old = read_json(path) if path.exists() else {}
+def _frozen(draft: Draft, recipe: str, corpus: Corpus, lock: Lock) -> tuple[Case, Content]:
+    """The case and its input, as they are to be written."""
+    target = corpus.root / (draft.id + (draft.suffix if isinstance(draft.content, bytes) else ""))
+    old = corpus.case(draft.id).data if draft.id in corpus.ids else {}
     if old and old["provenance"]["recipe"] != recipe:
         raise ValueError(f"{draft.id} already belongs to {old['provenance']['recipe']}")
+    if draft.id in corpus.withdrawn:
+        raise Locked(f"{recipe} makes {draft.id}, which was withdrawn: leave it out, or give it a new id")
     provenance = {"recipe": recipe, "writer": draft.writer, "synthesised": draft.synthesised, "read_by": draft.read_by}
     case = _given(
         {
@@ -90,7 +99,7 @@ def _freeze(root: Path, recipe: str, draft: Draft) -> None:
             "reason": draft.reason,
             "rules": draft.rules.split(),
             "tags": sorted(set(draft.tags.split())),
-            "since": old.get("since", read_json(root / "corpus.json")["version"]),
+            "since": lock.since.get(draft.id, lock.version + 1),
             "container": draft.container,
             "input": _given({"path": target.name, "entry": draft.entry, "resource": draft.resource}),
             "root_key": draft.root_key,
@@ -100,28 +109,12 @@ def _freeze(root: Path, recipe: str, draft: Draft) -> None:
             "expect": draft.expect,
         }
     )
-    frozen = _read(target)
     same_case = all(old.get(key) == case.get(key) for key in ("expect", "verdict", "input"))
-    if frozen != draft.content and not (frozen is not None and draft.varies and same_case):
-        case.pop("torch", None)  # It was recorded for other bytes.
-        _remove(target)
-        files = {".": draft.content} if isinstance(draft.content, bytes) else draft.content
-        for name, data in files.items():
-            write_atomically(target / name, data)
-    write_atomically(path, readable_json(case) + "\n")
+    content = (content_at(target) if draft.varies and same_case else None) or draft.content
+    if draft.id in lock.cases and seal(case, content) != lock.cases[draft.id]:
+        raise Locked(f"{recipe} changes the input, profile or verdict of {draft.id}, which is released: use a new id")
+    return Case(case, target.parent), content
 
 
 def _given(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def _read(path: Path) -> Content | None:
-    if path.is_dir():
-        return {file.relative_to(path).as_posix(): file.read_bytes() for file in path.rglob("*") if file.is_file()}
-    return path.read_bytes() if path.exists() else None
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)

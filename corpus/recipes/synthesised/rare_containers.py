@@ -18,7 +18,8 @@ from ptformat_conformance.generator.containers.tar import Tar
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Call, Global, Persistent, Size, Tensor, tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
-from recipes.drafts import Content, Draft
+from recipes.drafts import Draft
+from recipes.lock import Content
 from recipes.synthesised.making import SYNTHESISED, encoded, faulty, fixture, made, then_control, two_tensors
 from recipes.synthesised.zip_layouts import byte_vector
 
