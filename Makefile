@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ENV := $(BIN)/.installed
-# The recipes, the site's extension and the tests belong to the checkout, not to the installed package.
-RUN := PYTHONPATH=corpus:spec:tests $(BIN)/python
+# The recipes, the tools and the tests belong to the checkout, not to the installed package.
+RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
 .PHONY: score test lint site browser-test install-test rules corpus crosscheck results
 .PHONY: large-files mutants coverage fuzz bench trials
@@ -22,18 +22,19 @@ lint: $(ENV)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 site: $(ENV)
-	$(RUN) -m extension.build
+	$(RUN) -m website.build
 
 browser-test: site
-	$(BIN)/pytest tests/browser/site_in_chromium.py
+	$(BIN)/pytest tests/tools/site_in_chromium.py
 
 install-test: $(ENV)
 	$(BIN)/pytest tests/installation.py
 
 rules: $(ENV)
-	$(RUN) -m extension.rule_index
+	$(RUN) -m website.rule_index
 
 corpus: $(ENV)
 	$(RUN) -m recipes $(RECIPES)
@@ -47,7 +48,7 @@ results: $(ENV)
 	$(BIN)/python -m ptformat_conformance.results $(LOADERS)
 
 large-files: $(ENV)
-	$(BIN)/pytest tests/large_files.py
+	$(BIN)/pytest tests/reference/large_files.py
 
 mutants: $(ENV)
 	$(RUN) -m mutants
@@ -57,12 +58,12 @@ coverage: $(ENV)
 
 fuzz: $(ENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
-	$(RUN) tests/fuzz_parsers.py -max_total_time=$(or $(FUZZ_SECONDS),1800)
+	$(RUN) -m fuzz_parsers -max_total_time=$(or $(FUZZ_SECONDS),1800)
 
 bench: $(ENV)
-	$(RUN) tests/benchmarks/speed.py
-	$(RUN) tests/benchmarks/scoring.py
+	$(RUN) -m benchmarks.speed
+	$(RUN) -m benchmarks.scoring
 
 trials: $(ENV)
-	$(RUN) tests/generator_trial.py reference
-	$(RUN) tests/generator_trial.py torch
+	$(RUN) -m trials.generator reference
+	$(RUN) -m trials.generator torch

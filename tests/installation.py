@@ -7,13 +7,12 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from ptformat_conformance.corpus import frozen_corpus
+from ptformat_conformance.model.corpus import frozen_corpus
+from tests import PROJECT
 
-PROJECT = Path(__file__).parents[1]
 LOADER = "import ptformat\n\ndef load(path):\n    return {k: t.numpy() for k, t in ptformat.load(path).items()}\n"
 OWN_OPTION = "def pytest_addoption(parser):\n    parser.addoption('--impl')\n"
 OWN_TEST = """
@@ -21,7 +20,7 @@ import sys
 
 def test_own(request):
     assert request.config.getoption("--impl") == "mine"
-    assert not {"ptformat", "ptformat_conformance.plugin"} & set(sys.modules)
+    assert not {"ptformat", "ptformat_conformance.plugin.run"} & set(sys.modules)
 """
 
 

@@ -10,8 +10,7 @@ from typing import Any
 from hypothesis.errors import InvalidArgument
 from hypothesis.strategies import SearchStrategy
 
-from ptformat_conformance.corpus import frozen_corpus
-from ptformat_conformance.fuzzing.in_process import InProcess
+from ptformat_conformance.drivers.in_process import InProcess
 from ptformat_conformance.fuzzing.search import judge_file
 from ptformat_conformance.generator.drawing.encodings import containers_within, draw_encoding
 from ptformat_conformance.generator.drawing.faults import draw_fault, faults_within
@@ -21,8 +20,9 @@ from ptformat_conformance.generator.drawing.values import draw_value
 from ptformat_conformance.generator.encoding import CONTAINERS, Encoding
 from ptformat_conformance.generator.files import File, encode
 from ptformat_conformance.judge.outcomes import FAILURES
-from ptformat_conformance.messages import plain
-from ptformat_conformance.protocol import AdapterError, Declaration
+from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.messages import plain
+from ptformat_conformance.model.protocol import AdapterError, Declaration
 
 __all__ = ["Encoding", "File", "check", "encode", "encodings", "faults", "files", "values"]
 

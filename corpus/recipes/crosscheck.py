@@ -14,13 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import ptformat
-from ptformat_conformance import implementations
-from ptformat_conformance.corpus import Case, Json, frozen_corpus, read_json
-from ptformat_conformance.files import write_atomically
-from ptformat_conformance.json_text import readable_json
+from ptformat_conformance.drivers import implementations
+from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.judge.outcomes import Result, judge
-from ptformat_conformance.process import Caps
-from ptformat_conformance.protocol import Loader, Reply, Request
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.corpus import Case, Json, frozen_corpus, read_json
+from ptformat_conformance.model.json_text import readable_json
+from ptformat_conformance.model.protocol import Loader, Reply, Request
 from recipes import releases
 
 LOAD_MODES = ("plain", "weights_only", "mmap")

@@ -11,10 +11,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ptformat_conformance import scale
-from ptformat_conformance.corpus import Case, Corpus, Json, cases_folder, read_json
-from ptformat_conformance.files import write_atomically
-from ptformat_conformance.json_text import readable_json
+from ptformat_conformance.generator import scale
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.corpus import Case, Corpus, Json, cases_folder, read_json
+from ptformat_conformance.model.json_text import readable_json
 
 FORMAT = 1
 

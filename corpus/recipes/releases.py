@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ptformat_conformance import environments
-from ptformat_conformance.protocol import AdapterError
+from ptformat_conformance.drivers import environments
+from ptformat_conformance.model.protocol import AdapterError
 
 CURRENT = environments.TORCH_RELEASE
 CONDA = {

@@ -11,11 +11,11 @@ from ptformat.errors import FormatError, WriteError
 from ptformat.limits import DEFAULT_LIMITS as _DEFAULT_LIMITS
 from ptformat.limits import Limits
 from ptformat.naming import Row, listing
-from ptformat.pickle_shortcuts import collector_paused as _collector_paused
 from ptformat.sources import Source as _Source
 from ptformat.sources import Target as _Target
-from ptformat.storages import Storage
-from ptformat.tensors import Tensor
+from ptformat.speed import collector_paused as _collector_paused
+from ptformat.tensors.kinds import Tensor
+from ptformat.tensors.storages import Storage
 from ptformat.values import Device, Global, Record, Size
 
 __version__ = "0.1.0"

@@ -1,16 +1,16 @@
-"""A whole value as JSON: the form of `ptformat dump`, of expectations, and of an adapter's answers."""
+"""canonical-form.md: a whole value as JSON, for `ptformat dump`, expectations and adapters."""
 
 import struct
 from collections import OrderedDict
 from math import prod
 from typing import Any
 
-from ptformat.dtypes import DTYPES
 from ptformat.errors import FormatError
 from ptformat.limits import DEFAULT_LIMITS, Budget, Limits
-from ptformat.numpy_values import Array
-from ptformat.storages import Storage
-from ptformat.tensors import DenseTensor, NestedTensor, SparseTensor, Tensor, whole_storage
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, Tensor, whole_storage
+from ptformat.tensors.numpy_values import Array
+from ptformat.tensors.storages import Storage
 from ptformat.values import Device, Global, Record, Size
 
 Node = dict[str, Any]

@@ -1,4 +1,4 @@
-"""Bounds on what a file may ask for. Each is far above what real checkpoints need."""
+"""limits.md: bounds on what a file may ask for. Each is far above what real checkpoints need."""
 
 from dataclasses import dataclass
 

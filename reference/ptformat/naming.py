@@ -1,14 +1,14 @@
-"""Which tensors a value holds, and what each is called."""
+"""naming.md: which tensors a value holds, and what each is called."""
 
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ptformat.limits import DEFAULT_LIMITS, Budget, Limits
-from ptformat.numpy_values import Array
-from ptformat.pickle_shortcuts import collector_paused
-from ptformat.storages import Storage
-from ptformat.tensors import DenseTensor, NestedTensor, Tensor, WrapperTensor, whole_storage
+from ptformat.speed import collector_paused
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, Tensor, WrapperTensor, whole_storage
+from ptformat.tensors.numpy_values import Array
+from ptformat.tensors.storages import Storage
 from ptformat.values import Record, attributes
 
 Path = tuple[str | int, ...]

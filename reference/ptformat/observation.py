@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from ptformat.pickle_machine import Meaning
+from ptformat.pickle.machine import Meaning
 from ptformat.spans import Span
 
 

@@ -1,4 +1,4 @@
-"""The values that a pickle can hold, beyond Python's own. None of them runs anything."""
+"""values.md: the values that a pickle can hold, beyond Python's own. None of them runs anything."""
 
 from dataclasses import dataclass, field
 from typing import Any

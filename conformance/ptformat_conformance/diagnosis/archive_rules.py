@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ptformat.containers.wrappers import LANDMARKS
 from ptformat.containers.zip import DEFLATED, END, END_SIGNATURE, STORED, ZipArchive
 from ptformat.errors import FormatError, brief
+from ptformat.recovery.wrappers import LANDMARKS
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.members import (
     ALIGNMENT,

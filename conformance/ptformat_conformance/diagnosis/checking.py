@@ -7,8 +7,8 @@ from math import prod
 
 from ptformat.containers.zip import GREATEST_INFLATION, STORED, Member, ZipArchive
 from ptformat.errors import FormatError
-from ptformat.storages import Storage
-from ptformat.tensors import DenseTensor, SparseTensor, Tensor
+from ptformat.tensors.kinds import DenseTensor, SparseTensor, Tensor
+from ptformat.tensors.storages import Storage
 from ptformat_conformance.diagnosis.archive_rules import archive_findings
 from ptformat_conformance.diagnosis.findings import (
     ERROR,

@@ -2,8 +2,6 @@
 
 from math import prod
 
-from ptformat_conformance import published
-from ptformat_conformance.corpus import Json
 from ptformat_conformance.diagnosis import releases
 from ptformat_conformance.diagnosis.checking import check_quickly
 from ptformat_conformance.diagnosis.feature_table import FeatureTable, shipped_table
@@ -13,6 +11,8 @@ from ptformat_conformance.diagnosis.forecast import READS, REFUSES, forecast
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.diagnosis.weights_only import obstacles
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.reports import published_rows
 
 FORMAT = 1
 # A feature is usual if at least this share of the core cases has it.
@@ -28,7 +28,7 @@ def explain(survey: Survey) -> Json:
     stopping, written = obstacles(survey, findings), releases.likely_releases(survey, found)
     named = sorted({str(name) for pickle in survey.pickles for name in pickle.globals})
     # The results on sound files say nothing about what a loader does with a broken one.
-    rows = {} if errors else published.rows()
+    rows = {} if errors else published_rows.rows()
     loaders = [_loader(name, row, found, stopping) for name, row in rows.items() if name != "reference"]
     causes = (cause["features"] for loader in loaders for cause in loader["causes"])
     troublesome = {blamed[0] for blamed in causes if len(blamed) == 1}

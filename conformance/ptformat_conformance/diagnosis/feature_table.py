@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ptformat_conformance.corpus import Case, frozen_corpus, read_json
 from ptformat_conformance.diagnosis.features import features
 from ptformat_conformance.diagnosis.survey import Survey, survey
-from ptformat_conformance.files import write_atomically
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.corpus import Case, frozen_corpus, read_json
 
 FORMAT = 1
 PATH = Path(__file__).with_suffix(".json")

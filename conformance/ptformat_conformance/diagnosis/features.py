@@ -9,9 +9,9 @@ from math import prod
 from typing import Any
 
 from ptformat.containers.zip import STORED, ZipArchive
-from ptformat.dtypes import DTYPES
 from ptformat.naming import Path
-from ptformat.tensors import DenseTensor, Tensor, contiguous_strides
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
 from ptformat.values import Global, Record
 from ptformat_conformance.diagnosis import members
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS

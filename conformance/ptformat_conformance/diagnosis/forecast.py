@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, filterfalse
 from typing import NamedTuple
 
-from ptformat_conformance.corpus import Json
 from ptformat_conformance.diagnosis.feature_table import FeatureTable
+from ptformat_conformance.model.corpus import Json
 
 READS, REFUSES, MISREADS, UNKNOWN = "reads", "refuses", "misreads", "unknown"
 FAILURES = {"refused": REFUSES, "crash": REFUSES, "timeout": REFUSES, "wrong": MISREADS, "dropped": MISREADS}

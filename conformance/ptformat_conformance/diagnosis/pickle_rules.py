@@ -10,10 +10,10 @@ from encodings.aliases import aliases
 from functools import cache
 from math import prod
 
-from ptformat.dtypes import DTYPES
-from ptformat.early_tensors import EARLY_DTYPES
 from ptformat.errors import brief
-from ptformat.tensors import DenseTensor
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.early import EARLY_DTYPES
+from ptformat.tensors.kinds import DenseTensor
 from ptformat.values import Global
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.survey import Mention, Pickle, Survey

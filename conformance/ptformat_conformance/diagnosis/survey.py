@@ -9,21 +9,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptformat import pickle_machine
 from ptformat.containers.base import Container
 from ptformat.containers.detection import opened
 from ptformat.containers.legacy import MAGIC
-from ptformat.containers.wrappers import FolderArchive
 from ptformat.containers.zip import ZipArchive
 from ptformat.errors import FormatError
 from ptformat.limits import DEFAULT_LIMITS, Limits
 from ptformat.naming import Row, listing
 from ptformat.observation import OBSERVER, Observer
-from ptformat.pickle_machine import OPCODE_NAMES, STEPS, Machine, Meaning, Step
+from ptformat.pickle import machine
+from ptformat.pickle.machine import OPCODE_NAMES, STEPS, Machine, Meaning, Step
+from ptformat.recovery.wrappers import FolderArchive
 from ptformat.sources import span_of
 from ptformat.spans import Span
-from ptformat.storages import Storage, StorageId, parse_storage_id
-from ptformat.tensors import Tensor
+from ptformat.tensors.kinds import Tensor
+from ptformat.tensors.storages import Storage, StorageId, parse_storage_id
 from ptformat.values import Global, Record
 
 MOST_FAULTS = 10_000
@@ -117,7 +117,7 @@ class Survey:
         pickle = Pickle(span, archive, self._role(span, archive))
         self.pickles.append(pickle)
         watcher = _Watcher(meaning, pickle, self.faults)
-        pickle.value, pickle.rest = pickle_machine.run(span, watcher, self.tracer(watcher.steps()))
+        pickle.value, pickle.rest = machine.run(span, watcher, self.tracer(watcher.steps()))
         return pickle.value, pickle.rest
 
     def _role(self, span: Span, archive: ZipArchive | None) -> str:

@@ -14,7 +14,7 @@ from ptformat_conformance.generator.drawing.sources import Dice, Recorder, Tape
 from ptformat_conformance.generator.encoding import CONTAINERS
 from ptformat_conformance.generator.files import File, cases
 from ptformat_conformance.judge.outcomes import FAILURES, Result, judge
-from ptformat_conformance.protocol import AdapterError, Declaration, Loader
+from ptformat_conformance.model.protocol import AdapterError, Declaration, Loader
 
 FAULT_SHARE = 0.1
 REDRAWS = 20

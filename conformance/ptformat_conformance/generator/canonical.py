@@ -5,12 +5,12 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
-from ptformat_conformance.corpus import Json
+from ptformat_conformance.drivers.python_worker.contents import SPARSE_PARTS
+from ptformat_conformance.drivers.python_worker.describe import scalar
 from ptformat_conformance.generator import model
 from ptformat_conformance.generator.contents import dense_content, jagged_components, sparse_content
 from ptformat_conformance.generator.model import AnyTensor, Array, Call, Storage, Tensor
-from ptformat_conformance.python_worker.contents import SPARSE_PARTS
-from ptformat_conformance.python_worker.describe import scalar
+from ptformat_conformance.model.corpus import Json
 
 
 def canonical(value: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.elements import INTEGERS, LAYOUTS
 from ptformat_conformance.generator.model import VALUES_PER_BYTE, Jagged, Sparse, Tensor
+from ptformat_conformance.model.elements import INTEGERS, LAYOUTS
 
 
 def positions(tensor: Tensor) -> list[int]:

@@ -5,9 +5,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ptformat_conformance.corpus import Case, Json, frozen_corpus
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.files import write_atomically
 from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.containers.bundles import INDEX, Shards, nemo, shards
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
@@ -21,7 +18,10 @@ from ptformat_conformance.generator.containers.tar import tar
 from ptformat_conformance.generator.containers.torchscript import state_dict_paths, torchscript
 from ptformat_conformance.generator.encoding import CHOICES, SCRIPTS, Encoding, Style
 from ptformat_conformance.generator.traits import TRAITS, traits
-from ptformat_conformance.json_text import readable_json
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.corpus import Case, Json, frozen_corpus
+from ptformat_conformance.model.expectations import expectation
+from ptformat_conformance.model.json_text import readable_json
 
 Content = bytes | dict[str, bytes]
 

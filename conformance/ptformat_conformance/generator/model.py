@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.elements import LAYOUTS
+from ptformat_conformance.model.elements import LAYOUTS
 
 STORAGE_CLASSES = {
     "float32": "Float",

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.elements import LAYOUTS
 from ptformat_conformance.generator import model
 from ptformat_conformance.generator.contents import swapped
 from ptformat_conformance.generator.encoding import USUAL, Style
 from ptformat_conformance.generator.model import STORAGE_CLASSES, AnyTensor, Array, Call, Global, Tensor, tensor_of
+from ptformat_conformance.model.elements import LAYOUTS
 
 NESTED_MODULE = "torch.nested._internal.nested_tensor"
 PARAMETER = Global("torch.nn.parameter", "Parameter")

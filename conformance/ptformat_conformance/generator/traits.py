@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from math import isfinite, prod
 from typing import Any
 
-from ptformat_conformance.elements import QUANTIZED
 from ptformat_conformance.generator import model
 from ptformat_conformance.generator.contents import positions
 from ptformat_conformance.generator.model import COMMON_DTYPES, STORAGE_CLASSES, AnyTensor, Storage, Tensor
+from ptformat_conformance.model.elements import QUANTIZED
 
 _TABLE = {
     "core": {

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.corpus import Json
-from ptformat_conformance.elements import LAYOUTS, decode, widens
-from ptformat_conformance.expectations import real
-from ptformat_conformance.protocol import AdapterError
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.elements import LAYOUTS, decode, widens
+from ptformat_conformance.model.expectations import real
+from ptformat_conformance.model.protocol import AdapterError
 
 PACKED_BITS = {"quint4x2": 4, "quint2x4": 2}
 LARGEST_GATHER = 1 << 28

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ptformat_conformance.corpus import Case
 from ptformat_conformance.judge.tensors import match_listing, within_reach
 from ptformat_conformance.judge.values import match_values
-from ptformat_conformance.protocol import Declaration, Loader, Reply, Request
+from ptformat_conformance.model.corpus import Case
+from ptformat_conformance.model.protocol import Declaration, Loader, Reply, Request
 
 # Worst first.
 FAILURES = ("wrong", "dropped", "accepted", "crash", "timeout", "refused")

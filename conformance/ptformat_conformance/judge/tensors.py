@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.corpus import Json
-from ptformat_conformance.expectations import REACHES, real
 from ptformat_conformance.judge.content import Found, difference
-from ptformat_conformance.protocol import AdapterError
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.expectations import REACHES, real
+from ptformat_conformance.model.protocol import AdapterError
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 

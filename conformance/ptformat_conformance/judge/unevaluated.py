@@ -6,8 +6,8 @@ The judge then works out the calls that spell an ordinary value, from the argume
 from collections.abc import Callable
 from typing import Any
 
-from ptformat_conformance.corpus import Json
-from ptformat_conformance.expectations import definitions, type_of
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.expectations import definitions, type_of
 
 PYTHON2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 PYTHON2_BUILTINS = {"xrange": "range", "unicode": "str", "long": "int"}

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 from math import copysign, isnan
 from typing import Any
 
-from ptformat_conformance.corpus import Json
-from ptformat_conformance.expectations import BARE_TYPES, definitions, real, type_of
 from ptformat_conformance.judge.content import Found, difference
 from ptformat_conformance.judge.tensors import Mismatch
 from ptformat_conformance.judge.unevaluated import evaluate_calls
-from ptformat_conformance.protocol import AdapterError
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.expectations import BARE_TYPES, definitions, real, type_of
+from ptformat_conformance.model.protocol import AdapterError
 
 HAS_IDENTITY = ("list", "dict", "ordered_dict", "set", "bytearray", "record", "tensor", "numpy_array")
 HAS_CONTENT = ("tensor", "storage", "numpy_array", "numpy_scalar")

@@ -1,8 +1,8 @@
 """An SVG badge, with the score, the number of wrong answers and the corpus version."""
 
-from ptformat_conformance.reports import Report
 from ptformat_conformance.reports.markup import tag, xml_document
-from ptformat_conformance.scores import figures, loader_name, percent
+from ptformat_conformance.reports.report import Report
+from ptformat_conformance.reports.score_file import figures, loader_name, percent
 
 LETTER_WIDTH, MARGIN, HEIGHT = 6.3, 7, 20
 GREY, RED, GREEN, AMBER = "#444d56", "#b42318", "#1a7f37", "#9a6700"

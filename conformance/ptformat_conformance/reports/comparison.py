@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptformat.errors import printable
-from ptformat_conformance.corpus import Json
 from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES
-from ptformat_conformance.messages import plural
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.messages import plural
 from ptformat_conformance.reports.markdown import code
-from ptformat_conformance.scores import figures, loader_name
+from ptformat_conformance.reports.score_file import figures, loader_name
 
 MOST_LISTED = 10
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from ptformat_conformance.causes import Cause
 from ptformat_conformance.judge.outcomes import OUTCOMES
-from ptformat_conformance.messages import plural
-from ptformat_conformance.reports import Report
+from ptformat_conformance.model.messages import plural
+from ptformat_conformance.reports.causes import Cause
 from ptformat_conformance.reports.markup import tag
-from ptformat_conformance.scores import figures, loader_name, percent, table
-from ptformat_conformance.terminal import torch_outcomes
+from ptformat_conformance.reports.report import Report
+from ptformat_conformance.reports.score_file import figures, loader_name, percent, table
+from ptformat_conformance.reports.terminal import torch_outcomes
 
 MEANINGS = {
     "wrong": "Wrong or invented data, with no error.",

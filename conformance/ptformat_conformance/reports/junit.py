@@ -2,11 +2,11 @@
 
 from xml.etree.ElementTree import Element
 
-from ptformat_conformance.corpus import Json
 from ptformat_conformance.judge.outcomes import FAILURES
-from ptformat_conformance.reports import Report
+from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.reports.markup import tag, xml_document
-from ptformat_conformance.scores import figures, loader_name
+from ptformat_conformance.reports.report import Report
+from ptformat_conformance.reports.score_file import figures, loader_name
 
 
 def render(report: Report) -> str:

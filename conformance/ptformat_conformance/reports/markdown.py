@@ -3,10 +3,10 @@
 import re
 
 from ptformat.errors import printable
-from ptformat_conformance.causes import Cause
-from ptformat_conformance.messages import plural
-from ptformat_conformance.reports import Report
-from ptformat_conformance.scores import figures, loader_name, percent, table
+from ptformat_conformance.model.messages import plural
+from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.report import Report
+from ptformat_conformance.reports.score_file import figures, loader_name, percent, table
 
 MOST_CAUSES, MOST_CASES = 40, 3
 

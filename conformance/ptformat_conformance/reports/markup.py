@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, indent, tostring
 
-from ptformat_conformance.messages import plain
+from ptformat_conformance.model.messages import plain
 
 
 def tag(name: str, /, *children: Element | str | None, **attributes: object) -> Element:

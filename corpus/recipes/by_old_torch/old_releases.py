@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ptformat_conformance.corpus import Json
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import scalar
+from ptformat_conformance.drivers.python_worker.describe import scalar
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.expectations import expectation
 from recipes import releases
 from recipes.drafts import Draft
 from recipes.edits import REZIPPED, rezip, unzip

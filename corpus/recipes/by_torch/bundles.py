@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation
 from recipes.by_torch.saving import WRITER, ramp, write
 from recipes.drafts import Draft
 from recipes.edits import gzipped, replaced, tar

@@ -14,8 +14,8 @@ from torch import distributed
 from torch.distributed import checkpoint
 from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
 
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation
 from recipes.by_torch.saving import WRITER, ramp, write
 from recipes.drafts import Draft
 

@@ -10,8 +10,8 @@ import torch
 from torch.export.pt2_archive._package import package_pt2
 
 from ptformat_conformance import fixtures
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation
 from recipes.by_torch.dense_tensors import COMMON, extremes
 from recipes.by_torch.saving import SWAPPED, WRITER, as_big_endian, ramp
 from recipes.drafts import Draft

@@ -12,8 +12,8 @@ from torch import nn
 from torch.package import PackageExporter
 
 from ptformat_conformance import fixtures
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation
 from recipes.by_torch.dense_tensors import extremes
 from recipes.by_torch.saving import SWAPPED, WRITER, as_big_endian, filled, module_expectation, ramp, then_control
 from recipes.by_torch.torchscript import script_models

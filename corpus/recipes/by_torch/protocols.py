@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 from ptformat_conformance import fixtures
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation
 from recipes.by_torch.saving import FORGED, WRITER, Call, filled, ramp, saved, then_control, write
 from recipes.drafts import Draft
 

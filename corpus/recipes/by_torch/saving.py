@@ -12,8 +12,8 @@ from unittest import mock
 import numpy as np
 import torch
 
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation
 from recipes.drafts import Draft
 from recipes.edits import rezip, unzip
 

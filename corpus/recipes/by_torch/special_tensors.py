@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from ptformat_conformance import fixtures
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
 from recipes.by_torch.saving import FORGED, Call, ramp, saved, storage_of, then_control, with_call
 from recipes.drafts import Draft
 

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 import torch.jit.mobile
 
-from ptformat_conformance.expectations import expectation, row
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation, row
 from recipes.by_torch.dense_tensors import extremes
 from recipes.by_torch.saving import SWAPPED, WRITER, as_big_endian, module_expectation, ramp, then_control
 from recipes.drafts import Draft

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.expectations import expectation, row
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation, row
 from recipes.drafts import Draft
 from recipes.edits import tar
 

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ptformat_conformance.expectations import expectation
-from ptformat_conformance.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import expectation
 from recipes.drafts import Draft
 
 INDEX = b'{"mainModule": {}}'

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.corpus import frozen_corpus
-from ptformat_conformance.expectations import expectation
 from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.containers.archives import archive_of
 from ptformat_conformance.generator.containers.bundles import INDEX, shards
@@ -18,6 +16,8 @@ from ptformat_conformance.generator.containers.tar import Tar
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Call, Global, Persistent, Size, Tensor, tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
+from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.expectations import expectation
 from recipes.drafts import Draft
 from recipes.lock import Content
 from recipes.synthesised.making import SYNTHESISED, encoded, faulty, fixture, made, then_control, two_tensors

@@ -1,15 +1,15 @@
-"""A pickle with no container. Each storage in it is a whole legacy file, as bytes."""
+"""bare-pickle.md: a pickle with no container. Each storage in it is a whole legacy file, as bytes."""
 
 from typing import Any
 
-from ptformat import pickle_machine
-from ptformat.calls import Calls
 from ptformat.containers.base import Container
 from ptformat.containers.legacy import VERSION, Legacy
 from ptformat.errors import FormatError, brief
 from ptformat.limits import Limits
+from ptformat.pickle import machine
+from ptformat.pickle.calls import Calls
 from ptformat.spans import Span
-from ptformat.storages import Storage
+from ptformat.tensors.storages import Storage
 
 
 class BarePickle(Container):
@@ -35,6 +35,6 @@ class BarePickle(Container):
 def first_value(span: Span, limits: Limits) -> Any:
     """The value of a short pickle at the start of `span`, or None."""
     try:
-        return pickle_machine.run(Span.of(span.head(64)), Calls(limits))[0]  # A guess, so no observer sees it.
+        return machine.run(Span.of(span.head(64)), Calls(limits))[0]  # A guess, so no observer sees it.
     except FormatError:
         return None

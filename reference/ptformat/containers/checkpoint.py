@@ -1,16 +1,16 @@
-"""What `torch.save` writes by default: a zip with one pickle, and a record for each storage."""
+"""checkpoint.md: what `torch.save` writes by default: a zip with one pickle, and a record for each storage."""
 
 from collections.abc import Callable
 from functools import cache
 from types import MethodType
 from typing import Any
 
-from ptformat.calls import Calls
 from ptformat.containers.archive import STORED, Archive
 from ptformat.containers.base import Container
 from ptformat.errors import FormatError, brief
+from ptformat.pickle.calls import Calls
 from ptformat.spans import Span
-from ptformat.storages import Storage, StorageId, StorageTable, parse_storage_id
+from ptformat.tensors.storages import Storage, StorageId, StorageTable, parse_storage_id
 
 
 class Checkpoint(Container):

@@ -1,4 +1,4 @@
-"""Telling containers apart, by content alone. Rare containers are imported only when they are met."""
+"""containers.md: telling containers apart, by content alone."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ptformat.containers import flat, mishaps, wrappers
+from ptformat.containers import flat
 from ptformat.containers.archive import Archive
 from ptformat.containers.bare_pickle import BarePickle, first_value
 from ptformat.containers.base import Container
@@ -15,7 +15,8 @@ from ptformat.containers.legacy import MAGIC, Legacy
 from ptformat.containers.zip import LOCAL_SIGNATURE, ZipArchive
 from ptformat.errors import FormatError
 from ptformat.limits import Limits
-from ptformat.pickle_machine import STEPS
+from ptformat.pickle.machine import STEPS
+from ptformat.recovery import other_files, wrappers
 from ptformat.sources import Source, sibling, span_of
 from ptformat.spans import Span
 
@@ -41,7 +42,7 @@ def opened(source: Source, limits: Limits) -> Iterator[Container]:
     try:
         yield open_span(span, folder, limits)
     except FormatError as error:
-        raise mishaps.with_likely_cause(error, span) from None
+        raise other_files.with_likely_cause(error, span) from None
 
 
 def open_folder(folder: str, limits: Limits) -> Container:
@@ -78,7 +79,7 @@ def open_span(span: Span, folder: str | None, limits: Limits) -> Container:
         if "pickle" not in members and (held := wrappers.checkpoints_among(members)):
             return wrappers.Holder(held, lambda name: load_file(members[name]))
         return tar.Tar(members, limits)
-    if re.match(JSON_OBJECT, head) and not mishaps.is_safetensors(span):
+    if re.match(JSON_OBJECT, head) and not other_files.is_safetensors(span):
         from ptformat.containers.shards import Shards
 
         return Shards(span, lambda name: load_file(sibling(folder, name)))
@@ -98,8 +99,8 @@ def open_single(span: Span, limits: Limits) -> Container:
         return flat.Flat(span)
     if first_value(span, limits) == MAGIC:
         return Legacy(span, limits)
-    if head[:1] != b"\x80" or head[1:2] > b"\5" or mishaps.is_safetensors(span):
-        mishaps.refuse_other_files(span)
+    if head[:1] != b"\x80" or head[1:2] > b"\5" or other_files.is_safetensors(span):
+        other_files.refuse_other_files(span)
     if head[0] not in STEPS:
         raise span.error("container.unknown", f"this is not a PyTorch file: it begins with {head!r}")
     return BarePickle(span, limits)

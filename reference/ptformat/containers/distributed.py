@@ -1,22 +1,22 @@
-"""Distributed checkpoints: a folder whose .metadata says where each chunk of each tensor lies."""
+"""distributed.md: distributed checkpoints: a folder whose .metadata says where each chunk of each tensor lies."""
 
 from collections.abc import Callable
 from functools import cache
 from math import prod
 from typing import Any
 
-from ptformat.calls import Calls
 from ptformat.containers.base import Container
 from ptformat.containers.checkpoint import Checkpoint
-from ptformat.containers.mishaps import is_safetensors
 from ptformat.containers.zip import LOCAL_SIGNATURE, ZipArchive
-from ptformat.dtypes import DTYPES
 from ptformat.errors import FormatError, brief
 from ptformat.limits import Limits
-from ptformat.reconstructors import dtype_name, geometry
+from ptformat.pickle.calls import Calls
+from ptformat.recovery.other_files import is_safetensors
 from ptformat.spans import Span
-from ptformat.storages import Storage, is_count
-from ptformat.tensors import DenseTensor, contiguous_strides
+from ptformat.tensors.dense import dtype_name, geometry
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, contiguous_strides
+from ptformat.tensors.storages import Storage, is_count
 from ptformat.values import Record, Size, attributes
 
 METADATA = ".metadata"
@@ -96,7 +96,7 @@ def _inside(chunk: Chunk, shape: tuple[int, ...]) -> bool:
 def _assemble(name: str, shape: tuple[int, ...], chunks: list[Chunk], limits: Limits) -> Span:
     import numpy as np
 
-    from ptformat.content import fit_numpy
+    from ptformat.tensors.content import fit_numpy
 
     fit_numpy(shape)
     if not prod(shape):

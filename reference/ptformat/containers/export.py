@@ -1,4 +1,4 @@
-"""The weights of a `torch.export` archive (.pt2). Its graph is handed over as bytes."""
+"""export.md: the weights of a `torch.export` archive (.pt2). Its graph is handed over as bytes."""
 
 import re
 from typing import Any
@@ -9,9 +9,9 @@ from ptformat.containers.checkpoint import Checkpoint, byte_order, lazy_record
 from ptformat.containers.json_documents import Document
 from ptformat.containers.zip import ZipArchive
 from ptformat.errors import FormatError
-from ptformat.reconstructors import geometry, view
-from ptformat.storages import Storage
-from ptformat.tensors import Tensor
+from ptformat.tensors.dense import geometry, view
+from ptformat.tensors.kinds import Tensor
+from ptformat.tensors.storages import Storage
 from ptformat.values import Device
 
 CONFIG = re.compile(r"data/(weights|constants)/(.+)_\1_config\.json")

@@ -1,4 +1,4 @@
-"""The flat record container of the 2018 previews: nameless records on a 64-byte grid."""
+"""flat.md: the flat record container of the 2018 previews: nameless records on a 64-byte grid."""
 
 import struct
 

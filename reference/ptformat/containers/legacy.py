@@ -1,15 +1,15 @@
-"""The container of releases before 1.6: five pickles in a row, then each storage behind its count."""
+"""legacy.md: the container of releases before 1.6: five pickles in a row, then each storage behind its count."""
 
 import struct
 from typing import Any
 
-from ptformat.calls import Calls
 from ptformat.containers.base import Container
-from ptformat.dtypes import DTYPES
 from ptformat.errors import FormatError, brief
 from ptformat.limits import Limits
+from ptformat.pickle.calls import Calls
 from ptformat.spans import Span
-from ptformat.storages import Storage, StorageId, StorageTable, is_count, parse_storage_id
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.storages import Storage, StorageId, StorageTable, is_count, parse_storage_id
 from ptformat.values import Global
 
 MAGIC = 0x1950A86A20F9469CFC6C

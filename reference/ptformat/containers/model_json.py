@@ -1,18 +1,18 @@
-"""TorchScript archives of releases 1.0 to 1.2: the module tree and a table of tensors, in model.json."""
+"""model-json.md: TorchScript archives of releases 1.0 to 1.2: the module tree and a table of tensors, in model.json."""
 
 from dataclasses import replace
 from typing import Any
 
-from ptformat.calls import no_persistent_ids
 from ptformat.containers.archive import Archive
 from ptformat.containers.base import Container
 from ptformat.containers.checkpoint import lazy_record, unpickle_record
 from ptformat.containers.json_documents import Document
 from ptformat.containers.torchscript import code_or_extra, is_code_or_extra
 from ptformat.errors import brief
-from ptformat.reconstructors import view
-from ptformat.storages import Storage
-from ptformat.tensors import DenseTensor, Quantization
+from ptformat.pickle.calls import no_persistent_ids
+from ptformat.tensors.dense import view
+from ptformat.tensors.kinds import DenseTensor, Quantization
+from ptformat.tensors.storages import Storage
 from ptformat.values import Global, Record
 
 DATA_TYPES = {

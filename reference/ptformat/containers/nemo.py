@@ -1,4 +1,4 @@
-"""NeMo archives: a tar that holds a configuration and the weights."""
+"""nemo.md: NeMo archives: a tar that holds a configuration and the weights."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""`torch.package` archives: any number of pickles and other resources, with storages shared among them."""
+"""package.md: `torch.package` archives: any number of pickles and other resources, with storages shared among them."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,7 @@ from ptformat.containers.archive import Archive
 from ptformat.containers.base import Container
 from ptformat.containers.checkpoint import ArchiveStorages, unpickle_record
 from ptformat.errors import FormatError
-from ptformat.storages import Storage, is_count, parse_storage_id
+from ptformat.tensors.storages import Storage, is_count, parse_storage_id
 from ptformat.values import Global, PackageCall
 
 EXTERN_MODULES = ".data/extern_modules"

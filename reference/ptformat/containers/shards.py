@@ -1,4 +1,4 @@
-"""A Hugging Face shard index: a JSON file that says which checkpoint beside it holds each tensor."""
+"""shards.md: a Hugging Face shard index: a JSON file that says which checkpoint beside it holds each tensor."""
 
 from collections.abc import Callable
 from typing import Any

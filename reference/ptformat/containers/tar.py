@@ -1,17 +1,17 @@
-"""The container of the 0.1 releases: a tar of four members, and tar members in general."""
+"""tar.md: the container of the 0.1 releases: a tar of four members, and tar members in general."""
 
 import struct
 import tarfile
 from typing import Any
 
-from ptformat.calls import Calls
 from ptformat.containers.base import Container
 from ptformat.containers.legacy import COUNT
-from ptformat.early_tensors import EARLY_DTYPES, rebuild_tensor, tensor_of_numbers
 from ptformat.errors import FormatError, brief
 from ptformat.limits import Limits
+from ptformat.pickle.calls import Calls
 from ptformat.spans import Span
-from ptformat.storages import Storage, is_count, storage_dtype
+from ptformat.tensors.early import EARLY_DTYPES, rebuild_tensor, tensor_of_numbers
+from ptformat.tensors.storages import Storage, is_count, storage_dtype
 from ptformat.values import Global
 
 RANK = struct.Struct("<i4x")

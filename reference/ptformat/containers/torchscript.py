@@ -1,4 +1,4 @@
-"""TorchScript archives since 1.3: several pickles, each with its own storages, and code that is never run."""
+"""torchscript.md: several pickles, each with its own storages, and code that is never run."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The zip profile: named records under one folder. Nothing here knows of pickles or tensors."""
+"""zip.md: the zip profile: named records under one folder. Nothing here knows of pickles or tensors."""
 
 import struct
 import zlib

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ptformat.dtypes import DTYPES, DType
-from ptformat.numpy_values import Array
-from ptformat.storages import Storage
-from ptformat.tensors import DenseTensor, NestedTensor, SparseTensor, Tensor, WrapperTensor
+from ptformat.tensors.dtypes import DTYPES, DType
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, Tensor, WrapperTensor
+from ptformat.tensors.numpy_values import Array
+from ptformat.tensors.storages import Storage
 from ptformat.values import Global, PackageCall, Record, Size
 from ptformat.writing import payloads
 from ptformat.writing.payloads import Payload, Placement

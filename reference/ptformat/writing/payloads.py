@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from ptformat.dtypes import DTYPES, DType
-from ptformat.storages import Storage
-from ptformat.tensors import contiguous_strides
+from ptformat.tensors.dtypes import DTYPES, DType
+from ptformat.tensors.kinds import contiguous_strides
+from ptformat.tensors.storages import Storage
 
 CHUNK_BYTES = 1 << 22
 

@@ -1,4 +1,4 @@
-"""Putting pickles and storages together as a checkpoint, a legacy file or a package."""
+"""writers.md: putting pickles and storages together as a checkpoint, a legacy file or a package."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO, TypeVar

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import ptformat
 from ptformat.naming import Row
-from ptformat_conformance.corpus import Case, Json
 from ptformat_conformance.diagnosis.features import holders
 from ptformat_conformance.diagnosis.survey import Survey
-from ptformat_conformance.expectations import expectation
 from ptformat_conformance.judge.outcomes import FAILURES, Result, judge
-from ptformat_conformance.protocol import Loader
+from ptformat_conformance.model.corpus import Case, Json
+from ptformat_conformance.model.expectations import expectation
+from ptformat_conformance.model.protocol import Loader
 
 # The content of a larger file is not held in memory all at once.
 LARGEST_WHOLE = 1 << 22

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ptformat.dtypes import DTYPES
-from ptformat.tensors import DenseTensor, SparseTensor, Tensor, contiguous_strides
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, SparseTensor, Tensor, contiguous_strides
 from ptformat_conformance.diagnosis.features import capacity_of, end_of
 
 Shape = tuple[int, ...]

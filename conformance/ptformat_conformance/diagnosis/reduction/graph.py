@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ptformat.pickle_machine import OPCODE_NAMES, Machine, Step
+from ptformat.pickle.machine import OPCODE_NAMES, Machine, Step
 from ptformat_conformance.generator.assembler import OPCODES, op
 
 PUTS = ("PUT", "BINPUT", "LONG_BINPUT", "MEMOIZE")

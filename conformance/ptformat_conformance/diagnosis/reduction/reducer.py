@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ptformat.limits import Limits
-from ptformat.pickle_machine import Step
-from ptformat.storages import Storage
+from ptformat.pickle.machine import Step
+from ptformat.tensors.storages import Storage
 from ptformat_conformance.diagnosis.checking import check_quickly
 from ptformat_conformance.diagnosis.findings import ERROR
 from ptformat_conformance.diagnosis.reduction import Unreducible, repacking, selection

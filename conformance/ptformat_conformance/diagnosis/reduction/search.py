@@ -10,9 +10,9 @@ from ptformat_conformance.diagnosis.reduction.failures import tried, way_of
 from ptformat_conformance.diagnosis.reduction.geometry import WHOLE, Scale, content_bytes
 from ptformat_conformance.diagnosis.reduction.reducer import Plan, Reduced, Reducer
 from ptformat_conformance.diagnosis.survey import Survey
+from ptformat_conformance.drivers.process import LONGEST_OUTPUT
 from ptformat_conformance.judge.outcomes import Result
-from ptformat_conformance.process import LONGEST_OUTPUT
-from ptformat_conformance.protocol import AdapterError, Loader
+from ptformat_conformance.model.protocol import AdapterError, Loader
 
 SCALES = [*map(Scale, (3, 17, 300, 5000)), WHOLE]
 # An adapter answers in one line, with two digits for each byte, of a dtype that it may have widened.

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ptformat
-from ptformat.calls import EARLY_CLASSES
-from ptformat.content import array_type
-from ptformat.dtypes import DTYPES, DType
 from ptformat.errors import FormatError
-from ptformat.numpy_values import Array
-from ptformat.reconstructors import view
+from ptformat.pickle.calls import EARLY_CLASSES
 from ptformat.spans import Span
-from ptformat.storages import PRINTED_ID, Storage, StorageId
-from ptformat.tensors import DenseTensor, NestedTensor, SparseTensor, Tensor
+from ptformat.tensors.content import array_type
+from ptformat.tensors.dense import view
+from ptformat.tensors.dtypes import DTYPES, DType
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, Tensor
+from ptformat.tensors.numpy_values import Array
+from ptformat.tensors.storages import PRINTED_ID, Storage, StorageId
 from ptformat.values import Global
 from ptformat_conformance.diagnosis.features import capacity_of
 from ptformat_conformance.diagnosis.reduction import Unreducible

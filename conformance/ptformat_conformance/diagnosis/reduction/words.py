@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 
 from ptformat.naming import MODULE_TABLES
-from ptformat.storages import Storage
+from ptformat.tensors.storages import Storage
 from ptformat.values import Global
 from ptformat_conformance.diagnosis.features import KNOWN_PACKAGES
 from ptformat_conformance.diagnosis.reduction.graph import Node, reachable

@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ptformat_conformance.corpus import Json
 from ptformat_conformance.generator.containers.archives import archive_of
 from ptformat_conformance.generator.containers.bundles import require_weights
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
@@ -12,6 +11,7 @@ from ptformat_conformance.generator.containers.documents import spelled
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Storage, Tensor, tensor
 from ptformat_conformance.generator.zip_builder import Archive, Member
+from ptformat_conformance.model.corpus import Json
 
 _FROM_1 = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool bfloat16"
 _FROM_28 = "uint16 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu uint32 uint64"

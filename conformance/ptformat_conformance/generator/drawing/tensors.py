@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ptformat_conformance import fixtures
-from ptformat_conformance.elements import LAYOUTS, QUANTIZED
 from ptformat_conformance.generator import model
 from ptformat_conformance.generator.containers.export import DTYPE_CODES
 from ptformat_conformance.generator.containers.model_json import DATA_TYPES
 from ptformat_conformance.generator.drawing.sources import Source
 from ptformat_conformance.generator.encoding import SCRIPTS
 from ptformat_conformance.generator.model import COMMON_DTYPES, AnyTensor, Global, Storage, Tensor, pack, row_major
+from ptformat_conformance.model.elements import LAYOUTS, QUANTIZED
 
 DENSE_DTYPES = (*COMMON_DTYPES, *(name for name in LAYOUTS if name not in (*COMMON_DTYPES, *QUANTIZED)))
 TRAINABLE = ("float32", "float64", "float16", "bfloat16", "complex64", "complex128")

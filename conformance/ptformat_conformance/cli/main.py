@@ -1,0 +1,60 @@
+"""Arguments, exit statuses and error messages of the `ptformat` command."""
+
+import argparse
+import atexit
+import gc
+import importlib
+import io
+import os
+import sys
+
+import ptformat
+from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
+
+COMMANDS = {
+    "ls": "list the tensors in a file",
+    "dump": "print a file's whole value, in the canonical JSON form",
+    "check": "report every rule that a file breaks",
+    "explain": "say what is unusual about a file, and which loaders should read it",
+    "reduce": "make a file of a few KB with the same features, for a bug report",
+    "report": "make an HTML, Markdown, JUnit or SVG report from a score file",
+    "compare": "show how two score files differ",
+    "export": "copy the corpus out, for a project to vendor",
+}
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    top = argparse.ArgumentParser(prog="ptformat", description="Look inside PyTorch files without running them.")
+    top.add_argument("--version", action="version", version=f"ptformat {ptformat.__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    chosen = [name for name in arguments[:1] if name in COMMANDS]
+    for name in chosen or COMMANDS:
+        summary = COMMANDS[name]
+        parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if chosen:
+            module = importlib.import_module(f"{__package__}.{name}")
+            module.add_arguments(parser)
+            parser.set_defaults(run=module.run)
+    return top.parse_args(arguments)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # A last search for garbage would be a tenth of a short run.
+    options = parse(sys.argv[1:] if arguments is None else arguments)
+    file = getattr(options, "file", options.command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+        return status
+    except ptformat.FormatError as error:
+        return complain(f"{file}: {error}", BAD_FILE)
+    except BrokenPipeError:
+        # The reader of a pipe has seen enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return complain(f"{error.filename or file}: {error.strerror or error}", BAD_USAGE)
+    except KeyboardInterrupt:
+        return 130

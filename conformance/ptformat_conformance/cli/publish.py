@@ -1,0 +1,135 @@
+"""`python -m ptformat_conformance.results [NAME...]`: score loaders, and write or check their published rows."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ptformat_conformance.drivers import bundled
+from ptformat_conformance.drivers.environments import MissingToolchain
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.corpus import Json, read_json
+from ptformat_conformance.model.messages import plain
+from ptformat_conformance.model.protocol import AdapterError
+from ptformat_conformance.reports import published_rows, score_file
+
+REFERENCE = "reference"
+RUNNER = "import sys; from ptformat_conformance.plugin.entry import main; sys.exit(main())"
+DIFFERENCES_SHOWN = 10
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m ptformat_conformance.results",
+        description="Score loaders, and write each one's row of the published results.",
+        epilog="What follows `--` goes to the runner, as in `-- --reach=root`.",
+    )
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="default: the reference and every bundled loader")
+    add("--check", action="store_true", help="write nothing; fail if a row differs from the published one")
+    add("--impl", metavar="X", help="score this loader, which is not bundled, as the row NAME")
+    add("--home", metavar="URL", help="with --impl: where that loader can be found")
+    add(
+        "--folder",
+        type=Path,
+        default=published_rows.results_folder(),
+        help="where the rows are (default: docs/results)",
+    )
+    add("--jobs", type=int, default=min(4, os.cpu_count() or 1), metavar="N", help="loaders to score at once")
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    options = parser.parse_args(arguments[:split])
+    options.runner = list(arguments[split + 1 :])
+    known = [REFERENCE, *bundled.names()]
+    if options.jobs < 1:
+        parser.error("--jobs has to be at least 1")
+    if options.impl is not None:
+        if len(options.names) != 1 or not re.fullmatch(r"[a-z0-9][a-z0-9-]*", options.names[0]):
+            parser.error("--impl needs one NAME for its row, made of small letters, digits and hyphens")
+        if options.names[0] in known:
+            parser.error(f"the row {options.names[0]} belongs to a bundled loader; choose another name")
+    elif options.home or options.runner:
+        parser.error("--home and options for the runner go with --impl; a bundled loader is scored as it is bundled")
+    elif unknown := [name for name in options.names if name not in known]:
+        parser.error(f"{unknown[0]!r} is not bundled, so it needs --impl; bundled: {', '.join(known)}")
+    options.named, options.names = bool(options.names), list(dict.fromkeys(options.names)) or known
+    return options
+
+
+def measure(name: str, options: argparse.Namespace) -> Json:
+    if options.impl is not None:
+        # The command itself is left out: it holds paths of this machine.
+        about = {"bundled": False, "ours": False} | ({"home": options.home} if options.home else {})
+        return published_rows.as_row(run(options.impl, options.runner), about)
+    if name == REFERENCE:
+        return published_rows.as_row(run(REFERENCE, []), {"bundled": True, "ours": True, "call": "ptformat.load(path)"})
+    described = bundled.description(name)
+    bundled.command(name)  # Here, where a missing toolchain can be told from a failure.
+    about = {"bundled": True, "ours": False} | {k: described[k] for k in ("ours", "home", "call") if k in described}
+    return published_rows.as_row(run(f"bundled:{name}", []), about)
+
+
+def run(impl: str, arguments: Sequence[str]) -> Json:
+    with tempfile.TemporaryDirectory(prefix="ptformat-results-") as folder:
+        target = Path(folder, "score.json")
+        quiet = ["-q", "--tb=no", "-rN", "-p", "no:cacheprovider"]
+        done = subprocess.run(
+            [sys.executable, "-c", RUNNER, f"--impl={impl}", f"--score-json={target}", *quiet, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=os.environ | {"PYTHONHASHSEED": "0"},  # Some loaders' answers depend on the order of a set.
+        )
+        score: Json | None = read_json(target) if target.exists() else None
+    if score is None or score["partial"]:
+        said = (done.stdout + done.stderr).decode("utf-8", "replace").strip()
+        cause = re.search(r"^(error|ERROR): .*", said, re.MULTILINE | re.DOTALL)
+        raise AdapterError(f"a row needs an outcome for every case\n{cause[0][:2000] if cause else said[-2000:]}")
+    return score
+
+
+def refresh(name: str, options: argparse.Namespace) -> tuple[bool, str]:
+    """Whether all is well, and what to say."""
+    path = options.folder / f"{name}.json"
+    try:
+        row = measure(name, options)
+        changes = _changes(path, row)
+        if not options.check:
+            write_atomically(path, published_rows.row_text(row))
+    except MissingToolchain as error:
+        return not options.named, f"{name}: not run: {error}"
+    except (AdapterError, OSError) as error:
+        return False, f"{name}: failed: {error}"
+    total, state = row["total"], "as published" if not changes else "differs" if options.check else "updated"
+    summary = (
+        f"{name} {row['impl']['version']}: {score_file.percent(total)}, {total['outcomes']['wrong']} wrong; {state}"
+    )
+    more = [f"and {len(changes) - DIFFERENCES_SHOWN} more"] if len(changes) > DIFFERENCES_SHOWN else []
+    return not (options.check and changes), "\n  ".join([summary, *changes[:DIFFERENCES_SHOWN], *more])
+
+
+def _changes(path: Path, row: Json) -> list[str]:
+    if not path.exists():
+        return ["there was no such row"]
+    try:
+        return published_rows.differences(read_json(path), row)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return [f"{path.name} was not a score file"]
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse(arguments)
+    failed = False
+    pool = ThreadPoolExecutor(options.jobs)
+    try:
+        for well, message in pool.map(lambda name: refresh(name, options), options.names):
+            print(plain(message), flush=True)
+            failed |= not well
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return int(failed)

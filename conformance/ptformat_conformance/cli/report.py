@@ -1,0 +1,34 @@
+"""`ptformat report`: a score file as HTML, Markdown, JUnit XML or a badge."""
+
+import argparse
+from pathlib import Path
+
+from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
+from ptformat_conformance.generator.on_demand import corpus_with
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.reports.formats import FORMATS, RENDERERS, SPEC_URL_HELP, format_of, web_address
+from ptformat_conformance.reports.report import Report
+from ptformat_conformance.reports.score_file import BadScore, read_score
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("score", metavar="SCORE", type=Path, help="a file that --score-json wrote")
+    parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="write here, not to stdout")
+    parser.add_argument("--format", choices=FORMATS, help="default: by the extension of FILE, or markdown on stdout")
+    parser.add_argument("--spec-url", metavar="URL", type=web_address, help=SPEC_URL_HELP)
+
+
+def run(options: argparse.Namespace) -> int:
+    name = options.format or (format_of(options.output.suffix) if options.output else "markdown")
+    if name is None:
+        return complain(f"give --format, or a file that ends in one of {', '.join(FORMATS.values())}", BAD_USAGE)
+    try:
+        score = read_score(options.score)
+    except BadScore as error:
+        return complain(str(error), BAD_FILE)
+    text = RENDERERS[name](Report(score, corpus_with(score["profiles"]), options.spec_url))
+    if options.output:
+        write_atomically(options.output, text)
+    else:
+        print(text, end="")
+    return 0

@@ -1,0 +1,161 @@
+"""`--impl=bundled:NAME`: the adapters that ship with the suite, each built in an environment of its own.
+
+An adapter is a folder with a `loader.toml`, whose `toolchain` is a key of TOOLCHAINS. A toolchain builds from a
+copy of that folder, so that nothing is written beside the source, and returns the command that starts the adapter.
+"""
+
+import hashlib
+import os
+import shutil
+import sys
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ptformat_conformance.drivers import environments
+from ptformat_conformance.drivers.environments import program, run
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.package_data import shipped_folder
+from ptformat_conformance.model.protocol import AdapterError
+
+COMMON = "common"
+"""Source that several adapters share. It lies beside each of them, in the copy too."""
+EXECUTABLE = "adapter.exe" if os.name == "nt" else "adapter"
+
+Command = list[str | Path]
+
+
+def adapters_folder() -> Path:
+    return shipped_folder("conformance/adapters")
+
+
+def names() -> list[str]:
+    return sorted(path.parent.name for path in adapters_folder().glob("*/loader.toml"))
+
+
+def description(name: str) -> Json:
+    """The adapter's `loader.toml`."""
+    if name not in names():
+        raise AdapterError(f"no adapter is bundled as {name!r}; there are: {', '.join(names())}")
+    try:
+        described = tomllib.loads((adapters_folder() / name / "loader.toml").read_text("utf-8"))
+    except ValueError as error:
+        raise AdapterError(f"{name}/loader.toml is not TOML: {error}") from None
+    if described.get("toolchain") not in list(TOOLCHAINS):
+        raise AdapterError(f"the toolchain in {name}/loader.toml has to be one of: {', '.join(TOOLCHAINS)}")
+    return described
+
+
+def command(name: str) -> list[str]:
+    """How to start a bundled adapter. The first call builds it, as does the first after its source has changed."""
+    toolchain = TOOLCHAINS[description(name)["toolchain"]]
+    return [str(word) for word in toolchain(Build(adapters_folder() / name, environments.cache() / "adapters" / name))]
+
+
+@dataclass(frozen=True)
+class Build:
+    source: Path
+    output: Path
+
+    @property
+    def copy(self) -> Path:
+        return self.output / "source" / self.source.name
+
+    def once(self, steps: Callable[[], list[Command]]) -> None:
+        """`steps` is only called for a build, so a compiler is not needed once there is one."""
+        files = {
+            path.relative_to(self.source.parent): path.read_bytes()
+            for folder in (self.source, self.source.with_name(COMMON))
+            for path in sorted(folder.rglob("*"))
+            if path.is_file() and "__pycache__" not in path.parts
+        }
+
+        def build() -> None:
+            shutil.rmtree(self.copy.parent, ignore_errors=True)
+            for name, content in files.items():
+                (self.copy.parent / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.copy.parent / name).write_bytes(content)
+            for step in steps():
+                run(*step, folder=self.copy)
+
+        environments.prepare(self.output, build, hashlib.sha256(repr(files).encode()).hexdigest())
+
+
+def python_worker(python: Path, source: Path) -> Command:
+    return [python, "-s", "-P", "-B", Path(__file__).with_name("foreign_python.py"), source / "adapter.py"]
+
+
+def _torch(build: Build) -> Command:
+    python = environments.torch_python(
+        environments.TORCH_RELEASE, lambda prefix: environments.conda_create(prefix, environments.TORCH_PACKAGES)
+    )
+    return python_worker(python, build.source)
+
+
+def _pip_install(python: str | Path, *options: str | Path) -> Command:
+    # -I: with the caller's PYTHONPATH, pip would take a package that it sees there for installed.
+    return [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", "-r", "requirements.txt", *options]
+
+
+def _pip(build: Build) -> Command:
+    venv = build.output / "venv"
+    python = venv / "Scripts" / "python.exe" if os.name == "nt" else venv / "bin" / "python"
+    build.once(lambda: [[sys.executable, "-I", "-m", "venv", "--clear", venv], _pip_install(python)])
+    return python_worker(python, build.source)
+
+
+def _conda(build: Build) -> Command:
+    """For a Python loader that needs a program too. conda.txt lists packages from conda-forge, Python among them."""
+    prefix, packages = build.output / "conda", (build.source / "conda.txt").read_text().split()
+    python = environments.conda_python(prefix)
+
+    def steps() -> list[Command]:
+        environments.conda_create(prefix, packages)
+        return [_pip_install(python)]
+
+    build.once(steps)
+    return python_worker(python, build.source)
+
+
+def _cargo(build: Build) -> Command:
+    target = build.output / "target"
+    build.once(lambda: [[program("cargo"), "build", "--quiet", "--release", "--target-dir", target]])
+    return [target / "release" / EXECUTABLE]
+
+
+def _go(build: Build) -> Command:
+    build.once(lambda: [[program("go"), "build", "-buildvcs=false", "-o", build.output / EXECUTABLE, "."]])
+    return [build.output / EXECUTABLE]
+
+
+def _npm(build: Build) -> Command:
+    node = program("node")
+    build.once(lambda: [[program("npm"), "install", "--ignore-scripts", "--no-audit", "--no-fund"]])
+    return [node, build.copy / "adapter.mjs"]
+
+
+def _pip_for_node(build: Build) -> Command:
+    """For JavaScript that is published on PyPI only."""
+    node = program("node")
+    build.once(lambda: [_pip_install(sys.executable, "--no-deps", "--target", "packages")])
+    return [node, build.copy / "adapter.mjs"]
+
+
+def _maven(build: Build) -> Command:
+    java, classes = program("java"), os.pathsep.join(str(build.copy / part) for part in ("classes", "jars/*"))
+    fetch = ["--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
+    build.once(lambda: [[program("mvn"), *fetch], [program("javac"), "-cp", classes, "-d", "classes", "Adapter.java"]])
+    return [java, "-Xss256m", "-XX:+UseSerialGC", "-cp", classes, "Adapter"]
+
+
+TOOLCHAINS: dict[str, Callable[[Build], Command]] = {
+    "torch": _torch,
+    "pip": _pip,
+    "conda": _conda,
+    "cargo": _cargo,
+    "go": _go,
+    "npm": _npm,
+    "pip-for-node": _pip_for_node,
+    "maven": _maven,
+}

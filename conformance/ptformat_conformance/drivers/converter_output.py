@@ -1,0 +1,95 @@
+"""The tensors in what a converter wrote: safetensors or .npz, told apart by content."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+
+from ptformat_conformance.model.corpus import Json
+
+LARGEST_SPELLED_OUT = 1 << 24
+LARGEST_NPZ = 1 << 33
+SAFETENSORS_DTYPES = {
+    "BOOL": "bool",
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+    "F4": "float4_e2m1fn_x2",
+}
+
+
+class Unreadable(Exception):
+    pass
+
+
+def read_output(files: list[Path]) -> list[Json]:
+    """Every file counts, since a converter may write shards. Others, such as a config.json, are passed over."""
+    tensors = []
+    for path in files:
+        if path.suffix in (".safetensors", ".npz"):
+            with path.open("rb") as file:
+                is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+            tensors += _read_npz(path) if is_zip else _read_safetensors(path)
+    return tensors
+
+
+def _data(content: Any) -> Json:
+    """`content` is a flat array of bytes."""
+    if content.size > LARGEST_SPELLED_OUT:
+        return {"sha256": hashlib.sha256(content).hexdigest()}
+    return {"data": content.tobytes().hex()}
+
+
+def _read_safetensors(path: Path) -> list[Json]:
+    try:
+        # The library checks the file. It cannot give the bytes of a dtype that NumPy lacks, short of copying all.
+        with safetensors.safe_open(path, "numpy") as checked:
+            names = checked.keys()
+    except safetensors.SafetensorError as error:
+        raise Unreadable(f"its output is neither safetensors nor .npz: {error}") from None
+    whole = np.memmap(path, np.uint8, "r")
+    start = 8 + int.from_bytes(whole[:8].tobytes(), "little")
+    header, tensors = json.loads(whole[8:start].tobytes()), []
+    for name in names:
+        dtype, shape, (first, last) = (header[name][key] for key in ("dtype", "shape", "data_offsets"))
+        if dtype == "F4" and shape:  # safetensors counts the numbers, and torch their pairs.
+            shape[-1] //= 2
+        content = _data(whole[start + first : start + last])
+        tensors.append({"name": name, "dtype": SAFETENSORS_DTYPES.get(dtype, dtype), "shape": shape} | content)
+    return tensors
+
+
+def _read_npz(path: Path) -> list[Json]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_NPZ:
+                raise Unreadable(f"its output expands to more than {LARGEST_NPZ >> 30} GiB")
+            return [tensor for member in archive.infolist() if (tensor := _read_array(archive, member))]
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, NotImplementedError) as error:
+        raise Unreadable(f"its output is not a valid .npz file: {error}") from None
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Json | None:
+    """None for an array of text or of objects, which is no tensor and is never unpickled."""
+    with archive.open(member) as file:
+        major, _ = np.lib.format.read_magic(file)
+        read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        if dtype.kind not in "biufc":
+            return None
+        file.seek(0)
+        array = np.lib.format.read_array(file, allow_pickle=False)
+    content = np.ascontiguousarray(array, dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    return {"name": member.filename.removesuffix(".npy"), "dtype": dtype.name, "shape": list(shape)} | _data(content)

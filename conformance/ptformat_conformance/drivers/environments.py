@@ -1,0 +1,89 @@
+"""Folders in the user's cache in which other people's software is installed, once."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from ptformat_conformance.model.protocol import AdapterError
+
+TORCH_RELEASE = "2.14.1"
+TORCH_PACKAGES = [f"pytorch-cpu={TORCH_RELEASE}", "numpy=2"]
+LONGEST_BUILD_SECONDS = 3600
+
+
+class MissingToolchain(AdapterError):
+    """Nothing is broken: this machine lacks a program that the adapter needs."""
+
+
+def cache() -> Path:
+    return Path(os.environ.get("PTFORMAT_CACHE") or Path.home() / ".cache" / "ptformat").absolute()
+
+
+def program(*names: str) -> str:
+    """The path of the first of `names` that is installed."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    raise MissingToolchain(f"it needs {' or '.join(names)}, which is not on the PATH")
+
+
+def run(*command: str | Path, folder: Path | None = None) -> None:
+    """Silent unless it fails."""
+    try:
+        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError as error:
+        raise AdapterError(f"cannot run {command[0]}: {error.strerror}") from None
+    if done.returncode:
+        output = (done.stdout + done.stderr).decode("utf-8", "replace").strip()[-3000:]
+        raise AdapterError(f"`{' '.join(map(str, command))}` exited with status {done.returncode}:\n{output}")
+
+
+def prepare(folder: Path, build: Callable[[], None], fingerprint: str = "") -> None:
+    """Call `build`, unless it has already succeeded here with this fingerprint."""
+    marker = folder / ".ready"
+
+    def ready() -> bool:
+        return marker.exists() and marker.read_text() == fingerprint
+
+    try:
+        if ready():
+            return
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Parallel runs take turns. SQLite has the standard library's one portable lock that dies with its holder.
+        with closing(sqlite3.connect(folder.with_name(f".{folder.name}.lock"), LONGEST_BUILD_SECONDS)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            if not ready():
+                print(f"building {folder}", file=sys.stderr)
+                marker.unlink(missing_ok=True)
+                build()
+                marker.write_text(fingerprint)
+    except (OSError, sqlite3.Error) as error:
+        raise AdapterError(f"cannot build in {folder}: {error}; PTFORMAT_CACHE names another place") from None
+
+
+def conda_create(prefix: Path, packages: Sequence[str]) -> None:
+    installer = program("micromamba", "mamba", "conda")
+    shutil.rmtree(prefix, ignore_errors=True)
+    run(installer, "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
+
+
+def conda_python(prefix: Path) -> Path:
+    return prefix / "python.exe" if os.name == "nt" else prefix / "bin" / "python"
+
+
+def torch_python(release: str, install: Callable[[Path], None]) -> Path:
+    """The interpreter that has this release of torch. `install` fills its environment if need be."""
+    prefix = cache() / "torch" / release
+    python = conda_python(prefix)
+
+    def build() -> None:
+        install(prefix)
+        run(python, "-c", "import torch")
+
+    prepare(prefix, build)
+    return python

@@ -1,0 +1,69 @@
+"""From the text of `--impl` to a running loader."""
+
+import re
+import shlex
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
+
+from ptformat_conformance.drivers.commands import REFUSAL_STATUSES, Converter, Once
+from ptformat_conformance.drivers.driver import Adapter
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.drivers.transcript import Transcript
+from ptformat_conformance.drivers.workers import PythonWorker, Worker
+from ptformat_conformance.model.corpus import Corpus, Json
+from ptformat_conformance.model.protocol import AdapterError
+
+PYTHON_WORKER = "ptformat_conformance.drivers.python_worker"
+# Words of a command that do not name the loader.
+LAUNCHER = re.compile(r"python[\d.]*|node|npx|deno|java|go|cargo|uvx?|run|(ba)?sh|env|-.*|.*[={].*|")
+
+
+def start(
+    impl: str,
+    corpus: Corpus,
+    caps: Caps,
+    overrides: Json,
+    import_paths: Sequence[str] = (),
+    *,
+    transcript: Transcript | None = None,
+    refusals: Collection[int] = REFUSAL_STATUSES,
+) -> Adapter:
+    """`overrides` replaces fields of the adapter's declaration."""
+    kind, _, rest = impl.partition(":") if ":" in impl else ("", "", impl)
+    declared = {"resolved": impl} | overrides
+    if kind == "cmd":
+        return Worker(split_command(rest), corpus, caps, declared, transcript)
+    if kind == "bundled":
+        from ptformat_conformance.drivers import bundled
+
+        return Worker(bundled.command(rest), corpus, caps, declared, transcript)
+    if kind in ("once", "convert"):
+        words = split_command(rest)
+        way = Once if kind == "once" else Converter
+        return way(words, corpus, caps, {"name": _program_name(words)} | declared, transcript, refusals)
+    if "{input}" in impl:
+        raise AdapterError("a command needs once: or convert: before it")
+    target = f"{PYTHON_WORKER}.reference" if impl == "reference" else impl
+    # -P: the caller's folder is searched for the loader, but must not shadow what the worker itself imports.
+    command = [sys.executable, "-P", "-m", PYTHON_WORKER, target, *import_paths, "."]
+    return PythonWorker(command, corpus, caps, overrides, transcript)
+
+
+def split_command(command: str, windows: bool = sys.platform == "win32") -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:  # There a backslash separates folders.
+        lexer.escape = ""
+    try:
+        words = list(lexer)
+    except ValueError as error:
+        raise AdapterError(f"the command cannot be split into words: {error}") from None
+    if not words:
+        raise AdapterError("the command is empty")
+    return words
+
+
+def _program_name(words: list[str]) -> str:
+    names = (PurePath(word).name.removesuffix(".exe") for word in words)
+    return next((PurePath(name).stem for name in names if not LAUNCHER.fullmatch(name)), "unknown")

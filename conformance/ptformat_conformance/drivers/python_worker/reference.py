@@ -1,0 +1,21 @@
+"""The reference, as one more loader under test. Its own listing and canonical form are judged too."""
+
+from typing import Any
+
+import ptformat
+from ptformat_conformance.drivers.python_worker.harvest import listed
+
+PTFORMAT_DECLARATION = {
+    "name": "ptformat",
+    "version": ptformat.__version__,
+    "resolved": "the reference reader",
+    "level": "values",
+    "conversions": [],
+}
+PTFORMAT_REFUSALS = (ptformat.FormatError,)
+
+load = ptformat.load
+
+
+def ptformat_answer(value: Any, level: str) -> Any:
+    return ptformat.canonical(value) if level == "values" else listed(value)

@@ -1,0 +1,71 @@
+"""Finding the function that `--impl` names, and what it declares."""
+
+import importlib
+import importlib.metadata
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ptformat_conformance.drivers.python_worker.contents import Json
+
+ENTRY_POINTS = "ptformat.adapters"
+
+
+class Target:
+    def __init__(self, text: str) -> None:
+        self.entry = _entry_point(text)
+        spelled = ":".join(filter(None, (self.entry.module, self.entry.attr))) if self.entry else text
+        place, colon, function = spelled.rpartition(":")
+        if not colon or not all(part.isidentifier() for part in function.split(".")):
+            place, function = spelled, "load"
+        self.module = _import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
+        found: Any = self.module
+        for name in function.split("."):
+            found = getattr(found, name, None)
+        if not callable(found):
+            raise ImportError(f"{place} has no function '{function}'; name another as {place}:FUNCTION")
+        self.load: Callable[..., Any] = found
+        self.name = Path(place).stem if place.endswith(".py") else text.partition(":")[0]
+        self.resolved = f"{function}() in {getattr(self.module, '__file__', None) or place}"
+        self.resolved += f", through the entry point {text!r}" if self.entry else ""
+        try:
+            self.parameters = set(inspect.signature(found).parameters)
+        except (TypeError, ValueError):  # Some compiled functions have no signature.
+            self.parameters = set()
+
+    def declaration(self) -> Json:
+        declared = dict(getattr(self.module, "PTFORMAT_DECLARATION", {}))
+        defaults = {"name": self.name, "version": declared.get("version") or self._version(), "language": "Python"}
+        found = {"resolved": self.resolved, "resources": "resource" in self.parameters}
+        found["root_keys"] = "root_key" in self.parameters
+        return defaults | found | declared
+
+    def _version(self) -> str:
+        if self.entry and self.entry.dist:
+            return self.entry.dist.version
+        package = self.module.__name__.partition(".")[0]
+        if version := getattr(sys.modules.get(package), "__version__", None):
+            return str(version)
+        distributions = importlib.metadata.packages_distributions().get(package)
+        return importlib.metadata.version(distributions[0]) if distributions else "unknown"
+
+
+def _entry_point(name: str) -> importlib.metadata.EntryPoint | None:
+    entries = {entry.value: entry for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=name)}
+    if len(entries) > 1:
+        raise ImportError(f"several packages register {name!r}; name one of {', '.join(sorted(entries))}")
+    return next(iter(entries.values()), None)
+
+
+def _import_file(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location("ptformat_adapter", path.resolve())
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise ImportError(f"there is no file {path}")
+    sys.path.insert(0, str(path.resolve().parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,57 @@
+"""Finds on disk: each is a case in the corpus's format, with a note that says how to replay it."""
+
+from pathlib import Path
+
+from ptformat_conformance.generator.files import TWIN_SUFFIX
+from ptformat_conformance.model.corpus import Case, Corpus, read_json
+
+FIELDS = {"id": str, "description": str, "profile": str, "verdict": str, "rules": list, "tags": list, "input": dict}
+
+
+class BadFind(Exception):
+    pass
+
+
+def read_finds(path: Path, corpus: Corpus) -> list[tuple[Case, Case | None]]:
+    """The find at `path`, or every find in that folder; each with its twin."""
+    paths = [p for p in sorted(path.glob("*.json")) if not p.stem.endswith(TWIN_SUFFIX)] if path.is_dir() else [path]
+    if not paths:
+        raise BadFind(f"there is no find in {path}")
+    finds = [_read(one, corpus) for one in paths]
+    return [(case, _twin(case, corpus)) for case in finds]
+
+
+def _twin(case: Case, corpus: Corpus) -> Case | None:
+    if "twin" not in case.data:
+        return None
+    twin = _read(case.folder / f"{Path(case.data['twin']).name}.json", corpus)
+    if not twin.expect:
+        raise BadFind(f"the twin of {case.id} has no expectation")
+    return twin
+
+
+def _read(path: Path, corpus: Corpus) -> Case:
+    try:
+        data = read_json(path)
+    except OSError as error:
+        raise BadFind(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError):
+        raise BadFind(f"{path} is not JSON; name the .json file of a find, or its folder") from None
+    if not isinstance(data, dict) or data.get("format") != 1:
+        raise BadFind(f"{path} is not a case of format 1")
+    needed = FIELDS | ({"twin": str} if data.get("verdict") == "reject" or "twin" in data else {"expect": dict})
+    for name, kind in needed.items():
+        if not isinstance(data.get(name), kind):
+            raise BadFind(f"{path} is not a case: its {name!r} is missing or of the wrong type")
+    case = Case(data, path.parent)
+    if "expect" in data and not (isinstance(case.expect, dict) and isinstance(case.expect.get("tensors"), list)):
+        raise BadFind(f"{path} is not a case: its expectation has no list of tensors")
+    if not isinstance(data["input"].get("path"), str) or not case.entry.exists():
+        raise BadFind(f"the input of {path} is missing")
+    if (
+        not case.entry.resolve().is_relative_to(case.path.resolve())
+        or case.path.resolve().parent != path.parent.resolve()
+    ):
+        raise BadFind(f"the input of {path} does not lie beside it")
+    # A find may be older or newer than the rules that are installed.
+    return Case(data | {"rules": [rule for rule in map(str, data["rules"]) if rule in corpus.rules]}, path.parent)

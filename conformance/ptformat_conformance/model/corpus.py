@@ -1,0 +1,104 @@
+"""The frozen cases, read from their JSON files."""
+
+import copy
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from ptformat_conformance.model.package_data import shipped_folder
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    """`data` follows schemas/case.json. The input lies in `folder`."""
+
+    data: Json
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return str(self.data["id"])
+
+    @property
+    def profile(self) -> str:
+        return str(self.data["profile"])
+
+    @property
+    def verdict(self) -> str:
+        return str(self.data["verdict"])
+
+    @cached_property
+    def path(self) -> Path:
+        """The input: a file, or a folder."""
+        return self.folder / str(self.data["input"]["path"])
+
+    @property
+    def entry(self) -> Path:
+        """What a loader is pointed at."""
+        return self.path / str(self.data["input"].get("entry", "."))
+
+    @property
+    def resource(self) -> str | None:
+        resource: str | None = self.data["input"].get("resource")
+        return resource
+
+    @property
+    def expect(self) -> Json:
+        expect: Json = self.data.get("expect", {})
+        return expect
+
+
+class Corpus:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        index = read_json(root / "corpus.json")
+        self.version: int = index["version"]
+        self.profiles: dict[str, Json] = index["profiles"]
+        files = (path for path in root.glob("*/*.json") if path.parent.name != "schemas")
+        self.ids = sorted(f"{path.parent.name}/{path.stem}" for path in files)
+        self.withdrawn: dict[str, str] = index["withdrawn"]
+        self._cases: dict[str, Case] = {}
+
+    @property
+    def default_profiles(self) -> tuple[str, ...]:
+        return tuple(name for name, profile in self.profiles.items() if profile["default"])
+
+    @cached_property
+    def rules(self) -> dict[str, Json]:
+        rules: dict[str, Json] = read_json(self.root / "rules.json")["rules"]
+        return rules
+
+    def case(self, identifier: str) -> Case:
+        if identifier not in self._cases:
+            path = self.root / f"{identifier}.json"
+            self._cases[identifier] = Case(read_json(path), path.parent)
+        return self._cases[identifier]
+
+    def with_cases(self, cases: Iterable[Case]) -> "Corpus":
+        """A copy that also has these cases, which are not frozen."""
+        added, corpus = {case.id: case for case in cases}, copy.copy(self)
+        corpus.ids, corpus._cases = sorted({*self.ids, *added}), self._cases | added
+        return corpus
+
+    def cases(self) -> list[Case]:
+        """Profile by profile, in the order of corpus.json."""
+        order = list(self.profiles)
+        return sorted(map(self.case, self.ids), key=lambda case: order.index(case.profile))
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def cases_folder() -> Path:
+    return shipped_folder("corpus/cases")
+
+
+@cache
+def frozen_corpus() -> Corpus:
+    return Corpus(cases_folder())

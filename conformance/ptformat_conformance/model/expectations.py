@@ -1,0 +1,163 @@
+"""From a value in the canonical form to the flat list of tensors that a loader has to find in it.
+
+This follows the specification's naming rules on its own: it shares nothing with the reference's listing.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from ptformat_conformance.model.corpus import Json
+
+REACHES = ("root", "dicts", "everything")
+MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+DICTS = ("dict", "ordered_dict")
+BARE_TYPES = {type(None): "none", bool: "bool", int: "int", str: "text"}
+
+Path = tuple[str | int, ...]
+
+
+def expectation(value: Any) -> Json:
+    return {"tensors": list(_Walk(value).rows(value, (), "root", optional=False)), "value": value}
+
+
+def row(path: Path, content: Json, reach: str = "everything", optional: bool = False) -> Json:
+    fields = {"name": ".".join(map(str, path)), "path": list(path), "reach": reach}
+    kept = ("kind", "dtype", "shape", "data", "scales", "zero_points", "axis", "parts")
+    return fields | {key: content[key] for key in kept if key in content} | ({"optional": True} if optional else {})
+
+
+def definitions(root: Any) -> dict[int, Json]:
+    """The nodes that a `ref` can stand for, by id."""
+    found, pending = {}, [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            if "id" in node and node.get("type") != "ref":
+                found[node["id"]] = node
+            pending.extend(node.values())
+        elif isinstance(node, list):
+            pending.extend(node)
+    return found
+
+
+def type_of(node: Any) -> str:
+    if isinstance(node, dict):
+        return str(node["type"])
+    return BARE_TYPES[type(node)]
+
+
+def real(node: Json) -> float:
+    return float(struct.unpack(">d", bytes.fromhex(node["hex"]))[0])
+
+
+class _Walk:
+    def __init__(self, root: Any) -> None:
+        self.defined = definitions(root)
+        self.entered: set[int] = set()
+
+    def follow(self, node: Any) -> Any:
+        return self.defined[node["id"]] if type_of(node) == "ref" else node
+
+    def rows(self, node: Any, path: Path, reach: str, optional: bool) -> Iterator[Json]:
+        node = self.follow(node)
+        if not isinstance(node, dict) or id(node) in self.entered:
+            return
+        self.entered.add(id(node))
+        kind = node["type"]
+        if kind == "tensor":
+            yield from self._tensor(node, path, reach if path else "everything", optional)
+        elif kind in ("storage", "numpy_array", "numpy_scalar"):
+            yield row(path, node | {"kind": kind}, optional=True)
+        elif kind in DICTS:
+            for step, key, item in self._keyed(node["entries"]):
+                if reach == "everything" or type_of(key) not in ("text", "int"):
+                    inner = "everything"
+                else:
+                    inner = "root" if not path and type_of(key) == "text" else "dicts"
+                yield from self.rows(item, (*path, step), inner, optional)
+            yield from self._entries(node.get("attributes", []), path, optional=True)
+        elif kind in ("list", "tuple"):
+            yield from self._items(node["items"], path, optional)
+        elif kind == "record":
+            yield from self._record(node, path, optional)
+        self.entered.remove(id(node))
+
+    def _tensor(self, node: Json, path: Path, reach: str, optional: bool) -> Iterator[Json]:
+        if "components" in node:
+            for index, component in enumerate(node["components"]):
+                yield row((*path, index), component | {"kind": "dense"}, optional=optional)
+        elif node["kind"] != "wrapper":
+            yield row(path, node, reach, optional)
+        yield from self._state(node.get("state"), path, optional or node["kind"] != "wrapper")
+
+    def _record(self, node: Json, path: Path, optional: bool) -> Iterator[Json]:
+        args = node.get("args", [])
+        if len(args) == 1 and type_of(self.follow(args[0])) in (*DICTS, "list", "tuple"):
+            yield from self.rows(args[0], path, "everything", optional)
+        else:
+            yield from self._items(args, path, optional)
+        yield from self._entries(node.get("kwargs", []), path, optional)
+        yield from self._state(node.get("state"), path, optional)
+        yield from self._items(node.get("items", []), path, optional)
+        yield from self._entries(node.get("entries", []), path, optional)
+
+    def _state(self, state: Any, path: Path, optional: bool) -> Iterator[Json]:
+        entries = self._attributes(self.follow(state))
+        if entries is None:
+            yield from self.rows(state, path, "everything", optional)
+            return
+        named = {step: self.follow(item) for step, _, item in self._keyed(entries)}
+        if not all(type_of(named.get(table)) in DICTS for table in MODULE_TABLES):
+            yield from self._entries(entries, path, optional)
+            return
+        unsaved = named.get("_non_persistent_buffers_set", {}).get("items", [])
+        for name, item in named.items():
+            if name in MODULE_TABLES:
+                for step, _, member in self._keyed(item["entries"]):
+                    yield from self.rows(member, (*path, step), "everything", optional or step in unsaved)
+            else:
+                yield from self.rows(item, (*path, name), "everything", optional=True)
+
+    def _attributes(self, state: Any) -> list[Any] | None:
+        if type_of(state) in DICTS:
+            return list(state["entries"])
+        if type_of(state) == "tuple" and len(state["items"]) == 2:
+            first, slots = map(self.follow, state["items"])
+            if type_of(first) in (*DICTS, "none") and type_of(slots) in DICTS:
+                return [*(first["entries"] if first else []), *slots["entries"]]
+        return None
+
+    def _items(self, items: list[Any], path: Path, optional: bool) -> Iterator[Json]:
+        for index, item in enumerate(items):
+            yield from self.rows(item, (*path, index), "everything", optional)
+
+    def _entries(self, entries: list[Any], path: Path, optional: bool) -> Iterator[Json]:
+        for step, _, item in self._keyed(entries):
+            yield from self.rows(item, (*path, step), "everything", optional)
+
+    def _keyed(self, entries: list[Any]) -> Iterator[tuple[str | int, Any, Any]]:
+        for position, (key, item) in enumerate(entries):
+            yield _step(self.follow(key), position), key, item
+
+
+def _step(key: Any, position: int) -> str | int:
+    try:
+        if type_of(key) == "bytes":
+            return bytes.fromhex(key["hex"]).decode("utf-8", "replace")
+        plain = tuple(map(_plain, key["items"])) if type_of(key) == "tuple" else _plain(key)
+    except LookupError:
+        return f"#{position}"
+    return plain if type(plain) is int else str(plain)
+
+
+def _plain(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node["type"] == "float":
+        return real(node)
+    if node["type"] == "text":
+        return bytes.fromhex(node["hex"]).decode("utf-8", "surrogatepass")
+    if node["type"] == "int" and int(node["hex"], 16).bit_length() <= 64:
+        return int(node["hex"], 16)
+    raise LookupError

@@ -1,0 +1,171 @@
+"""Fuzzing and replaying as pytest tests, which come after the frozen cases."""
+
+import secrets
+import shlex
+from collections.abc import Callable, Generator
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+import pytest
+
+from ptformat_conformance.fuzzing.finds import Find, digest
+from ptformat_conformance.fuzzing.replay import BadFind, read_finds
+from ptformat_conformance.fuzzing.search import MOST_FINDS, AdapterFailed, Search
+from ptformat_conformance.generator.files import features, save
+from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES, judge
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.corpus import Case
+from ptformat_conformance.model.messages import plain, plural
+from ptformat_conformance.model.protocol import AdapterError
+from ptformat_conformance.plugin.collection import SUITE, Failed
+from ptformat_conformance.reports import terminal
+
+# The options that bear on an outcome, and so belong in the command that replays it.
+JUDGING_OPTIONS = (
+    *("impl", "level", "reach", "claim", "conversions"),
+    *("refusal_status", "case_timeout", "start_timeout", "memory_limit"),
+)
+SHOWN_IN_FULL = 5
+
+
+class Step(pytest.Item):
+    def __init__(self, *, work: Callable[["Step"], None], **rest: Any) -> None:
+        super().__init__(**rest)
+        self.work = work
+
+    def runtest(self) -> None:
+        self.work(self)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return str(excinfo.value) if isinstance(excinfo.value, Failed) else super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+class Fuzzing:
+    def __init__(self, config: pytest.Config, out: str) -> None:
+        self.config, self.out, chosen = config, out, config.option
+        self.run = cast(Any, config.pluginmanager.get_plugin("ptformat-run"))
+        self.folder = config.invocation_params.dir / out
+        self.summary: list[str] = []
+        seed = secrets.randbelow(10**9) if chosen.fuzz_seed is None else chosen.fuzz_seed
+        seed = getattr(config, "workerinput", {}).get("fuzz_seed", seed)
+        claimed = self.run.loader.declaration.profiles
+        profiles = [name for name in claimed if any(fnmatchcase(name, glob) for glob in chosen.profile or ["*"])]
+        self.search = Search(self.run.loader, seed, profiles)
+        if chosen.fuzz and not self.search.containers:
+            raise pytest.UsageError(f"no file can be drawn for this loader in: {', '.join(profiles) or 'no profile'}")
+        if chosen.fuzz and not next(path for path in (self.folder, *self.folder.parents) if path.exists()).is_dir():
+            raise pytest.UsageError(plain(f"--fuzz-out={out} cannot be a folder: a file is in the way"))
+        try:
+            places = (config.invocation_params.dir / name for name in chosen.fuzz_replay)
+            self.replays = [find for place in places for find in read_finds(place, self.run.corpus)]
+        except BadFind as error:
+            raise pytest.UsageError(plain(str(error))) from None
+        if chosen.fuzz_only or chosen.fuzz_replay:
+            self.run.cases = []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["fuzz_seed"] = self.search.seed
+
+    def pytest_report_header(self) -> list[str]:
+        drawn = f"{plural(self.config.option.fuzz or 0, 'file')} in {', '.join(self.search.profiles)}"
+        return [f"fuzzing: {drawn}; --fuzz-seed={self.search.seed}"] if self.config.option.fuzz else []
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        """Last, because -k picks among the frozen cases only."""
+        steps: dict[str, Callable[[Step], None]] = {
+            plain(case.id): partial(self._replay, case, twin) for case, twin in self.replays
+        }
+        steps |= {"fuzz": self._fuzz} if self.config.option.fuzz else {}
+        place = self.config.rootpath / SUITE
+        added = [
+            Step.from_parent(session, name=name, nodeid=f"{SUITE}::{name}", path=place, work=work)
+            for name, work in steps.items()
+        ]
+        items.extend(added)
+        # So that pytest counts them among what it collected.
+        self.config.hook.pytest_collectreport(report=pytest.CollectReport(SUITE, "passed", None, [*added]))
+
+    def _replay(self, case: Case, twin: Case | None, step: Step) -> None:
+        try:
+            result = judge(case, self.run.loader, lambda _: twin or case)
+        except AdapterError as error:
+            raise Failed(self._adapter_error(error, case)) from None
+        if result.outcome in FAILURES:
+            raise Failed(plain(terminal.failure(case, result, self.run.corpus)))
+        if result.outcome == "skipped":
+            pytest.skip(plain(result.detail))
+
+    def _adapter_error(self, error: Exception, case: Case) -> str:
+        lines = [f"adapter error: {error}", *self.run.loader.transcript.show(), f"  file   {case.entry}"]
+        return plain("\n".join(lines))
+
+    def _fuzz(self, step: Step) -> None:
+        reports, errors = {}, []
+        try:
+            try:
+                for find in self.search.run(self.config.option.fuzz):
+                    reports[find.name] = self._keep(find)
+            except AdapterFailed as failed:
+                case = save(failed.file, self.folder, f"adapter-error-{digest(failed.file)}")
+                errors.append(self._adapter_error(failed, case))
+        except OSError as error:
+            errors.append(plain(f"cannot write {error.filename or self.out}: {error.strerror}"))
+        finds = [find for find in self.search.worst_first() if find.name in reports]
+        step.user_properties.append(("fuzzing", self._summary(finds, stopped=bool(errors))))
+        shown = finds if self.config.get_verbosity() > 0 else finds[:SHOWN_IN_FULL]
+        if errors or finds:
+            raise Failed("\n\n".join([*errors, *(reports[find.name] for find in shown)]))
+        if not self.search.outcomes["pass"]:
+            raise Failed("no drawn file was judged")
+
+    def _keep(self, find: Find) -> str:
+        """Save a find at once, so that an interrupted run leaves it too. Returns its report."""
+        case = save(find.file, self.folder, find.name)
+        replay = self._command(f"--fuzz-replay={Path(self.out) / find.name}.json")
+        report = f"{terminal.failure(case, find.result, self.run.corpus)} ({find.file.size:,} bytes)\n  replay {replay}"
+        write_atomically(self.folder / f"{find.name}.txt", f"{report}\n  seed   {self.search.seed}\n")
+        return report
+
+    def _command(self, last: str) -> str:
+        isolated = self.config.inipath is not None and self.config.inipath.name == "isolated.ini"
+        words = ["ptformat-conformance"] if isolated else ["pytest", SUITE]
+        given = {argument.partition("=")[0] for argument in self.config.invocation_params.args}
+        for name in JUDGING_OPTIONS:
+            flag, value = f"--{name.replace('_', '-')}", getattr(self.config.option, name)
+            if value is not None and (name != "refusal_status" or flag in given):
+                words.append(f"{flag}={(','.join(map(str, value)) or 'none') if isinstance(value, list) else value}")
+        return plain(shlex.join([*words, last]))
+
+    def _summary(self, finds: list[Find], stopped: bool) -> list[str]:
+        lines = []
+        for find in finds:
+            lines.append(f"{find.name:20} {find.file.size:7,} bytes  {find.file.container}: {features(find.file)}")
+        outcomes = self.search.outcomes
+        counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES if outcomes[outcome]) or "none"
+        lines += [""] * bool(lines) + [
+            f"{plural(outcomes.total(), 'file')} with --fuzz-seed={self.search.seed}: {counts}"
+        ]
+        if finds:
+            lines.append(plain(f"{plural(len(finds), 'distinct failure')}, shrunk and saved in {self.out}"))
+        if self.search.unkept:
+            lines.append(f"{plural(self.search.unkept, 'failure')} not kept: an outcome has at most {MOST_FINDS} finds")
+        return lines + ["stopped early by an error"] * stopped
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Through the report, so that it also arrives from an xdist worker."""
+        properties: dict[str, Any] = dict(report.user_properties)
+        self.summary = properties.get("fuzzing", self.summary)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        yield
+        if self.summary:
+            terminalreporter.section("fuzzing")
+            terminalreporter.line("\n".join(self.summary))

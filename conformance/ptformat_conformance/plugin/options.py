@@ -1,0 +1,111 @@
+"""The command-line options of a run. docs/options.md describes each."""
+
+import argparse
+import math
+from pathlib import PurePath
+
+import pytest
+
+from ptformat_conformance.drivers.commands import REFUSAL_STATUSES
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.expectations import REACHES
+from ptformat_conformance.model.protocol import LEVELS
+from ptformat_conformance.model.selection import Selection, names
+from ptformat_conformance.reports.formats import FORMATS, SPEC_URL_HELP, web_address
+
+# An eager loader rightly needs minutes and gigabytes for the files of the scale profile.
+SCALE_CAPS = Caps(case_seconds=300, memory_mib=12288)
+
+
+def positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+
+
+def statuses(text: str) -> list[int]:
+    if not all(name.isdecimal() and 0 < int(name) < 256 for name in names(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of exit statuses from 1 to 255")
+    return [int(name) for name in names(text)]
+
+
+def report_file(text: str) -> str:
+    if PurePath(text).suffix.lower() not in FORMATS.values():
+        raise argparse.ArgumentTypeError(f"{text!r} has to end in one of {', '.join(FORMATS.values())}")
+    return text
+
+
+def add_options(parser: pytest.Parser) -> None:
+    add = parser.getgroup("ptformat", "scoring a PyTorch file loader").addoption
+    add(
+        "--impl",
+        metavar="X",
+        help="the loader: reference, MODULE, MODULE:FUNCTION, FILE.py, bundled:NAME, 'cmd:COMMAND', "
+        "'once:COMMAND {input}' or 'convert:COMMAND {input} {output}'",
+    )
+    for field in ("name", "version", "language"):
+        add(f"--impl-{field}", metavar="TEXT", help=f"the loader's {field}, for the score file")
+    add("--level", choices=LEVELS, help="override the declared level")
+    add("--reach", choices=REACHES, help="override the declared reach")
+    add("--claim", metavar="PROFILE,...", type=names, help="override the declared profiles")
+    add("--conversions", metavar="NAME,...", type=names, help="override the declared conversions; 'none' for none")
+    add(
+        "--refusal-status",
+        metavar="N,...",
+        type=statuses,
+        default=REFUSAL_STATUSES,
+        help="the exit statuses by which a once: or convert: command refuses a file (default: 1)",
+    )
+    for kind in ("profile", "tag", "rule"):
+        described = f"run only the cases of these {kind}s; globs are allowed"
+        add(f"--{kind}", metavar="NAME,...", type=names, action="extend", default=[], help=described)
+    for flag, unit, described in (
+        ("--case-timeout", "SECONDS", f"the time for one file (default: {Caps.case_seconds})"),
+        ("--start-timeout", "SECONDS", f"the time for an adapter to start (default: {Caps.start_seconds})"),
+        ("--memory-limit", "MIB", f"the cap on the loader's resident memory (default: {Caps.memory_mib})"),
+    ):
+        add(flag, metavar=unit, type=positive, help=described)
+    add("--known-failures", metavar="FILE", help="pass only if the failures are exactly those listed in FILE")
+    add("--update-known-failures", action="store_true", help="write or update that file, and keep its comments")
+    add("--score-json", metavar="FILE", help="write the score file")
+    add(
+        "--report",
+        metavar="FILE",
+        type=report_file,
+        action="append",
+        default=[],
+        help="write a report: .html, .md, .xml (JUnit) or .svg (a badge); may be repeated",
+    )
+    add("--spec-url", metavar="URL", type=web_address, help=SPEC_URL_HELP)
+    add("--trace-adapter", metavar="FILE", help="write all that passes between the runner and the adapter")
+
+
+def caps(options: argparse.Namespace, defaults: Caps) -> Caps:
+    return Caps(
+        options.case_timeout or defaults.case_seconds,
+        options.start_timeout or defaults.start_seconds,
+        math.ceil(options.memory_limit or defaults.memory_mib),
+    )
+
+
+def selection(options: argparse.Namespace, ids: list[str]) -> Selection:
+    return Selection(ids, options.profile, options.tag, options.rule, options.claim or ())
+
+
+def overrides(options: argparse.Namespace) -> Json:
+    given = {
+        "name": options.impl_name,
+        "version": options.impl_version,
+        "language": options.impl_language,
+        "level": options.level,
+        "reach": options.reach,
+        "profiles": options.claim,
+        "conversions": options.conversions,
+    }
+    if options.reach not in (None, "everything") and options.level is None:
+        given["level"] = "tensors"
+    return {name: value for name, value in given.items() if value is not None}

@@ -1,0 +1,163 @@
+"""The pytest plugin: one test for each case. `entry` loads it only when the suite is asked for."""
+
+import gc
+import signal
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from ptformat_conformance.drivers import implementations
+from ptformat_conformance.drivers.driver import Adapter
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.drivers.self_test import self_test
+from ptformat_conformance.drivers.transcript import Transcript
+from ptformat_conformance.generator.on_demand import corpus_with
+from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.messages import plain
+from ptformat_conformance.model.protocol import AdapterError
+from ptformat_conformance.model.selection import BadSelection
+from ptformat_conformance.plugin import options
+from ptformat_conformance.plugin.collection import SUITE, Bench, CaseItem, Suite
+from ptformat_conformance.plugin.entry import names_suite
+from ptformat_conformance.plugin.known_failures import BadKnownFailures, KnownFailures
+from ptformat_conformance.plugin.summary import Closing
+from ptformat_conformance.reports import terminal
+
+pytest_plugins = ["ptformat_conformance.plugin.fuzz_options"]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.help:
+        return
+    if not config.option.impl:
+        raise pytest.UsageError("name the loader to score, as in --impl=mylib or --impl=reference")
+    config.option.force_short_summary = True  # On CI, pytest would print each failure in full a second time.
+    try:
+        run = Run(config)
+    except (BadSelection, BadKnownFailures) as error:
+        raise pytest.UsageError(plain(str(error))) from None
+    except AdapterError as error:
+        raise pytest.UsageError(plain(f"cannot score --impl={config.option.impl}: {error}")) from None
+    config.pluginmanager.register(run, "ptformat-run")
+    config.pluginmanager.register(Closing(config, run.bench), "ptformat-closing")
+
+
+class Run:
+    """One scoring run: its cases, and the loader."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.xdist_worker: str | None = getattr(config, "workerinput", {}).get("workerid")
+        selection = options.selection(config.option, self._take_arguments())
+        opted_in = selection.opted_in(frozen_corpus())
+        self.corpus = corpus_with(opted_in)
+        with _kept_for_good():
+            self.cases = selection.cases(self.corpus)
+        known = self._known_failures()
+        self._clean_up_when_terminated()
+        self.loader = self._start(opted_in)
+        self.notes = [] if self.xdist_worker or config.option.collectonly else self._self_test()
+        self.bench = Bench(self.loader, self.corpus, known, config.option.update_known_failures)
+
+    def _take_arguments(self) -> list[str]:
+        """The suite is no path, so keep pytest from looking for it. `conformance::ID` picks one case."""
+        given = self.config.args if self.config.args_source == pytest.Config.ArgsSource.ARGS else []
+        self.config.args = [argument for argument in given if not names_suite(argument)]
+        picked = [argument.partition("::")[2] for argument in given if names_suite(argument)]
+        return [] if "" in picked else picked
+
+    def _known_failures(self) -> KnownFailures | None:
+        name, updating = self.config.option.known_failures, self.config.option.update_known_failures
+        if name is not None:
+            return KnownFailures.read(self.config.invocation_params.dir / name, name, self.corpus, updating)
+        if updating:
+            raise pytest.UsageError("--update-known-failures needs --known-failures=FILE")
+        return None
+
+    def _clean_up_when_terminated(self) -> None:
+        """A loader has a session of its own, so the signal that cancels a CI job does not reach it."""
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    signal.signal(number, signal.default_int_handler)
+                    self.config.add_cleanup(partial(_restore_signal, number))
+
+    def _start(self, opted_in: list[str]) -> Adapter:
+        chosen = self.config.option
+        loader = implementations.start(
+            chosen.impl,
+            self.corpus,
+            options.caps(chosen, options.SCALE_CAPS if "scale" in opted_in else Caps()),
+            options.overrides(chosen),
+            [str(path) for path in self.config.getini("pythonpath")],
+            transcript=self._transcript(),
+            refusals=chosen.refusal_status,
+        )
+        self.config.add_cleanup(loader.close)
+        claimed = dict.fromkeys([*loader.declaration.profiles, *opted_in])
+        loader.declaration = replace(loader.declaration, profiles=tuple(claimed))
+        return loader
+
+    def _transcript(self) -> Transcript:
+        name = self.config.option.trace_adapter
+        if name is None:
+            return Transcript()
+        try:
+            # Unbuffered and appending, so that it is whole after a hang, and xdist workers can share it.
+            trace = (self.config.invocation_params.dir / name).open("ab", buffering=0)
+            self.config.add_cleanup(trace.close)
+            if not self.xdist_worker and trace.seekable() and trace.tell():
+                trace.truncate(0)
+        except OSError as error:
+            raise pytest.UsageError(f"cannot write {name}: {error.strerror}") from None
+        return Transcript(trace, f"{self.xdist_worker} " if self.xdist_worker else "")
+
+    def _self_test(self) -> list[str]:
+        try:
+            return self_test(self.loader, self.corpus)
+        except AdapterError as error:
+            lines = [f"the adapter failed its self-test: {error}", *self.loader.transcript.show()]
+            raise AdapterError("\n".join(lines)) from None
+
+    def pytest_report_header(self) -> list[str]:
+        return terminal.header(self.loader.declaration, self.corpus) + self.notes
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        if isinstance(item, CaseItem) and isinstance(nextitem, CaseItem):
+            item.following = nextitem.case
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Session):
+            place = {"name": SUITE, "nodeid": SUITE, "path": self.config.rootpath / SUITE}
+            report.result.append(Suite.from_parent(collector, cases=self.cases, bench=self.bench, **place))
+        return report
+
+
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Expectations are very many small objects that never become garbage. Spare the collector walking them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _restore_signal(number: int) -> None:
+    signal.signal(number, signal.SIG_DFL)

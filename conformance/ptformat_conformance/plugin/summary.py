@@ -1,0 +1,175 @@
+"""The end of a run: gathering the results, writing the files, and the summary in the terminal."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+
+import pytest
+
+from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES, Result
+from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.json_text import readable_json
+from ptformat_conformance.model.messages import plural
+from ptformat_conformance.plugin.collection import Bench, case_of
+from ptformat_conformance.plugin.known_failures import KnownFailures
+from ptformat_conformance.reports import score_file, terminal
+from ptformat_conformance.reports.causes import Cause, causes
+from ptformat_conformance.reports.formats import RENDERERS, format_of
+from ptformat_conformance.reports.report import Report
+
+LETTERS = {"wrong": "W", "dropped": "D", "accepted": "A", "crash": "C", "timeout": "T", "refused": "R"}
+# Up to FEW failures are all printed in full. Of more, only EXAMPLES are, each of another cause.
+FEW, EXAMPLES = 10, 5
+
+
+class Closing:
+    def __init__(self, config: pytest.Config, bench: Bench) -> None:
+        self.config, self.bench = config, bench
+        self.results: dict[str, Result] = {}
+        self.adapter_errors: dict[str, str] = {}
+        self.others_judged = False
+        self.score: Json | None = None
+        self.excused: dict[str, str] = {}
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.problems: list[str] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        properties: Json = dict(report.user_properties)
+        identifier = case_of(report)
+        if identifier is None or identifier not in self.bench.corpus.ids:
+            self.others_judged |= report.when == "call" and not report.skipped
+        elif "outcome" in properties:
+            self.results[identifier] = Result(properties["outcome"], properties["detail"])
+        else:
+            self.adapter_errors[identifier] = properties["adapter_error"]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        if not isinstance(report, pytest.TestReport) or report.when != "call" or not report.failed:
+            return None
+        properties: Json = dict(report.user_properties)
+        if "adapter_error" in properties:
+            return "error", "E", "ERROR"
+        outcome = properties.get("outcome", "")
+        return ("failed", LETTERS[outcome], "FAILED") if outcome in LETTERS else None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(self.config, "workerinput") or self.config.option.collectonly:
+            return
+        score = self.score = score_file.score(self.bench.corpus, self.bench.loader.declaration, self.results)
+        if self.adapter_errors:
+            identifier = min(self.adapter_errors)
+            self.problems.append(
+                f"the adapter failed on {plural(len(self.adapter_errors), 'case')}; "
+                f"on {identifier}: {self.adapter_errors[identifier]}"
+            )
+        elif not self.others_judged and all(result.outcome == "skipped" for result in self.results.values()):
+            self.problems.append("no case was judged")
+        if self.bench.known:
+            self._settle(self.bench.known, score)
+        if self.config.option.score_json:
+            self._write(self.config.option.score_json, readable_json(score) + "\n")
+        report = Report(score, self.bench.corpus, self.config.option.spec_url, self.excused)
+        for target in self.config.option.report:
+            self._write(target, RENDERERS[str(format_of(PurePath(target).suffix))](report))
+        if self.problems and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _write(self, target: str, content: str | bytes) -> None:
+        try:
+            write_atomically(self.config.invocation_params.dir / target, content)
+            self.notes.append(f"wrote {target}")
+        except OSError as error:
+            self.problems.append(f"cannot write {target}: {error.strerror}")
+
+    def _settle(self, known: KnownFailures, score: Json) -> None:
+        if self.bench.updating:
+            if self.problems:
+                self.problems.append(f"{known.name} is left as it was")
+                return
+            content = known.updated(score)
+            self._write(known.name, content)
+            known = KnownFailures(known.name, content, self.bench.corpus)
+        kinds = defaultdict(list)
+        for identifier, result in score["cases"].items():
+            if standing := known.standing(identifier, result["outcome"]):
+                kinds[standing.kind if result["outcome"] in FAILURES else f"{standing.kind} pass"].append(identifier)
+                if standing.kind != "unexpected" and result["outcome"] in FAILURES:
+                    self.excused[identifier] = standing.message
+        errors, warnings = known.stale_lines()
+        self.problems += errors
+        self.warnings += warnings
+        advice = "--update-known-failures brings the file up to date"
+        self.notes.append(
+            f"{plural(len(kinds['known']), 'failure')} as listed in {known.name}, and counted in the score"
+        )
+        if newer := kinds["newer"] + kinds["newer pass"]:
+            since = f"newer than corpus {known.version} and not as {known.name} says"
+            self.warnings.append(f"{plural(len(newer), 'case')} {since} ({_some(newer)}); {advice}")
+        if mended := kinds["unexpected pass"]:
+            self.problems.append(f"{plural(len(mended), 'listed case')} no longer failing ({_some(mended)}); {advice}")
+        if broken := kinds["unexpected"]:
+            self.problems.append(f"{plural(len(broken), 'failure')} not as listed in {known.name} ({_some(broken)})")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        cases = self.score["cases"] if self.score else {}
+        found = causes({case: result for case, result in cases.items() if case not in self.excused}, self.bench.corpus)
+        everything = self.config.get_verbosity() > 0
+        with self._abridged(terminalreporter, found, everything) as left_out:
+            yield
+        if sum(len(cause.cases) for cause in found) > 1:
+            terminalreporter.section("failures by likely cause")
+            for line in terminal.cause_lines(found, self.bench.corpus, _width(self.config), everything):
+                terminalreporter.line(line)
+        if left_out:
+            terminalreporter.line(
+                f"\n{plural(left_out, 'failure')} not shown in full: see -k CASE, -v or --report=report.html"
+            )
+        if self.score and self.results:
+            terminalreporter.section("score")
+            terminalreporter.line(terminal.summary(self.score, terminalreporter.hasmarkup))
+        for note in self.notes:
+            terminalreporter.line(note)
+        for warning in self.warnings:
+            terminalreporter.line(f"warning: {warning}", yellow=True)
+        for problem in self.problems:
+            terminalreporter.line(f"error: {problem}", red=True)
+
+    @contextmanager
+    def _abridged(self, reporter: pytest.TerminalReporter, found: list[Cause], everything: bool) -> Iterator[int]:
+        """While pytest prints its own sections, it sees the worst failures first, and of many only a few."""
+        reporter.stats.get("failed", []).sort(key=_severity)
+        whole, characters = dict(reporter.stats), reporter.reportchars
+        ours = [report for kind in ("failed", "error") for report in whole.get(kind, []) if case_of(report)]
+        if everything or len(ours) <= FEW or self.config.option.reportchars != "fE":
+            yield 0
+            return
+        # The largest cause of each outcome comes before the second largest of any.
+        ranked = sorted(found, key=lambda cause: [c for c in found if c.outcome == cause.outcome].index(cause))
+        shown = {cause.cases[0] for cause in ranked[:EXAMPLES]} | set(sorted(self.adapter_errors)[:2])
+        shown = shown or {str(case_of(report)) for report in ours[:EXAMPLES]}
+        for kind in {"failed", "error"} & whole.keys():
+            reporter.stats[kind] = [report for report in whole[kind] if case_of(report) in (None, *shown)]
+        reporter.reportchars = characters.replace("f", "").replace("E", "")
+        try:
+            yield sum(case_of(report) not in shown or self.config.option.tbstyle == "no" for report in ours)
+        finally:
+            reporter.stats.update(whole)
+            reporter.reportchars = characters
+
+
+def _width(config: pytest.Config) -> int:
+    return max(config.get_terminal_writer().fullwidth, 80)
+
+
+def _some(identifiers: list[str]) -> str:
+    return ", ".join(identifiers[:3]) + (", ..." if len(identifiers) > 3 else "")
+
+
+def _severity(report: pytest.TestReport) -> int:
+    outcome = dict(getattr(report, "user_properties", ())).get("outcome")
+    return OUTCOMES.index(outcome) if outcome in OUTCOMES else len(OUTCOMES)

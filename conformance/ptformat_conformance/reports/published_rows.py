@@ -1,0 +1,59 @@
+"""The published results: one score file for each loader, and beside it the findings, in Markdown."""
+
+import json
+from pathlib import Path
+
+from ptformat_conformance.model.corpus import Json, read_json
+from ptformat_conformance.model.package_data import shipped_folder
+
+LONGEST_DETAIL = 160
+STOPPED = ("crash", "timeout")
+
+
+def results_folder() -> Path:
+    return shipped_folder("docs/results")
+
+
+def rows() -> dict[str, Json]:
+    return {path.stem: read_json(path) for path in sorted(results_folder().glob("*.json"))}
+
+
+def as_row(score: Json, about: Json) -> Json:
+    """A score file with `about` added, and with no more of each detail than says what went wrong."""
+    cases = {}
+    for identifier, case in score["cases"].items():
+        cases[identifier] = {key: item for key, item in case.items() if key != "detail"}
+        if case["outcome"] not in ("skipped", *STOPPED) and case.get("detail"):
+            cases[identifier]["detail"] = case["detail"].splitlines()[0][:LONGEST_DETAIL]
+    head = {key: item for key, item in score.items() if key != "cases"}
+    return head | {"about": about, "cases": cases}
+
+
+def row_text(row: Json) -> str:
+    """One line for each profile and each case, so that a diff shows what changed."""
+
+    def entry(key: str, item: object) -> str:
+        if key in ("profiles", "cases") and isinstance(item, dict):
+            return f'"{key}":{{\n' + ",\n".join(entry_line(*pair) for pair in item.items()) + "\n}"
+        return entry_line(key, item)
+
+    def entry_line(key: str, item: object) -> str:
+        return f"{json.dumps(key)}:{json.dumps(item, separators=(',', ':'))}"
+
+    return "{\n" + ",\n".join(entry(*pair) for pair in row.items()) + "\n}\n"
+
+
+def differences(old: Json, new: Json) -> list[str]:
+    """What a reader of the results would notice. Details may hold stray memory, so they are not compared."""
+    was, now = ({**row["impl"], **row["declaration"], **row["about"], "corpus": row["corpus"]} for row in (old, new))
+    found = [
+        f"{key}: {json.dumps(was.get(key))} is now {json.dumps(now.get(key))}"
+        for key in was | now
+        if was.get(key) != now.get(key)
+    ]
+    for identifier in sorted({*old["cases"], *new["cases"]}):
+        before, after = (row["cases"].get(identifier, {}).get("outcome", "absent") for row in (old, new))
+        # Whether a flood meets the cap on memory or the one on time first depends on the machine.
+        if before != after and not (before in STOPPED and after in STOPPED):
+            found.append(f"{identifier}: {before} is now {after}")
+    return found

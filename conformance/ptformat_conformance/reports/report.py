@@ -1,0 +1,37 @@
+"""What every format of report is made from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ptformat_conformance.model.corpus import Case, Corpus, Json
+from ptformat_conformance.reports.causes import Cause, causes
+
+
+@dataclass
+class Report:
+    score: Json
+    corpus: Corpus
+    site: str | None = None
+    excused: dict[str, str] = field(default_factory=dict)
+    """The failures that a known-failures file allows, each with the reason."""
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return causes(self.score["cases"], self.corpus)
+
+    def case(self, identifier: str) -> Case | None:
+        """None if the score was made with another corpus, which had this case."""
+        return self.corpus.case(identifier) if identifier in self.corpus.ids else None
+
+    def rule_url(self, rule: str) -> str | None:
+        return self.site and f"{self.site}/spec/{self.corpus.rules[rule]['chapter']}.html#rule-{rule}"
+
+    def declaration(self) -> list[tuple[str, str]]:
+        declared = self.score["declaration"]
+        return [
+            ("Language", self.score["impl"]["language"]),
+            ("Level", declared["level"]),
+            ("Reach", declared["reach"]),
+            ("Claimed profiles", ", ".join(declared["profiles"]) or "none"),
+            ("Conversions", ", ".join(declared["conversions"]) or "none"),
+        ]

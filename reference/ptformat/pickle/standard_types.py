@@ -1,0 +1,93 @@
+"""values.md: calls that spell an ordinary value. Each returns None if its arguments have another form than the usual.
+
+The call then stays an inert record, so that `bytearray(10**12)` allocates nothing.
+"""
+
+import re
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ptformat.limits import Budget
+from ptformat.tensors.storages import is_count
+from ptformat.values import Device, Size, as_key
+
+Arguments = tuple[Any, ...]
+
+PYTHON2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+PYTHON2_BUILTINS = {"xrange": "range", "unicode": "str", "long": "int"}
+
+
+def as_bytes(args: Arguments, budget: Budget) -> bytes | None:
+    match args:
+        case ():
+            return b""
+        case (bytes(data),):
+            return data
+        case (str(text), "latin1" | "latin-1"):
+            with suppress(UnicodeEncodeError):
+                return text.encode("latin1")
+    return None
+
+
+def as_bytearray(args: Arguments, budget: Budget) -> bytearray | None:
+    data = as_bytes(args, budget)
+    return None if data is None else bytearray(data)
+
+
+def as_set(args: Arguments, budget: Budget) -> set[object] | None:
+    match args:
+        case ():
+            return set()
+        case ([*members],):
+            return {as_key(member, budget) for member in members}
+    return None
+
+
+def as_frozenset(args: Arguments, budget: Budget) -> frozenset[object] | None:
+    members = as_set(args, budget)
+    return None if members is None else frozenset(members)
+
+
+def as_complex(args: Arguments, budget: Budget) -> complex | None:
+    match args:
+        case (float(real), float(imaginary)):
+            return complex(real, imaginary)
+    return None
+
+
+def as_ordered_dict(args: Arguments, budget: Budget) -> OrderedDict[object, object] | None:
+    match args:
+        case ([*pairs],) if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+            return OrderedDict((as_key(key, budget), value) for key, value in pairs)  # Python 2's form.
+    return None
+
+
+def as_size(args: Arguments, budget: Budget) -> Size | None:
+    match args:
+        case ([*sizes],) if all(type(size) is int and abs(size) < 1 << 63 for size in sizes):
+            return Size(sizes)
+    return None
+
+
+def as_device(args: Arguments, budget: Budget) -> Device | None:
+    match args:
+        case (str(text),) if parts := re.fullmatch(r"(\w+)(?::([0-9]{1,9}))?", text):
+            return Device(parts[1], int(parts[2]) if parts[2] else None)
+        case (str(kind), index) if is_count(index) and re.fullmatch(r"\w+", kind):
+            return Device(kind, index)
+    return None
+
+
+STANDARD_CALLS: dict[str, Callable[[Arguments, Budget], object]] = {
+    "_codecs.encode": lambda args, budget: as_bytes(args, budget) if len(args) == 2 else None,
+    "builtins.bytes": as_bytes,
+    "builtins.bytearray": as_bytearray,
+    "builtins.set": as_set,
+    "builtins.frozenset": as_frozenset,
+    "builtins.complex": as_complex,
+    "collections.OrderedDict": as_ordered_dict,
+    "torch.Size": as_size,
+    "torch.device": as_device,
+}

@@ -1,0 +1,136 @@
+"""tensors.md: from stored bytes to elements: the only part of reading that needs NumPy."""
+
+from math import prod
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptformat.errors import FormatError, brief
+from ptformat.tensors.dtypes import DTYPES, DType
+from ptformat.tensors.storages import Storage
+
+Array = NDArray[Any]
+MOST_AXES = 64
+
+
+class View(Protocol):
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    storage: Storage
+    offset: int
+    conj: bool
+    neg: bool
+
+
+def array_type(dtype: DType, bytes_only: bool = False) -> np.dtype[Any]:
+    name = dtype.array_type or dtype.name
+    if hasattr(np, name) or name == "bool":
+        return np.dtype(name)
+    if bytes_only:  # ml_dtypes takes longer to import than most files take to read.
+        return np.dtype(f"V{dtype.size}")
+    import ml_dtypes
+
+    scalar_type: type[np.generic] = getattr(ml_dtypes, name)
+    return np.dtype(scalar_type)
+
+
+def _unpacked(storage: Storage, dtype: DType) -> Array:
+    """A whole storage as little-endian bytes, with packed values spread out one to a byte."""
+    data: Array = np.frombuffer(storage.read(), np.uint8)[: storage.nbytes - storage.nbytes % dtype.size]
+    if storage.byteorder == "big":
+        data = data.view(f"u{dtype.word}").byteswap().view(np.uint8)
+    if dtype.values_per_byte > 1:
+        bits = 8 // dtype.values_per_byte
+        data = (data[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1).reshape(-1)
+    return data
+
+
+def dense(view: View, bytes_only: bool = False) -> Array:
+    """With `bytes_only`, leave out what does not change the bytes, since NumPy's rank and sizes are limited."""
+    dtype = DTYPES[view.dtype]
+    flat = _unpacked(view.storage, dtype).view(array_type(dtype, bytes_only))
+    axes = list(zip(view.shape, view.strides, strict=True))
+    if not bytes_only:
+        fit_numpy(view.shape)
+    if 0 in view.shape:
+        return np.empty(0 if bytes_only else view.shape, flat.dtype)
+    if bytes_only:
+        axes = [(size, stride) for size, stride in axes if size > 1]
+    shape = [size for size, _ in axes]
+    strides = [stride * flat.itemsize if size > 1 else 0 for size, stride in axes]
+    array: Array = np.ndarray(shape, flat.dtype, flat.view(np.uint8), view.offset * flat.itemsize, strides)
+    if dtype.kind == "bool":
+        array = np.asarray(array.view(np.uint8) != 0)
+    if view.neg or (view.conj and dtype.kind == "complex"):
+        array = _with_flags(array, dtype, view.conj, view.neg)
+    array.flags.writeable = False
+    return array
+
+
+def fit_numpy(shape: tuple[int, ...]) -> None:
+    if len(shape) > MOST_AXES or prod(filter(None, shape)) >= 1 << 59:
+        raise FormatError("limits.refuse", f"NumPy has no array of {len(shape)} axes and the shape {brief(shape)}")
+
+
+def _with_flags(array: Array, dtype: DType, conj: bool, neg: bool) -> Array:
+    result = array.copy(order="C")
+    flat = result.reshape(-1)
+    if dtype.kind in ("signed", "unsigned"):
+        np.negative(flat, out=flat)
+        return result
+    # Flipping the sign bit keeps zeros and NaNs exact.
+    signs = [neg, neg != conj] if dtype.kind == "complex" else [neg]
+    words = flat.view(f"u{dtype.word}").reshape(-1, len(signs))
+    words ^= np.array([sign << (8 * dtype.word - 1) for sign in signs], words.dtype)
+    return result
+
+
+def converted(data: bytes, source: DType, target: DType) -> bytes:
+    """From one float type to another, to the nearest value, with ties to even."""
+    if source == target:
+        return data
+    with np.errstate(all="ignore"):
+        values = np.frombuffer(data, array_type(source))
+        if (source.name, target.name) != ("float32", "bfloat16"):
+            return values.astype(np.float64).astype(array_type(target)).tobytes()
+        # The only conversion that real files ask for, so it does without ml_dtypes.
+        bits = values.view(np.uint32)
+        rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16).tobytes()
+
+
+def sparse(layout: str, shape: tuple[int, ...], parts: dict[str, Array]) -> Array:
+    values = parts["values"]
+    fit_numpy((1, 1, *shape))  # Blocks add two axes on the way.
+    result = np.zeros(shape, values.dtype)
+    if result.size and layout == "sparse_coo":
+        _scatter(result, list(parts["indices"]), values)
+    elif result.size:
+        compressed, plain, _ = parts.values()
+        for index in np.ndindex(compressed.shape[:-1]):
+            _decompress(result[index], layout, compressed[index], plain[index], values[index])
+    result.flags.writeable = False
+    return result
+
+
+def _decompress(matrix: Array, layout: str, compressed: Array, plain: Array, values: Array) -> None:
+    if layout in ("sparse_bsr", "sparse_bsc"):
+        height, width = values.shape[1:3]
+        rows, columns, *rest = matrix.shape
+        matrix = matrix.reshape(rows // height, height, columns // width, width, *rest).swapaxes(1, 2)
+    steps = np.diff(compressed)
+    if compressed[0] != 0 or compressed[-1] != len(plain) or (compressed < 0).any() or (steps < 0).any():
+        raise FormatError("sparse.indices", "compressed indices do not rise from 0 to the number of values")
+    major = np.repeat(np.arange(len(steps)), steps)
+    _scatter(matrix, [major, plain] if layout in ("sparse_csr", "sparse_bsr") else [plain, major], values)
+
+
+def _scatter(target: Array, indices: list[Array], values: Array) -> None:
+    for axis, size in zip(indices, target.shape, strict=False):
+        if ((axis < 0) | (axis >= size)).any():
+            raise FormatError("sparse.indices", f"a sparse index lies outside the shape {brief(target.shape)}")
+    # The extra axis gives a tensor with no sparse axes an index too.
+    with np.errstate(all="ignore"):
+        np.add.at(target[None], (np.zeros(len(values), int), *indices), values)

@@ -1,0 +1,73 @@
+"""dtypes.md: every element type that a file can hold."""
+
+from dataclasses import dataclass
+
+
+@dataclass(eq=False, repr=False)
+class DType:
+    """There is one instance for each name."""
+
+    name: str
+    size: int
+    """Bytes in one stored element."""
+    kind: str
+    """One of float, complex, signed, unsigned, bool, quantized and opaque."""
+    storage_class: str | None = None
+    """The class that Python's writer names. Without one, it writes an untyped storage."""
+    array_type: str | None = None
+    """NumPy's or ml_dtypes' name for the type, where that is not `name`."""
+    values_per_byte: int = 1
+
+    @property
+    def word(self) -> int:
+        """The number of bytes that a change of byte order reverses."""
+        return self.size // 2 if self.kind == "complex" else self.size
+
+
+DTYPES = {
+    dtype.name: dtype
+    for dtype in (
+        DType("float64", 8, "float", "DoubleStorage"),
+        DType("float32", 4, "float", "FloatStorage"),
+        DType("float16", 2, "float", "HalfStorage"),
+        DType("bfloat16", 2, "float", "BFloat16Storage"),
+        DType("int64", 8, "signed", "LongStorage"),
+        DType("int32", 4, "signed", "IntStorage"),
+        DType("int16", 2, "signed", "ShortStorage"),
+        DType("int8", 1, "signed", "CharStorage"),
+        DType("uint8", 1, "unsigned", "ByteStorage"),
+        DType("bool", 1, "bool", "BoolStorage"),
+        DType("complex128", 16, "complex", "ComplexDoubleStorage"),
+        DType("complex64", 8, "complex", "ComplexFloatStorage"),
+        DType("qint8", 1, "quantized", "QInt8Storage", "int8"),
+        DType("quint8", 1, "quantized", "QUInt8Storage", "uint8"),
+        DType("qint32", 4, "quantized", "QInt32Storage", "int32"),
+        DType("quint4x2", 1, "quantized", "QUInt4x2Storage", "uint8", values_per_byte=2),
+        DType("quint2x4", 1, "quantized", "QUInt2x4Storage", "uint8", values_per_byte=4),
+        DType("uint16", 2, "unsigned"),
+        DType("uint32", 4, "unsigned"),
+        DType("uint64", 8, "unsigned"),
+        DType("complex32", 4, "complex"),
+        DType("bcomplex32", 4, "complex"),
+        DType("float8_e4m3fn", 1, "float"),
+        DType("float8_e4m3fnuz", 1, "float"),
+        DType("float8_e5m2", 1, "float"),
+        DType("float8_e5m2fnuz", 1, "float"),
+        DType("float8_e8m0fnu", 1, "float"),
+        DType("float4_e2m1fn_x2", 1, "opaque", array_type="uint8"),
+        DType("bits8", 1, "opaque", array_type="uint8"),
+        DType("bits1x8", 1, "opaque", array_type="uint8"),
+        DType("bits2x4", 1, "opaque", array_type="uint8"),
+        DType("bits4x2", 1, "opaque", array_type="uint8"),
+        DType("bits16", 2, "opaque", array_type="uint16"),
+    )
+}
+
+
+def _class_name(dtype: DType) -> str:
+    """The C++ writer makes up a class for each dtype that has none: UInt16Storage, Float8_e5m2Storage."""
+    irregular = {"complex32": "ComplexHalf", "bcomplex32": "BComplex32"}
+    return dtype.storage_class or irregular.get(dtype.name, dtype.name.capitalize().replace("Uint", "UInt")) + "Storage"
+
+
+STORAGE_CLASSES = {_class_name(dtype): dtype for dtype in DTYPES.values()} | {"UntypedStorage": DTYPES["uint8"]}

@@ -1,0 +1,65 @@
+"""numpy-values.md: arrays and scalars stay records, and those of plain numbers also have content."""
+
+from dataclasses import dataclass
+from math import prod
+
+from ptformat.errors import FormatError, brief
+from ptformat.spans import Span
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, contiguous_strides
+from ptformat.tensors.storages import Storage, is_count
+from ptformat.values import Record
+
+TYPE_CODES = {
+    "b1": "bool",
+    **{f"i{size}": f"int{8 * size}" for size in (1, 2, 4, 8)},
+    **{f"u{size}": f"uint{8 * size}" for size in (1, 2, 4, 8)},
+    **{f"f{size}": f"float{8 * size}" for size in (2, 4, 8)},
+    **{f"c{size}": f"complex{8 * size}" for size in (8, 16)},
+}
+
+# NumPy 1 says numpy.core where NumPy 2 says numpy._core.
+ARRAY_MAKERS = {
+    f"numpy.{core}.{name}"
+    for core in ("core", "_core")
+    for name in ("multiarray._reconstruct", "multiarray.scalar", "numeric._frombuffer")
+}
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Array(Record):
+    """A NumPy array or scalar. `tensor` holds its elements, unless they are not plain numbers."""
+
+    tensor: DenseTensor | None = None
+
+    @property
+    def kind(self) -> str:
+        return "numpy_scalar" if self.name.endswith(".scalar") else "numpy_array"
+
+    def read(self) -> None:
+        """Find the elements, once the call or the state has supplied them."""
+        match self.name.rpartition(".")[2], self.args, self.state:
+            case "scalar", (dtype, data), _:
+                self.tensor = _tensor(dtype, (), False, data)
+            case "_frombuffer", (data, dtype, shape, "C" | "F" as order), _:
+                self.tensor = _tensor(dtype, shape, order == "F", data)
+            case "_reconstruct", _, (1, shape, dtype, fortran, data):
+                self.tensor = _tensor(dtype, shape, bool(fortran), data)
+
+
+def _tensor(dtype: object, shape: object, fortran: bool, data: object) -> DenseTensor | None:
+    match dtype:
+        case Record(name="numpy.dtype", args=(str(code), *_), state=(_, order, *_)) if code in TYPE_CODES:
+            name = TYPE_CODES[code]
+        case _:
+            return None
+    if isinstance(data, str):  # A Python 2 string that happened to be valid UTF-8.
+        data = data.encode("utf-8", "surrogatepass")
+    if not isinstance(shape, tuple) or len(shape) > 64 or not all(map(is_count, shape)):
+        raise FormatError("numpy.array", f"a NumPy array has the shape {brief(shape)}")
+    nbytes = prod(shape) * DTYPES[name].size
+    if not isinstance(data, bytes | bytearray) or len(data) != nbytes:
+        raise FormatError("numpy.array", f"a NumPy array's data does not fill {brief(shape)} of {name}")
+    storage = Storage.of(name, Span.of(bytes(data)), byteorder="big" if order == ">" else "little")
+    strides = contiguous_strides(shape[::-1])[::-1] if fortran else contiguous_strides(shape)
+    return DenseTensor(name, shape, strides, storage=storage)

@@ -1,1 +1,0 @@
-"""The Sphinx extension that ties the rules to the cases and the reference."""

@@ -1,0 +1,106 @@
+"""Python loaders with no glue, each in a real worker, scored by a real `pytest conformance`."""
+
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from ptformat_conformance.model.corpus import frozen_corpus
+
+AS_ARRAYS = """
+import os, signal, time
+import numpy as np
+import ptformat
+
+def arrays(path, read=lambda tensor: np.array(tensor.numpy())):
+    def convert(value):
+        if isinstance(value, dict):
+            return {key: convert(item) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return [convert(item) for item in value]
+        return read(value) if isinstance(value, ptformat.Tensor) else value
+    return convert(ptformat.load(path))
+"""
+
+
+def pytest_conformance(folder, *arguments):
+    command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "-p", "no:xdist", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+
+
+def score(folder, source, *arguments, impl="mylib"):
+    (folder / "mylib.py").write_text(AS_ARRAYS + textwrap.dedent(source))
+    done = pytest_conformance(folder, "conformance", f"--impl={impl}", "--score-json=score.json", *arguments)
+    assert (folder / "score.json").exists(), done.stdout + done.stderr
+    return done, json.loads((folder / "score.json").read_text())
+
+
+def outcomes(scored):
+    return {identifier: case["outcome"] for identifier, case in scored["cases"].items()}
+
+
+def test_the_reference_passes_every_case(tmp_path):
+    done, scored = score(tmp_path, "", impl="reference")
+    assert outcomes(scored) == dict.fromkeys(frozen_corpus().ids, "pass")
+    assert (done.returncode, scored["partial"]) == (0, False)
+
+
+def test_a_loader_that_refuses_everything_scores_zero(tmp_path):
+    done, scored = score(tmp_path, "def load(path): raise ValueError('no')")
+    assert set(outcomes(scored).values()) == {"refused", "skipped"}
+    assert (scored["total"]["passed"], done.returncode, len(scored["cases"])) == (0, 1, len(frozen_corpus().ids))
+
+
+def test_a_loader_that_ignores_strides_is_wrong_where_strides_matter_and_only_there(tmp_path):
+    source = """
+    def ignoring_strides(tensor):
+        flat = np.frombuffer(tensor.storage.read(), tensor.numpy().dtype)[tensor.offset:]
+        return np.resize(flat, tensor.shape)
+    def load(path): return arrays(path, ignoring_strides)
+    """
+    done, scored = score(tmp_path, source, "--profile=core", "-v")
+    wrong = {identifier for identifier, outcome in outcomes(scored).items() if outcome != "pass"}
+    assert {outcomes(scored)[identifier] for identifier in wrong} == {"wrong"}
+    assert {"core/transposed", "core/every-second", "core/channels-last"} <= wrong
+    assert [identifier for identifier in wrong if "strides" not in frozen_corpus().case(identifier).data["tags"]] == []
+    report = " ".join(done.stdout.split())
+    assert "tensor 'view': element [0, 1]: wanted 4.5, got 2.5" in report
+    assert "tensor.strides: A loader MUST" in report
+    assert str(frozen_corpus().case("core/transposed").path) in report
+    assert scored["partial"]
+
+
+def test_death_a_hang_a_flood_and_chatter_cost_one_case_each(tmp_path):
+    source = """
+    def load(path):
+        print("chatter"); os.write(1, b'{"id": 1, "tensors": []}\\n')
+        value = arrays(path)
+        dtype = value["value"].dtype.name if "value" in value else ""
+        if dtype == "int8": os.kill(os.getpid(), signal.SIGSEGV)
+        if dtype == "int16": time.sleep(600)
+        if dtype == "int32": raise SystemExit(0)
+        if dtype == "int64":
+            hoard = []
+            while True: hoard.append(b"x" * 50_000_000); time.sleep(0.01)
+        return value
+    """
+    _, scored = score(tmp_path, source, "-k", "core/dtype-", "--case-timeout=4", "--memory-limit=250")
+    failed = {name.removeprefix("core/dtype-"): got for name, got in outcomes(scored).items() if got != "pass"}
+    assert failed == {"int8": "crash", "int16": "timeout", "int32": "crash", "int64": "crash"}
+    assert len(scored["cases"]) == 10
+
+
+@pytest.mark.parametrize("impl", ["mylib:arrays", "mylib.py:arrays"])
+def test_a_function_or_a_file_can_be_named(tmp_path, impl):
+    done, scored = score(tmp_path, "", "-k", "core/adam-checkpoint", impl=impl)
+    assert (outcomes(scored), done.returncode) == ({"core/adam-checkpoint": "pass"}, 0)
+    assert "arrays() in" in done.stdout
+
+
+def test_a_loader_that_cannot_be_imported_gives_one_error(tmp_path):
+    done = pytest_conformance(tmp_path, "conformance", "--impl=nosuchlib")
+    assert (done.returncode, done.stdout.strip()) == (pytest.ExitCode.USAGE_ERROR, "")
+    assert "No module named 'nosuchlib'" in done.stderr
+    assert len(done.stderr.strip().splitlines()) <= 2

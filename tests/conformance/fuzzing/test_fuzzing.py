@@ -1,0 +1,195 @@
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+import referencing
+
+import ptformat
+from mutants import loader as mutant
+from mutants import switches
+from ptformat_conformance import strategies
+from ptformat_conformance.drivers.in_process import InProcess
+from ptformat_conformance.fuzzing.replay import BadFind, read_finds
+from ptformat_conformance.fuzzing.search import AdapterFailed, Search, judge_file
+from ptformat_conformance.fuzzing.shrinking import shrink
+from ptformat_conformance.generator.drawing.files import PROFILES
+from ptformat_conformance.generator.files import save
+from ptformat_conformance.generator.model import tensor
+from ptformat_conformance.model.corpus import cases_folder, frozen_corpus, read_json
+from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply
+from tests import PROJECT
+
+
+def in_process(load, **declared):
+    return InProcess(load, Declaration.parse(declared, frozen_corpus()))
+
+
+def searched(load, count, profiles, seed=1, containers=("checkpoint",)):
+    search = Search(in_process(load), seed, profiles, containers)
+    list(search.run(count))
+    return search
+
+
+@pytest.fixture
+def planted(monkeypatch):
+    monkeypatch.setattr(switches, "active", switches.active)
+    return lambda bug: getattr(mutant, bug)
+
+
+@pytest.mark.parametrize(
+    ("bug", "profiles", "feature"),
+    [
+        ("views_ignores_strides", ["core"], "strided"),
+        ("views_ignores_the_offset", ["core"], "offset"),
+        ("memo_appends_whatever_the_index", ["core", "pickle"], "memo:"),
+    ],
+)
+def test_a_planted_bug_is_found_and_shrunk(planted, bug, profiles, feature):
+    finds = searched(planted(bug), 120, profiles).finds
+    small = min((find.file for find in finds if feature in " ".join(find.file.tags)), key=lambda file: file.size)
+    assert small.size < 2000
+    assert len(small.tags) <= 4
+    assert judge_file(small, in_process(ptformat.load)).outcome == "pass"
+
+
+def test_it_goes_on_past_refusals_and_puts_wrong_answers_first(planted):
+    buggy = planted("views_ignores_the_offset")
+
+    def load(path):
+        if b"HalfStorage" in Path(path).read_bytes() or b"cuda" in Path(path).read_bytes():
+            raise NotImplementedError("half" if b"HalfStorage" in Path(path).read_bytes() else "cuda")
+        return buggy(path)
+
+    search = searched(load, 150, ["core"])
+    outcomes = [find.result.outcome for find in search.worst_first()]
+    assert outcomes[0] == "wrong"
+    assert outcomes[-1] == "refused"
+    assert {("dtype:float16", "tensor"), ("offset", "tensor")} <= {find.file.tags for find in search.finds}
+    assert search.outcomes.total() == 150
+    assert search.outcomes["pass"] > 100  # What is known to fail is drawn no more.
+
+
+def test_a_loader_that_refuses_everything_has_one_find():
+    search = searched(lambda path: 1 / 0, 30, ["core"])
+    assert [find.file.tags for find in search.finds] == [("tensor",)]
+    assert not search.outcomes["pass"]
+
+
+def test_only_claimed_profiles_are_drawn():
+    search = Search(in_process(ptformat.load), 1, ["legacy", "zip"])
+    assert {profile for number in range(60) for profile in search.fresh(number)[0].profiles} == {"legacy", "zip"}
+
+
+def test_a_seed_fixes_the_files():
+    def contents(seed):
+        search = Search(in_process(ptformat.load), seed, PROFILES)
+        return [search.fresh(number)[0].content for number in range(10)]
+
+    assert contents(1) == contents(1) != contents(2)
+
+
+def test_a_fault_of_the_adapter_stops_the_search():
+    loader = in_process(ptformat.load)
+    loader.ask = lambda request: Reply.parse({}, "tensors")
+    with pytest.raises(AdapterFailed, match="exactly one of") as caught:
+        list(Search(loader, 1, ["core"]).run(5))
+    assert not isinstance(caught.value, AdapterError)
+    assert caught.value.file.container == "checkpoint"
+
+
+def test_shrinking_deletes_lowers_and_hoists():
+    def still_fails(tape):
+        numbers = [int(word) for word in json.dumps(tape).replace("}", " ").replace(",", " ").split() if word.isdigit()]
+        return tape if any(number >= 5 for number in numbers) else None
+
+    tape = {"a": True, "value": {"entries": [{"n": 1}, {"value": {"n": 90, "b": "x"}}]}}
+    assert shrink(tape, still_fails) == {"value": {"n": 5}}
+
+
+def test_shrinking_ends_when_a_replay_undoes_an_edit():
+    tape = {"strides": [{"stride": 1}, {}]}
+    assert shrink(tape, lambda edited: tape) == tape
+
+
+def test_finds_are_cases_and_come_back_with_their_twins(tmp_path):
+    schemas = {name: read_json(cases_folder() / "schemas" / name) for name in ("case.json", "value.json")}
+    registry = referencing.Registry().with_contents(schemas.items())
+    validator = jsonschema.Draft202012Validator(schemas["case.json"], registry=registry)
+    search = Search(in_process(ptformat.load, level="values", resources=True), 3, PROFILES)
+    files = [file for number in range(60) if (file := search.fresh(number)[0]).size < 4000][:30]
+    for number, file in enumerate(files):
+        save(file, tmp_path, f"find-{number:02}")
+    for path in tmp_path.glob("*.json"):
+        validator.validate(read_json(path))
+    twins = [twin is not None for _, twin in read_finds(tmp_path, frozen_corpus())]
+    assert twins == [file.twin is not None for file in files]
+    assert any(twins)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda case: [], "not a case of format 1"),
+        (lambda case: case | {"rules": None}, "'rules' is missing"),
+        (lambda case: case | {"expect": {}}, "no list of tensors"),
+        (lambda case: case | {"input": {"path": "absent.pt"}}, "is missing"),
+        (lambda case: case | {"input": {"path": "../outside.pt"}}, "does not lie beside it"),
+        (lambda case: case | {"verdict": "reject", "twin": "fuzz/gone"}, "cannot read"),
+    ],
+)
+def test_a_damaged_find_says_what_is_wrong(tmp_path, change, message):
+    (tmp_path / "outside.pt").touch()
+    case = save(strategies.encode({"w": tensor()}), tmp_path / "finds", "x")
+    (tmp_path / "finds/x.json").write_text(json.dumps(change(case.data)))
+    with pytest.raises(BadFind, match=message):
+        read_finds(tmp_path / "finds/x.json", frozen_corpus())
+
+
+def test_a_run_fuzzes_after_failed_cases_and_its_replay_command_works(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tools"))
+    options = "--impl=mutants.loader:views_ignores_the_offset", "--claim=core", "--fuzz=30", "--fuzz-seed=1"
+    ran = run(*options, "--fuzz-out=my finds", cases=["conformance::core/offset"])
+    assert (ran.status, ran.outcomes) == (1, {"core/offset": "wrong"})
+    assert "30 files with --fuzz-seed=1" in ran.output
+    (note,) = (tmp_path / "my finds").glob("wrong-*.txt")
+    command = shlex.split(next(line for line in note.read_text().splitlines() if line.startswith("  replay")))[1:]
+    assert command[0] == "ptformat-conformance"
+    replayed = run(*command[1:], cases=[])
+    assert (replayed.status, replayed.outcomes) == (1, {})
+    assert note.read_text().splitlines()[0] in replayed.output
+    mended = run("--impl=reference", "--fuzz-replay=my finds", "--fuzz=5", cases=[])
+    assert (mended.status, mended.outcomes) == (0, {})
+    assert "2 passed" in mended.output
+    assert not (tmp_path / "ptformat-finds").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--fuzz=-3"], "not a whole number"),
+        (["--fuzz-only"], "--fuzz-only needs --fuzz=N"),
+        (["--fuzz=1", f"--fuzz-out={__file__}/finds"], "a file is in the way"),
+    ],
+)
+def test_bad_options(run, options, message):
+    ran = run("--impl=reference", *options)
+    assert ran.status == pytest.ExitCode.USAGE_ERROR
+    assert message in ran.output
+
+
+def test_the_search_counts_as_a_collected_test(run):
+    ran = run("--impl=reference", "--fuzz=2", "--fuzz-only", "--fuzz-seed=1")
+    assert ran.status == 0 and "collected 1 item\n" in ran.output
+
+
+def test_a_run_without_fuzz_imports_no_generator():
+    script = (
+        "import sys, ptformat_conformance.plugin.run, ptformat_conformance.plugin.fuzz_options\n"
+        "print([n for n in sys.modules if n.startswith(('hypothesis', 'ptformat_conformance.generator.'))])"
+    )
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert imported == "['ptformat_conformance.generator.on_demand']\n"

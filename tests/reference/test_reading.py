@@ -1,0 +1,154 @@
+"""What the corpus's score does not show: the rule of each error, the listing, and the library's surface."""
+
+import io
+import pickle
+import subprocess
+import sys
+from collections import OrderedDict
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ptformat
+from ptformat.pickle import machine
+from ptformat.pickle.calls import Calls
+from ptformat.records import ZipReader
+from ptformat.spans import Span
+from ptformat.tensors import content
+from ptformat.tensors.dtypes import DTYPES
+from ptformat_conformance.model.corpus import frozen_corpus
+
+CORPUS = frozen_corpus()
+
+
+def path(identifier):
+    return CORPUS.case(identifier).entry
+
+
+def read_wholly(case):
+    value = ptformat.load(case.entry, resource=case.resource)
+    rows = ptformat.listing(value)
+    return [(row, row.tensor.tobytes().hex() if row.tensor.has_content else None) for row in rows]
+
+
+def test_every_reject_case_breaks_its_own_rule():
+    broken = {}
+    for case in (case for case in CORPUS.cases() if case.verdict == "reject"):
+        with pytest.raises(ptformat.FormatError) as caught:
+            read_wholly(case)
+        broken[case.id] = caught.value.rule
+    assert broken == {identifier: CORPUS.case(identifier).data["rules"][0] for identifier in broken}
+
+
+def test_the_listing_has_every_expected_tensor_under_its_name():
+    for case in (case for case in CORPUS.cases() if case.verdict in ("load", "either")):
+        listed = [(row.name, row.tensor.dtype, list(row.tensor.shape), data) for row, data in read_wholly(case)]
+        rows = case.expect["tensors"]
+        wanted = [(row["name"], row["dtype"], row["shape"], row["data"]) for row in rows]
+        if "value" in case.expect:
+            assert listed == wanted, case.id
+        else:
+            assert [w for w, row in zip(wanted, rows, strict=True) if w not in listed and not row.get("optional")] == []
+
+
+def test_tensors_outside_a_script_modules_state_dict_are_reachable():
+    def names(identifier):
+        return {row.name: row.tensor.dtype for row, _ in read_wholly(CORPUS.case(identifier))}
+
+    assert names("torchscript/packed-linear") == {"packed.0": "qint8", "packed.1": "float32", "control": "float32"}
+    assert set(names("torchscript/typed-lists")) == {"tables.0", "control"}
+    bytecode = ptformat.load(path("torchscript/mobile"), resource="bytecode.pkl")
+    assert [row.tensor.numpy().tolist() for row in ptformat.listing(bytecode)] == [[50.5, 51.5]]
+
+
+def test_resources_are_listed_and_code_is_text():
+    archive = path("torchscript/extra-files")
+    code = next(name for name in ptformat.resources(archive) if name.startswith("code/"))
+    assert "def forward" in ptformat.load(archive, resource=code)
+    assert ptformat.load(archive, resource="extra/config.json") == b"{}"
+    package = ptformat.load(path("package/text-resource"))
+    assert list(package) == ptformat.resources(path("package/text-resource"))
+    assert (package["helpers.py"], package["config/labels.txt"].decode()) == ("SIZE = 3\n", "größe\n")
+    assert ptformat.resources(path("historic/flat-last-record")) == ["64", "192", "384", "512"]
+    assert ptformat.resources(path("core/one-tensor")) == []
+
+
+def test_the_shortcuts_mean_what_the_machine_means():
+    def run(data, steps):
+        try:
+            value, rest = machine.run(Span.of(data), Calls(ptformat.Limits()), steps)
+            return ptformat.canonical(value), len(rest)
+        except ptformat.FormatError as error:
+            return str(error)
+
+    pickles = [case.path.read_bytes() for case in CORPUS.cases() if case.profile == "bare-pickle"]
+    sample = pickle.dumps([OrderedDict(), ("é", 300), (1,), (), False, ("a", "a", 2, 3), list(map(str, range(300)))], 2)
+    pickles += [sample[:at] + sample[at + 1 :] for at in range(90)] + [sample[:at] for at in range(90)]
+    for data in (data + padding for data in pickles if len(data) < 5000 for padding in (b"", b"......")):
+        assert run(data, machine.STEPS) == run(data, dict(machine.STEPS))
+
+
+def test_an_unknown_object_is_an_inert_record():
+    record = ptformat.load(path("objects/keywords-protocol-2"))["value"]
+    assert (record.name, record.args) == ("ptformat_conformance.fixtures.Recorder", (1, "two"))
+    assert list(record.kwargs) == ["size", "weight"]
+
+
+def test_nothing_that_a_file_names_is_imported_or_called(tmp_path):
+    mark = tmp_path / "mark"
+    record = ptformat.load(b"cthis\ns\n0cos\nmkdir\n(V" + str(mark).encode() + b"\ntR.")
+    assert (record.name, mark.exists(), "this" in sys.modules) == ("os.mkdir", False, False)
+
+
+def test_an_error_gives_the_rule_the_record_and_the_byte():
+    with pytest.raises(ptformat.FormatError) as caught:
+        ptformat.load(path("tensors/offset-past-storage"))
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.rule, error.record) == ("tensor.bounds", "data.pkl")
+    assert ZipReader(path("tensors/offset-past-storage")).read("data.pkl")[error.offset] == ord("R")
+
+
+def test_a_tensor_is_a_read_only_view_of_shared_storage():
+    value = ptformat.load(path("core/two-views"))
+    row, whole = value["row"], value["transposed"]
+    assert (whole.dtype, whole.shape, row.storage is whole.storage) == ("float32", (3, 2), True)
+    assert np.asarray(whole).tolist() == [[1.5, 4.5], [2.5, 5.5], [3.5, 6.5]]
+    assert np.shares_memory(row.numpy(), whole.numpy())
+    assert not whole.numpy().flags.writeable
+    assert ptformat.load(path("core/dtype-bfloat16"))["value"].numpy().dtype.name == "bfloat16"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_listing_a_gigabyte_takes_under_forty_mebibytes(tmp_path):
+    class Sparse(io.FileIO):
+        def write(self, data):  # Leave holes, so that the test costs no disk.
+            return super().write(data) if len(data) < 1 << 20 else self.seek(len(data), io.SEEK_CUR) and len(data)
+
+    with Sparse(tmp_path / "large.pt", "w") as file:
+        ptformat.save({f"w{n}": np.zeros(1 << 20, "f4") for n in range(256)}, file)
+    script = (
+        "import re, sys; from ptformat_conformance.cli.main import main; main(['ls', sys.argv[1]]);"
+        "print(re.search(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[1])"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "large.pt"], text=True).splitlines()
+    assert output[-2] == "256 tensors, 268,435,456 elements"
+    assert int(output[-1]) < 40 * 1024
+
+
+def test_the_reference_imports_neither_the_suite_nor_torch_nor_pythons_unpickler():
+    script = (
+        "import sys, pkgutil, importlib, ptformat; ptformat.load(sys.argv[1]);"
+        "assert not {'numpy', 'pickle', 'zipfile'} & set(sys.modules);"
+        "[importlib.import_module(m.name) for m in pkgutil.walk_packages(ptformat.__path__, 'ptformat.')];"
+        "assert not {'torch', 'ptformat_conformance'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, path("core/state-dict")], check=True)
+
+
+def test_a_device_tensor_is_rounded_to_bfloat16_as_ml_dtypes_rounds():
+    upper = np.arange(1 << 16, dtype="u4") << 16
+    values = np.concatenate([upper | low for low in (0, 0x7FFF, 0x8000, 0x8001)]).view("f4")
+    values = values[~np.isnan(values)]
+    got = content.converted(values.tobytes(), DTYPES["float32"], DTYPES["bfloat16"])
+    assert got == values.astype(ml_dtypes.bfloat16).tobytes()

@@ -1,0 +1,137 @@
+"""`make bench`: the reference beside real torch, in one run. Each figure is the best of several, taken in turn."""
+
+import compileall
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import ptformat
+import ptformat_conformance
+from recipes import releases
+
+ROUNDS = 5
+PEAK = "import re; print(int(re.search(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[1]) / 1024)"
+SUM = "sum(int(array.reshape(-1).view('u8').sum()) for array in arrays)"
+
+
+def process(python, script, *arguments):
+    """The seconds that the whole process takes, when the same one has just run."""
+
+    def measure():
+        for _ in range(2):
+            start = time.perf_counter()
+            subprocess.run([python, "-c", script, *arguments], check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - start
+
+    return measure
+
+
+def printed(python, script, *arguments):
+    """The number that the process prints last."""
+    return lambda: float(subprocess.check_output([python, "-c", script, *arguments]).split()[-1])
+
+
+def timing(setup, work):
+    return f"import sys, time; {setup}; start = time.perf_counter(); kept = {work}; print(time.perf_counter() - start)"
+
+
+def best(*measures):
+    return [min(column) for column in zip(*([measure() for measure in measures] for _ in range(ROUNDS)), strict=True)]
+
+
+def growth(small, large):
+    """How many times the time, and the memory beyond the interpreter's own, the larger file takes."""
+    setup = "import ptformat; limits = ptformat.Limits(nesting=10**6)"
+    work = "ptformat.listing(ptformat.load(sys.argv[1]), limits)"
+    traced = f"import sys, tracemalloc; {setup}; tracemalloc.start(); {work}; print(tracemalloc.get_traced_memory()[1])"
+    seconds = best(*(printed(sys.executable, timing(setup, work), file) for file in (small, large)))
+    memory = [printed(sys.executable, traced, file)() for file in (small, large)]
+    return seconds[1] / seconds[0], memory[1] / memory[0]
+
+
+def nested(depth):
+    vector = pickle.dumps(np.ones(1), 2)[2:-1]
+    return b"]" * depth + vector + b"a" * depth + b"."
+
+
+def rows(folder):
+    ours, torch = sys.executable, releases.python_with(releases.CURRENT)
+    large, many, fewer, out = (folder / name for name in ("large.pt", "many.pt", "fewer.pt", "out.pt"))
+    weights = "{f'layers.{n}.weight': torch.rand(%s) for n in range(%d)}"
+    for file, value in (
+        (large, weights % ("1024, 1024", 256)),
+        (many, weights % ("4, 4", 50_000)),
+        (fewer, weights % ("4, 4", 5_000)),
+    ):
+        subprocess.run([torch, "-c", f"import sys, torch; torch.save({value}, sys.argv[1])", file], check=True)
+
+    ls = "import sys; from ptformat_conformance.cli.main import main; main(['ls', sys.argv[1]])"
+    a, b = best(
+        process(ours, ls, large), process(torch, "import sys, torch; torch.load(sys.argv[1], mmap=True)", large)
+    )
+    yield "ls on 1 GiB, whole process", f"{a:.3f} s; torch.load(mmap=True) {b:.2f} s", b / a, ">=", 20
+    yield "ls on 1 GiB, peak memory", "MiB", printed(ours, f"{ls}; {PEAK}", large)(), "<=", 40
+
+    # This is all the interpreter's work, so both get the same one.
+    reference = f"sys.path.insert(0, {str(Path(ptformat.__file__).parents[1])!r}); import ptformat"
+    a, b = best(
+        printed(torch, timing(reference, "ptformat.load(sys.argv[1])"), many),
+        printed(torch, timing("import torch", "torch.load(sys.argv[1], weights_only=True)"), many),
+    )
+    yield "open 50,000 tensors, in process", f"{a:.2f} s; weights_only=True {b:.2f} s", b / a, ">=", 4
+
+    a, b = best(
+        process(
+            ours,
+            f"import sys, ptformat; arrays = [t.numpy() for t in ptformat.load(sys.argv[1]).values()]; {SUM}",
+            large,
+        ),
+        process(ours, f"import sys, numpy; arrays = [numpy.memmap(sys.argv[1], 'u1', 'r')[: 1 << 30]]; {SUM}", large),
+    )
+    yield "read every byte of 1 GiB, whole process", f"{a:.3f} s; bare NumPy {b:.3f} s", a / b, "<=", 1.25
+
+    fresh = "import pathlib; pathlib.Path(sys.argv[2]).unlink(missing_ok=True)"
+    arrays = "import ptformat; value = {k: t.numpy().copy() for k, t in ptformat.load(sys.argv[1]).items()}"
+    a, b = best(
+        printed(ours, timing(f"{arrays}; {fresh}", "ptformat.save(value, sys.argv[2])"), large, out),
+        printed(
+            torch,
+            timing(f"import torch; value = torch.load(sys.argv[1]); {fresh}", "torch.save(value, sys.argv[2])"),
+            large,
+            out,
+        ),
+    )
+    yield "write 1 GiB, in process", f"{a:.2f} s; torch.save {b:.2f} s", a / b, "<=", 1.25
+
+    shallow, deep = folder / "shallow.pkl", folder / "deep.pkl"
+    shallow.write_bytes(nested(5_000))
+    deep.write_bytes(nested(50_000))
+    for what, files in (("5,000 to 50,000 tensors", (fewer, many)), ("nesting of 5,000 to 50,000", (shallow, deep))):
+        seconds, memory = growth(*files)
+        yield f"list, from {what}", "growth in time", seconds, "<=", 13
+        yield f"list, from {what}", "growth in memory", memory, "<=", 13
+
+
+def main():
+    missed = 0
+    # As installing does, and as torch is: a checkout may have no bytecode.
+    for package in (ptformat, ptformat_conformance):
+        compileall.compile_dir(package.__path__[0], quiet=1)
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"ptformat {ptformat.__version__}, torch {releases.CURRENT}, best of {ROUNDS}")
+        for work, measured, figure, relation, target in rows(Path(folder)):
+            met = figure >= target if relation == ">=" else figure <= target
+            missed += not met
+            print(
+                f"{work:42} {measured:42} {figure:6.2f}  {relation} {target:<5} {'ok' if met else 'MISSED'}", flush=True
+            )
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,80 @@
+"""Scoring the loader with each bug in turn, through the runner's own worker and judge."""
+
+import contextlib
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest import mock
+
+from mutants import loader, switches
+from ptformat_conformance.drivers import implementations
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.protocol import LEVELS
+
+PLAIN_STATE_DICT = "core/state-dict"
+CAPS = Caps(case_seconds=20, memory_mib=512)
+ERRORS = ("refused", "crash", "timeout")
+
+
+@dataclass
+class Finding:
+    changed: dict
+    """The new outcome of each (case id, level) that passed without the bug."""
+    reads_state_dict: bool
+
+    @property
+    def silent(self):
+        """The bug shows only as a wrong answer or a missed refusal, never as an error."""
+        return bool(self.changed) and not any(outcome in ERRORS for outcome in self.changed.values())
+
+    def cases(self, level=None):
+        return sorted({case for case, at in self.changed if level in (None, at)})
+
+
+class Campaign:
+    def __init__(self, worker, switch, cases):
+        self.worker, self.switch = worker, switch
+        runs = [(case.id, level) for case in cases for level in LEVELS]
+        passed = [run for run, outcome in self.outcomes("", runs) if outcome == "pass"]
+        self.passed = {(case, level): _switches_met(frozen_corpus().case(case), level) for case, level in passed}
+        """For each (case id, level) that passes without a bug, the switches that the loader comes to on it."""
+
+    def outcomes(self, bug, runs):
+        corpus = frozen_corpus()
+        self.switch.write_text(bug)
+        for case, level in runs:
+            self.worker.declaration = replace(self.worker.declaration, level=level)
+            yield (case, level), judge(corpus.case(case), self.worker, corpus.case).outcome
+
+    def examine(self, identifier):
+        bug, changed = switches.all_bugs()[identifier], {}
+        for run, outcome in self.outcomes(bug, [run for run, met in self.passed.items() if bug in met]):
+            # A refusal whose twin the bug broke is skipped. The twin is the case that caught it.
+            if outcome not in ("pass", "skipped"):
+                changed[run] = outcome
+            if outcome in ("crash", "timeout"):
+                break  # Each further one would cost a restart and as much memory.
+        ((_, plain),) = self.outcomes(bug, [(PLAIN_STATE_DICT, "tensors")])
+        return Finding(changed, plain == "pass")
+
+
+@contextlib.contextmanager
+def started(cases):
+    with tempfile.TemporaryDirectory() as folder:
+        switch, tools = Path(folder, "bug"), str(Path(__file__).parents[1])
+        switch.touch()
+        with mock.patch.dict(os.environ, {switches.FILE_VARIABLE: str(switch)}):
+            worker = implementations.start("mutants.loader:switched", frozen_corpus(), CAPS, {}, [tools])
+            with contextlib.closing(worker):
+                yield Campaign(worker, switch, cases)
+
+
+def _switches_met(case, level):
+    switches.consulted.clear()
+    with contextlib.suppress(Exception):
+        asked = level if "value" in case.expect or not case.expect else "tensors"
+        loader.ptformat_answer(loader.load(case.entry, case.resource), asked)
+    return frozenset(switches.consulted)

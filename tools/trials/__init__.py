@@ -1,0 +1,1 @@
+"""Drawn files through the reference and through real torch."""

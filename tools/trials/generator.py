@@ -1,0 +1,155 @@
+"""`python -m trials.generator reference|torch [COUNT] [OPTIONS]`: the generator against a reader.
+
+The reference has to pass every file. Real torch has to pass every `load` file, and may load a faulty one only where
+TORCH_ACCEPTS says so. Every other failure is shrunk, printed and saved, and makes the exit status 1.
+"""
+
+import argparse
+import contextlib
+import os
+import shlex
+import sys
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import ptformat
+from ptformat_conformance.drivers import implementations
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.drivers.python_worker.reference import ptformat_answer
+from ptformat_conformance.fuzzing.search import Search
+from ptformat_conformance.generator.drawing.files import PROFILES
+from ptformat_conformance.generator.encoding import CONTAINERS
+from ptformat_conformance.generator.files import save
+from ptformat_conformance.judge.outcomes import FAILURES, Result
+from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.protocol import Declaration, Reply
+from recipes import crosscheck, releases
+
+COUNTS = {"reference": 100_000, "torch": 10_000}
+# torch has no entry point for the others.
+TORCH_MODES = {
+    **dict.fromkeys(("checkpoint", "legacy", "tar"), "plain"),
+    "pickle": "cpython",
+    "torchscript": "jit",
+    **{name: name for name in ("package", "export", "distributed")},
+    "model-json": "1.2.0 jit",
+}
+EARLY_DIALECT, EARLY_MODE = "dialect:1.4", "1.4.0 plain"
+# Faults that torch does not notice. The specification notes each under the rule that it breaks.
+TORCH_ACCEPTS = {
+    "fault:no-keys",
+    "fault:record-twice",
+    "fault:false-flag",
+    "fault:other-count",
+    "fault:no-chunks",
+    "fault:index-outside",
+    "fault:negative-index",
+}
+# It does not swap an untyped storage, so it misreads these `either` files.
+TORCH_MISREADS = {"byteorder:big", "untyped-dtype"}
+
+
+class Reference:
+    """In this process, to save time. Any error but a FormatError is a crash."""
+
+    def __init__(self, level):
+        self.declaration = Declaration.parse({"level": level, "conversions": [], "resources": True}, frozen_corpus())
+
+    def ask(self, request):
+        try:
+            value = ptformat.load(request.case.entry, resource=request.case.resource)
+            return Reply("value" if request.level == "values" else "tensors", ptformat_answer(value, request.level))
+        except Exception as error:
+            return Reply("refused" if isinstance(error, ptformat.FormatError) else "crashed", repr(error))
+
+    def close(self):
+        pass
+
+
+class AnyEntryPoint:
+    """Real torch, through the entry point that fits each file."""
+
+    def __init__(self, level):
+        os.environ.update(releases.environment())
+        self.modes = {mode: self._start(*mode.split()) for mode in {*TORCH_MODES.values(), EARLY_MODE}}
+        self.declaration = replace(self.modes["plain"].declaration, profiles=PROFILES, resources=True, level=level)
+
+    @staticmethod
+    def _start(mode, early_call=None):
+        if not early_call:
+            return crosscheck.Torch(mode)
+        words = [releases.python_with(mode), Path(__file__).with_name("old_torch_adapter.py"), early_call]
+        return implementations.start(f"cmd:{shlex.join(map(str, words))}", frozen_corpus(), Caps(case_seconds=20), {})
+
+    def ask(self, request):
+        case = request.case.data
+        return self.modes[EARLY_MODE if EARLY_DIALECT in case["tags"] else TORCH_MODES[case["container"]]].ask(request)
+
+    def close(self):
+        for torch in self.modes.values():
+            torch.close()
+
+
+class Trial(Search):
+    """Counts what was drawn. A refusal of an `either` file is a failure too, unless the reader is torch."""
+
+    def __init__(self, reader, loader, seed, containers):
+        super().__init__(
+            loader, seed, PROFILES, [name for name in containers if reader != "torch" or name in TORCH_MODES]
+        )
+        self.reader, self.kinds, self.accepted = reader, Counter(), Counter()
+
+    def fresh(self, number):
+        if number and number % 5000 == 0:
+            print(f"so far: {dict(self.outcomes)}", file=sys.stderr, flush=True)
+        file, tape = super().fresh(number)
+        self.kinds[EARLY_DIALECT if EARLY_DIALECT in file.tags else file.container, file.verdict] += 1
+        return file, tape
+
+    def judge(self, file):
+        if self.reader == "torch" and EARLY_DIALECT in file.tags:  # Its adapter gives only tensors.
+            file = replace(file, expect={"tensors": file.expect["tensors"]})
+        result = super().judge(file)
+        # Only a loader at the tensors level can be left with nothing to find.
+        excused = (self.reader == "torch" and file.verdict == "either") or "within the loader's reach" in result.detail
+        if result.outcome == "skipped" and not excused:
+            return Result("refused", result.detail)
+        if self.reader == "torch" and result.outcome == "accepted" and file.tags[0] in TORCH_ACCEPTS:
+            self.accepted[file.tags[0]] += 1
+            return Result("skipped")
+        if self.reader == "torch" and result.outcome == "wrong" and set(file.tags) >= TORCH_MISREADS:
+            self.accepted["an untyped storage in big-endian order"] += 1
+            return Result("skipped")
+        return result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reader", choices=COUNTS)
+    parser.add_argument("count", nargs="?", type=int)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--level", choices=("values", "tensors"), default="values")
+    parser.add_argument("--container", action="append", choices=CONTAINERS, help="draw only these")
+    parser.add_argument("--out", type=Path, default=Path("build/finds"))
+    options = parser.parse_args()
+    began = time.monotonic()
+    with contextlib.closing((AnyEntryPoint if options.reader == "torch" else Reference)(options.level)) as loader:
+        trial = Trial(options.reader, loader, options.seed, options.container or CONTAINERS)
+        for find in trial.run(options.count or COUNTS[options.reader]):
+            save(find.file, options.out, find.name)
+            print(
+                f"{find.name} {find.file.container} {' '.join(find.file.tags)}: {find.result.detail!r:.300}", flush=True
+            )
+    for (container, verdict), count in sorted(trial.kinds.items()):
+        print(f"{count:8,} {container} {verdict}")
+    for fault, count in sorted(trial.accepted.items()):
+        print(f"{count:8,} loaded in spite of {fault}")
+    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in trial.outcomes.most_common())
+    print(f"{trial.outcomes.total():,} files with seed {options.seed} in {time.monotonic() - began:.0f} s: {counts}")
+    return any(trial.outcomes[outcome] for outcome in FAILURES)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,59 @@
+"""`make site`: check that spec, reference and corpus agree, build the site, and follow its links."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from sphinx.cmd.build import build_main
+
+from website import checks, plain_pages
+from website.catalogue import catalogue
+from website.links import broken_links
+from website.navigation import toctrees
+from website.rule_index import PROJECT
+from website.staging import Stage
+
+MOST_PROBLEMS_SHOWN = 60
+
+
+def build(site: Path) -> list[str]:
+    """Return the problems. The site is built in spite of them, so that they can be looked at."""
+    contents, stage = catalogue(), Stage(PROJECT)
+    problems = checks.problems(contents)
+    stage.add_written_pages()
+    stage.pages["index.md"] += toctrees(stage.pages)
+    stage.add_loader_pages(contents.results)
+    stage.pages[f"{plain_pages.FRAME}.md"] = plain_pages.FRAME_SOURCE
+    with tempfile.TemporaryDirectory() as work:
+        stage.write(Path(work, "pages"))
+        if build_main(
+            ["-q", "-W", "-c", str(Path(__file__).parent), "-d", f"{work}/doctrees", f"{work}/pages", str(site)]
+        ):
+            problems.append("Sphinx gave the warnings above")
+    if not (site / "searchindex.js").exists():
+        return problems
+    frame = plain_pages.Frame(site)
+    plain_pages.write_cases(frame, contents)
+    cited = {citation.path for rule in contents.rules for citation in contents.code(rule)}
+    plain_pages.write_sources(frame, PROJECT, cited | stage.linked_sources)
+    return [*problems, *broken_links(site)]
+
+
+def main() -> int:
+    site = PROJECT / "build" / "site"
+    site.parent.mkdir(exist_ok=True)
+    # The old site stays readable until the new one is whole.
+    with tempfile.TemporaryDirectory(dir=site.parent) as folder:
+        problems = build(Path(folder, "site"))
+        if Path(folder, "site", "cases").exists():
+            shutil.rmtree(site, ignore_errors=True)
+            Path(folder, "site").rename(site)
+    for problem in problems[:MOST_PROBLEMS_SHOWN]:
+        print(problem, file=sys.stderr)
+    print(f"problems: {len(problems)}" if problems else f"built {site / 'index.html'}")
+    return bool(problems)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,73 @@
+"""Everything that the site is made from, with the links between rules, cases, code and results."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
+from ptformat_conformance.reports import published_rows
+from website.citations import Citation, citations, read_sources
+from website.rule_index import PROJECT, read_chapters, read_rules
+
+
+@dataclass
+class Catalogue:
+    corpus: Corpus
+    chapters: dict[str, str]
+    sources: dict[str, str]
+    """The text of the shipped Python, by path."""
+    results: dict[str, Json]
+
+    def __post_init__(self) -> None:
+        self.rules = read_rules(self.chapters)
+        self.cases = self.corpus.cases()
+        self.citations = citations(self.sources)
+        self.cases_by_rule = grouped(self.cases, "rules")
+        self.cases_by_tag = dict(sorted(grouped(self.cases, "tags").items()))
+
+    def rule_url(self, rule: str) -> str:
+        chapter = self.rules[rule]["chapter"] if rule in self.rules else "rules"
+        return f"spec/{chapter}.html#rule-{rule}"
+
+    def results_on(self, loader: str, cases: Iterable[Case]) -> list[Json]:
+        """A case that is newer than the loader's score has no result."""
+        results = self.results[loader]["cases"]
+        return [results[case.id] for case in cases if case.id in results]
+
+    def failures(self, loader: str) -> list[tuple[Case, Json]]:
+        """Worst first."""
+        failed = [(c, r) for c in self.cases for r in self.results_on(loader, [c]) if r["outcome"] in FAILURES]
+        return sorted(failed, key=lambda failure: FAILURES.index(failure[1]["outcome"]))
+
+    def breakers(self, rule: str) -> dict[str, str]:
+        """Each loader that fails a case of the rule, with its worst outcome."""
+        cases = self.cases_by_rule.get(rule, [])
+        seen = {loader: Counter(r["outcome"] for r in self.results_on(loader, cases)) for loader in self.results}
+        worst = {loader: next(filter(counts.get, FAILURES), None) for loader, counts in seen.items()}
+        return {loader: outcome for loader, outcome in worst.items() if outcome}
+
+    def code(self, rule: str) -> list[Citation]:
+        """Where the reference or `ptformat check` enforces a rule; failing that, the module of its chapter."""
+        is_for_writers = self.rules[rule]["kind"] == "write"
+        cited = [c for c in self.citations if c.rule == rule and (is_for_writers or c.path.startswith("reference/"))]
+        return cited or [Citation(rule, path, 1, certain=False) for path in self.modules(self.rules[rule]["chapter"])]
+
+    def modules(self, chapter: str) -> list[str]:
+        """A module of the reference begins its docstring with the chapter that it implements."""
+        return [path for path, text in self.sources.items() if text.startswith(f'"""{chapter}.md')]
+
+
+def grouped(cases: Iterable[Case], field: str) -> dict[str, list[Case]]:
+    groups: dict[str, list[Case]] = {}
+    for case in cases:
+        for name in case.data[field]:
+            groups.setdefault(name, []).append(case)
+    return groups
+
+
+@cache
+def catalogue() -> Catalogue:
+    sources = read_sources(PROJECT, "reference", "conformance/ptformat_conformance")
+    return Catalogue(frozen_corpus(), read_chapters(), sources, published_rows.rows())

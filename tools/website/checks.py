@@ -1,0 +1,105 @@
+"""The checks that keep the specification, the reference and the corpus together. Each yields its problems."""
+
+import re
+from collections.abc import Iterator, Set
+
+from ptformat.pickle import calls, machine, standard_types
+from ptformat.tensors import dtypes, numpy_values
+from ptformat_conformance.model.corpus import Case
+from website.catalogue import Catalogue
+from website.rule_index import rule_texts
+from website.tables import SYNTHESISED, origin, torch_outcomes
+
+OPCODE_ROW = re.compile(r"^\| `(\w+)` \| `([0-9A-F]{2})` \|", re.MULTILINE)
+DTYPE_ROW = re.compile(r"^\| `(\w+)` \| (\d+) \| `(\w+)` \|", re.MULTILINE)
+
+
+def stale_index(site: Catalogue) -> Iterator[str]:
+    if site.corpus.rules != site.rules:
+        yield "corpus/cases/rules.json is stale: run `make rules`"
+
+
+def untested_rules(site: Catalogue) -> Iterator[str]:
+    """A rule for writers has no cases: `ptformat check` has to test it."""
+    checked = {citation.rule for citation in site.citations}
+    for identifier, rule in site.rules.items():
+        tested = identifier in (checked if rule["kind"] == "write" else site.cases_by_rule)
+        if not tested and "untested" not in rule:
+            lack = "is not cited by `ptformat check`" if rule["kind"] == "write" else "has no case"
+            yield f"the rule {identifier} {lack}, and no :untested: reason"
+        elif identifier in site.cases_by_rule and "untested" in rule:
+            yield f"the rule {identifier} is marked :untested:, but has cases"
+
+
+def unobserved_rules(site: Catalogue) -> Iterator[str]:
+    for identifier, cases in site.cases_by_rule.items():
+        rule = site.rules.get(identifier, {})
+        if rule.get("basis") == "observed" and not any(map(bears_out, cases)):
+            yield f"the rule {identifier} is marked observed, but torch neither wrote nor agrees with any of its cases"
+
+
+def bears_out(case: Case) -> bool:
+    """Whether a real release wrote the case as it is, or torch does with it what its verdict asks."""
+    agreeing = {"load": {"pass"}, "reject": {"refused"}}.get(case.verdict, {"pass", "refused"})
+    return origin(case) != SYNTHESISED or not agreeing.isdisjoint(torch_outcomes(case).values())
+
+
+def unsupported_verdicts(site: Catalogue) -> Iterator[str]:
+    """A case cannot ask for a refusal, or allow one, that none of its rules does."""
+    texts = rule_texts(site.chapters)
+    for case in site.cases:
+        word = {"reject": "refuse", "either": "MAY"}.get(case.verdict)
+        if word and not any(word in texts.get(rule, "") for rule in case.data["rules"]):
+            yield f"the case {case.id} has the verdict {case.verdict}, but none of its rules says '{word}'"
+
+
+def unknown_rules(site: Catalogue) -> Iterator[str]:
+    for identifier, cases in site.cases_by_rule.items():
+        if identifier not in site.rules:
+            yield f"the case {cases[0].id} cites {identifier}, which is no rule"
+    for citation in site.citations:
+        if citation.certain and citation.rule not in site.rules:
+            yield f"{citation.path}:{citation.line} cites {citation.rule}, which is no rule"
+
+
+def differing_opcodes(site: Catalogue) -> Iterator[str]:
+    specified = set(OPCODE_ROW.findall(site.chapters["pickle-machine"]))
+    implemented = {(name, f"{code:02X}") for code, name in machine.OPCODE_NAMES.items()}
+    return _differences("opcode", specified, implemented)
+
+
+def differing_dtypes(site: Catalogue) -> Iterator[str]:
+    specified = set(DTYPE_ROW.findall(site.chapters["dtypes"]))
+    classes = {name: dtype for name, dtype in dtypes.STORAGE_CLASSES.items() if name != "UntypedStorage"}
+    return _differences("dtype", specified, {(dtype.name, str(dtype.size), name) for name, dtype in classes.items()})
+
+
+def unspecified_functions(site: Catalogue) -> Iterator[str]:
+    """Each name that the reference gives a meaning has to stand in the first column of a table."""
+    first_cells = " ".join(re.findall(r"^\|([^|]*)\|", "\n".join(site.chapters.values()), re.MULTILINE))
+    names = {*calls.RECONSTRUCTORS, *calls.FROM_TYPE, *standard_types.STANDARD_CALLS, *numpy_values.ARRAY_MAKERS}
+    for name in sorted(names):
+        if f"`{name}`" not in first_cells:
+            yield f"the function {name} is in the reference, but not in the specification"
+
+
+def _differences(what: str, specified: Set[tuple[str, ...]], implemented: Set[tuple[str, ...]]) -> Iterator[str]:
+    for row in sorted(specified ^ implemented):
+        has, lacks = ("specification", "reference") if row in specified else ("reference", "specification")
+        yield f"the {what} {' '.join(row)} is in the {has}, but not in the {lacks}"
+
+
+CHECKS = (
+    stale_index,
+    untested_rules,
+    unobserved_rules,
+    unsupported_verdicts,
+    unknown_rules,
+    differing_opcodes,
+    differing_dtypes,
+    unspecified_functions,
+)
+
+
+def problems(site: Catalogue) -> list[str]:
+    return [problem for check in CHECKS for problem in check(site)]

@@ -1,0 +1,25 @@
+"""Sphinx's settings. `make site` stages the pages and runs it."""
+
+import ptformat
+
+project = "ptformat"
+release = ptformat.__version__
+extensions = ["myst_parser", "website.directives"]
+primary_domain = None
+highlight_language = "text"
+smartquotes = False
+nitpicky = True
+
+myst_enable_extensions = ["attrs_inline", "deflist"]
+myst_heading_anchors = 4
+
+html_theme = "furo"
+html_title = "ptformat"
+html_static_path = ["static"]
+html_css_files = ["site.css"]
+html_js_files = [("filters.js", {"defer": "defer"})]
+html_copy_source = False
+html_show_copyright = False
+html_use_index = False
+# Summaries are fetched by a script, which a page opened from disk may not do.
+html_show_search_summary = False

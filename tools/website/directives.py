@@ -1,0 +1,129 @@
+"""The Sphinx extension: rules, byte layouts, and the parts of pages that are generated."""
+
+from typing import ClassVar, NamedTuple
+
+from docutils import nodes
+from docutils.parsers.rst import directives
+from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.typing import ExtensionMetadata, OptionSpec
+
+from website import tables
+from website.catalogue import catalogue
+from website.exhibits import Exhibit
+from website.rendering import render
+
+KINDS = {"read": "Read", "refuse": "Refuse", "may": "May refuse", "write": "Write"}
+BASES = {"observed": "observed", "source": "read in source", "defined": "defined here"}
+
+
+class Templated(SphinxDirective):
+    def html(self, template: str, **values: object) -> nodes.Node:
+        return nodes.raw("", render(template, self.env.docname, site=catalogue(), **values), format="html")
+
+    def unsearched(self, template: str, **values: object) -> nodes.Node:
+        """For what only repeats ids from elsewhere, and would bury the right page in a search."""
+        return nodes.container("", self.html(template, **values), classes=["no-search"])
+
+
+class Rule(Templated):
+    """One requirement, under a permanent id."""
+
+    required_arguments = 1
+    has_content = True
+    option_spec: ClassVar[OptionSpec] = {
+        "kind": lambda text: directives.choice(text, list(KINDS)),
+        "basis": lambda text: directives.choice(text, list(BASES)),
+        "untested": directives.unchanged_required,
+    }
+
+    def run(self) -> list[nodes.Node]:
+        (identifier,) = self.arguments
+        if not {"kind", "basis"} <= self.options.keys():
+            raise self.error(f"the rule {identifier} needs :kind: and :basis:")
+        anchor, kind = f"rule-{identifier}", self.options["kind"]
+        rule = nodes.container(ids=[anchor], classes=["rule", kind])
+        self.env.domains.standard_domain.note_object("rule", identifier, anchor, location=rule)
+        rule += self.html("rule-head", id=identifier, kind=KINDS[kind], basis=BASES[self.options["basis"]])
+        rule += self.parse_content_to_nodes()
+        rule += self.unsearched("rule-links", id=identifier, untested=self.options.get("untested"))
+        return [rule]
+
+
+class Example(Templated):
+    """A case of the corpus, with the parts of it that `:show:` names."""
+
+    required_arguments = 1
+    option_spec: ClassVar[OptionSpec] = {"show": str.split}
+
+    def run(self) -> list[nodes.Node]:
+        corpus, show = catalogue().corpus, self.options.get("show", [])
+        if self.arguments[0] not in corpus.ids:
+            raise self.error(f"there is no case {self.arguments[0]}")
+        if not show or not {"bytes", "pickle", "tensors", "value"}.issuperset(show):
+            raise self.error(":show: takes some of bytes, pickle, tensors and value")
+        return [self.unsearched("example", exhibit=Exhibit(corpus.case(self.arguments[0])), show=show)]
+
+
+class Generated(Templated):
+    """A table that is made from the corpus, the results or the reference."""
+
+    required_arguments = 1
+    optional_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        name, *subject = self.arguments
+        part = self.html if name in ("cases", "profiles", "limits") else self.unsearched
+        return [part(f"generated/{name}", tables=tables, subject="".join(subject))]
+
+
+class Field(NamedTuple):
+    offset: str
+    size: str
+    name: str
+    meaning: str
+
+
+class Layout(Templated):
+    """A diagram and a table of a structure, from lines of `size | name | meaning`. Offsets are worked out."""
+
+    required_arguments = 1
+    final_argument_whitespace = True
+    has_content = True
+
+    def run(self) -> list[nodes.Node]:
+        fields, fixed, variable = [], 0, list[str]()
+        for line in self.content:
+            size, name, meaning = (part.strip() for part in line.split("|"))
+            offset = " + ".join([str(fixed), *variable] if fixed or not variable else variable)
+            fields.append(Field(offset, size, name, meaning))
+            fixed += int(size) if size.isdigit() else 0
+            variable += [] if size.isdigit() else [size]
+        return [self.html("layout", title=self.arguments[0], fields=fields)]
+
+
+def link_ids(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    """A case's id in backticks becomes a link. So does a rule's in findings; elsewhere it may be Python."""
+    site, root = catalogue(), "../" * page.count("/")
+    for literal in list(doctree.findall(nodes.literal)):
+        text = literal.astext()
+        if isinstance(literal.parent, nodes.reference | nodes.title):
+            continue
+        if text in site.corpus.ids:
+            target = f"cases/{text}.html"
+        elif text in site.rules and page.startswith("loaders/"):
+            target = site.rule_url(text)
+        else:
+            continue
+        literal.parent.replace(literal, nodes.reference("", "", literal.deepcopy(), refuri=root + target))
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    # This gives the role {rule}`id`, and puts each id in the search index.
+    app.add_crossref_type("rule", "rule", objname="rule")
+    app.add_directive_to_domain("std", "rule", Rule, override=True)
+    app.add_directive("layout", Layout)
+    app.add_directive("example", Example)
+    app.add_directive("generated", Generated)
+    app.connect("doctree-resolved", link_ids)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}

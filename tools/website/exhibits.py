@@ -1,0 +1,57 @@
+"""A case made ready to show: its annotated bytes, and its expectation in a readable form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from ptformat_conformance.diagnosis.annotation import Piece, Section, annotate
+from ptformat_conformance.model.corpus import Case, Json
+from ptformat_conformance.model.elements import LAYOUTS, decode
+from ptformat_conformance.model.json_text import readable_json
+
+MOST_PIECES = 400
+MOST_ELEMENTS = 12
+MOST_CHARACTERS = 12_000
+BYTES_IN_A_LINE = 8
+
+
+@dataclass
+class Exhibit:
+    case: Case
+
+    @property
+    def download(self) -> str:
+        """A folder is offered as a zip archive."""
+        name = self.case.path.name + ".zip" * self.case.path.is_dir()
+        return f"files/{self.case.folder.name}/{name}"
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        path = self.case.path
+        if not path.is_dir():
+            return annotate(path.read_bytes(), MOST_PIECES)
+        return [
+            section._replace(title=f"{file.relative_to(path).as_posix()}: {section.title}")
+            for file in sorted(filter(lambda file: file.is_file(), path.rglob("*")))
+            for section in annotate(file.read_bytes(), MOST_PIECES)
+        ]
+
+    @property
+    def value(self) -> str:
+        text = readable_json(self.case.expect["value"])
+        return text if len(text) <= MOST_CHARACTERS else text[:MOST_CHARACTERS] + "\n…"
+
+    @staticmethod
+    def elements(row: Json) -> str:
+        if "view" in row:
+            return f"too many to list: a view with the strides {row['view']['strides']}"
+        if row["data"] is None:
+            return "no data"
+        first = bytes.fromhex(row["data"][: 2 * MOST_ELEMENTS * LAYOUTS[row["dtype"]].itemsize])
+        shown = ", ".join(map(str, decode(row["dtype"], first)))
+        return shown + ", …" * (prod(row["shape"]) > MOST_ELEMENTS)
+
+    @staticmethod
+    def hex(piece: Piece) -> str:
+        """As wide for each piece, so that the labels line up."""
+        return f"{piece.head[:BYTES_IN_A_LINE].hex(' ').upper() + '…' * (piece.length > BYTES_IN_A_LINE):24}"

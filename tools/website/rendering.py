@@ -1,0 +1,42 @@
+"""HTML from templates. Everything put into one is escaped, so text from a file or a loader stays text."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from ptformat.errors import printable
+from website.staging import source_view
+from website.tables import severity
+
+
+def code_spans(text: str) -> Markup:
+    """The backticks of a rule's sentence or a case's description, as code."""
+    parts = re.split(r"`([^`]*)`", text)
+    return Markup("").join(Markup("<code>{}</code>").format(p) if i % 2 else p for i, p in enumerate(parts))
+
+
+@cache
+def environment() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {
+        "code_spans": code_spans,
+        "printable": printable,
+        "source_view": source_view,
+        "severity": severity,
+    }
+    return templates
+
+
+def render(template: str, page: str, **values: object) -> str:
+    """`page` is where the result will lie; templates reach the rest of the site through `root`."""
+    return environment().get_template(f"{template}.html").render(root="../" * page.count("/"), **values)
