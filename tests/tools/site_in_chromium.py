@@ -23,7 +23,7 @@ KINDS_OF_PAGE = [
     "spec/releases.html",
     "loaders/tinygrad.html",
     "cases/core/transposed.html",
-    "source/reference/ptformat/tensors.py.html",
+    "source/reference/ptformat/tensors/kinds.py.html",
 ]
 
 

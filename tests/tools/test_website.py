@@ -7,12 +7,14 @@ import pytest
 
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.reports.score_file import tally
-from website import tables
+from website import plain_pages, tables
+from website.build import run_sphinx
 from website.catalogue import catalogue
 from website.exhibits import Exhibit
 from website.links import broken_links
 from website.navigation import toctrees
 from website.rendering import render
+from website.rule_index import PROJECT
 from website.staging import Stage
 
 HOSTILE = "<script>alert(1)</script>\x1b"
@@ -51,8 +53,23 @@ def test_an_included_file_is_staged_with_its_page(tmp_path):
     assert (tmp_path / "staged/examples/a.go").read_text() == "package main"
 
 
-def test_a_new_page_of_the_manual_is_in_the_navigation():
-    assert "\ndocs/novel\n" in toctrees(["index.md", "docs/novel.md"])
+@pytest.mark.parametrize(("page", "caption"), [("docs/novel", "Tools"), ("spec/novel", "More containers")])
+def test_a_new_page_is_in_the_navigation(page, caption):
+    assert f":caption: {caption}\n\n{page}\n" in toctrees(["index.md", f"{page}.md"])
+
+
+def test_a_withdrawn_case_keeps_its_address(tmp_path, monkeypatch):
+    site = copy.copy(catalogue())
+    site.corpus, site.cases, site.rules = copy.copy(site.corpus), [], {}
+    site.corpus.withdrawn = {"core/gone": f"`torch.load` reads {HOSTILE} otherwise."}
+    monkeypatch.setattr(plain_pages, "catalogue", lambda: site)
+    pages = {"index.md": "# Home\n" + toctrees(["docs/cases.md"]), "docs/cases.md": "# Cases"}
+    assert run_sphinx(Stage(PROJECT, pages, {"LICENSE"}), tmp_path)
+    html = (tmp_path / "cases/core/gone.html").read_text(encoding="utf-8")
+    assert "<title>core/gone - ptformat</title>" in html
+    assert "<code>torch.load</code> reads &lt;script&gt;" in html
+    # The view of the licence lies at another depth, so it needs another sidebar.
+    assert list(broken_links(tmp_path)) == []
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,24 @@ from pathlib import Path
 
 from sphinx.cmd.build import build_main
 
-from website import checks, plain_pages
+from website import checks
 from website.catalogue import catalogue
+from website.downloads import copy_downloads
 from website.links import broken_links
 from website.navigation import toctrees
 from website.rule_index import PROJECT
 from website.staging import Stage
 
 MOST_PROBLEMS_SHOWN = 60
+WRITTEN_LAST = "searchindex.js"
+
+
+def run_sphinx(stage: Stage, site: Path) -> bool:
+    """Whether it finished without a warning."""
+    settings = ["-c", str(Path(__file__).parent), "-D", f"linked_sources={','.join(stage.linked_sources)}"]
+    with tempfile.TemporaryDirectory() as work:
+        stage.write(Path(work, "pages"))
+        return not build_main(["-q", "-W", *settings, "-d", f"{work}/doctrees", f"{work}/pages", str(site)])
 
 
 def build(site: Path) -> list[str]:
@@ -24,19 +34,11 @@ def build(site: Path) -> list[str]:
     stage.add_written_pages()
     stage.pages["index.md"] += toctrees(stage.pages)
     stage.add_loader_pages(contents.results)
-    stage.pages[f"{plain_pages.FRAME}.md"] = plain_pages.FRAME_SOURCE
-    with tempfile.TemporaryDirectory() as work:
-        stage.write(Path(work, "pages"))
-        if build_main(
-            ["-q", "-W", "-c", str(Path(__file__).parent), "-d", f"{work}/doctrees", f"{work}/pages", str(site)]
-        ):
-            problems.append("Sphinx gave the warnings above")
-    if not (site / "searchindex.js").exists():
+    if not run_sphinx(stage, site):
+        problems.append("Sphinx gave the warnings or errors above")
+    if not (site / WRITTEN_LAST).exists():
         return problems
-    frame = plain_pages.Frame(site)
-    plain_pages.write_cases(frame, contents)
-    cited = {citation.path for rule in contents.rules for citation in contents.code(rule)}
-    plain_pages.write_sources(frame, PROJECT, cited | stage.linked_sources)
+    copy_downloads(contents.corpus, site)
     return [*problems, *broken_links(site)]
 
 
@@ -46,7 +48,7 @@ def main() -> int:
     # The old site stays readable until the new one is whole.
     with tempfile.TemporaryDirectory(dir=site.parent) as folder:
         problems = build(Path(folder, "site"))
-        if Path(folder, "site", "cases").exists():
+        if Path(folder, "site", WRITTEN_LAST).exists():
             shutil.rmtree(site, ignore_errors=True)
             Path(folder, "site").rename(site)
     for problem in problems[:MOST_PROBLEMS_SHOWN]:

@@ -4,7 +4,7 @@ import ptformat
 
 project = "ptformat"
 release = ptformat.__version__
-extensions = ["myst_parser", "website.directives"]
+extensions = ["myst_parser", "website.directives", "website.plain_pages"]
 primary_domain = None
 highlight_language = "text"
 smartquotes = False

@@ -14,15 +14,16 @@ SECTIONS = {
     "Tools": "docs/commands docs/diagnosis docs/library docs/strategies docs/formats docs/limits docs/benchmarks",
     "Project": "docs/website docs/contributing",
 }
-CATCH_ALL = "Tools"
+CATCH_ALL = {"docs": "Tools", "spec": "More containers"}
 
 
 def toctrees(pages: Collection[str]) -> str:
-    """A page of the manual that no section names goes under Tools, so that none is out of reach."""
+    """A page that no section names goes in the catch-all of its folder, so that none is out of reach."""
     sections = {caption: names.split() for caption, names in SECTIONS.items()}
     named = {name for names in sections.values() for name in names}
     present = [path.removesuffix(".md") for path in pages]
-    sections[CATCH_ALL] += [name for name in present if name.count("/") == 1 and name not in named]
+    for folder, caption in CATCH_ALL.items():
+        sections[caption] += [name for name in present if name.startswith(f"{folder}/") and name not in named]
     return "".join(
         f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n" + "\n".join(listed) + "\n```\n"
         for caption, names in sections.items()

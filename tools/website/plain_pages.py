@@ -1,72 +1,67 @@
-"""The pages of cases and source files. They are too many for Sphinx, so they share the frame of one of its pages."""
+"""The Sphinx extension for the pages of cases and source files. They have no Markdown, and are not searched."""
 
-import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import TextLexer, get_lexer_for_filename
 from pygments.util import ClassNotFound
+from sphinx.application import Sphinx
+from sphinx.util.typing import ExtensionMetadata
 
 from website import tables
-from website.catalogue import Catalogue
+from website.catalogue import catalogue
 from website.exhibits import Exhibit
 from website.rendering import render
+from website.rule_index import PROJECT
 from website.staging import source_view
 
-FRAME = "frame/of/pages"
-FRAME_SOURCE = "---\norphan: true\nnosearch: true\nhide-toc: true\n---\n\n# FrameTitle\n"
 MOST_LINKED_FILES = 200
 
-
-class Frame:
-    """The theme's page, with its title and its article left open."""
-
-    def __init__(self, site: Path) -> None:
-        self.site = site
-        page = (site / f"{FRAME}.html").read_text(encoding="utf-8")
-        self.before = page[: page.index('<section id="frametitle">')]
-        self.after = page[page.index("</article>") :]
-        shutil.rmtree(site / FRAME.partition("/")[0])
-
-    def write(self, page: str, title: str, template: str, **values: object) -> None:
-        root = '"' + "../" * page.count("/")
-        before, after = (part.replace('"' + "../" * FRAME.count("/"), root) for part in (self.before, self.after))
-        html = before.replace("FrameTitle", escape(title)) + render(template, page, title=title, **values) + after
-        (self.site / page).parent.mkdir(parents=True, exist_ok=True)
-        (self.site / page).write_text(html, encoding="utf-8", errors="backslashreplace")
+Page = tuple[str, dict[str, str], str]
+"""A name, a context and a template of the theme, as `html-collect-pages` takes them."""
 
 
-def write_cases(frame: Frame, site: Catalogue) -> None:
+def case_pages(app: Sphinx) -> Iterator[Page]:
+    site = catalogue()
     for case in site.cases:
-        exhibit = Exhibit(case)
         faulty = [other for other in site.cases if other.data.get("twin") == case.id]
-        frame.write(f"cases/{case.id}.html", case.id, "case", site=site, tables=tables, exhibit=exhibit, faulty=faulty)
-        download = frame.site / exhibit.download
-        download.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(site.corpus.root / f"{case.id}.json", download.parent)
-        if case.path.is_dir():
-            shutil.make_archive(str(download.with_suffix("")), "zip", case.folder, case.path.name)
-        else:
-            shutil.copy(case.path, download)
+        yield _page(f"cases/{case.id}", case.id, "case", site=site, tables=tables, exhibit=Exhibit(case), faulty=faulty)
+    for identifier, reason in site.corpus.withdrawn.items():
+        yield _page(f"cases/{identifier}", identifier, "withdrawn", reason=reason)
 
 
-def write_sources(frame: Frame, project: Path, paths: Iterable[str]) -> None:
+def source_pages(app: Sphinx) -> Iterator[Page]:
+    site = catalogue()
+    cited = {citation.path for rule in site.rules for citation in site.code(rule)}
+    return _views([*cited, *app.config.linked_sources])
+
+
+def _views(paths: Iterable[str]) -> Iterator[Page]:
     pending, written = list(paths), set()
     while pending:
         path = pending.pop()
         if path in written:
             continue
         written.add(path)
-        if (project / path).is_dir():
-            names = sorted(entry.name for entry in (project / path).iterdir() if entry.name != "__pycache__")
-            is_small = sum(file.suffix != ".pyc" for file in (project / path).rglob("*")) <= MOST_LINKED_FILES
+        page = source_view(path).removesuffix(".html")
+        if (PROJECT / path).is_dir():
+            names = sorted(entry.name for entry in (PROJECT / path).iterdir() if entry.name != "__pycache__")
+            is_small = sum(file.suffix != ".pyc" for file in (PROJECT / path).rglob("*")) <= MOST_LINKED_FILES
             pending += [f"{path}/{name}" for name in names if is_small]
-            frame.write(source_view(path), path, "folder", names=names, linked=is_small)
+            yield _page(page, path, "folder", names=names, linked=is_small)
         else:
-            frame.write(source_view(path), path, "source", code=_highlighted(project / path))
+            yield _page(page, path, "source", code=_highlighted(PROJECT / path))
+
+
+def _page(name: str, title: str, template: str, **values: object) -> Page:
+    # A file may hold a lone surrogate, which Sphinx would write as a reference to no character.
+    body = render(template, name, title=title, **values).encode(errors="backslashreplace").decode()
+    return name, {"title": escape(title), "body": body}, "page.html"
 
 
 def _highlighted(file: Path) -> Markup:
@@ -76,3 +71,28 @@ def _highlighted(file: Path) -> Markup:
         lexer = TextLexer(stripnl=False)
     text = file.read_text(encoding="utf-8", errors="replace")
     return Markup(highlight(text, lexer, HtmlFormatter(linespans="line", linenos="inline")))
+
+
+def share_sidebar(
+    sidebars: dict[object, str], app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: object
+) -> None:
+    """The sidebar is most of a page's cost. None of these pages is in it, so only their depth changes it."""
+    render_toctree = context["toctree"]
+
+    def toctree(**options: object) -> str:
+        key = (page.count("/"), *options.items())
+        if key not in sidebars:
+            sidebars[key] = render_toctree(**options)
+        return sidebars[key]
+
+    if page.startswith(("cases/", "source/")):
+        context["toctree"] = toctree
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    app.add_config_value("linked_sources", [], "html", description="The files and folders that the pages link to.")
+    app.connect("html-collect-pages", case_pages)
+    app.connect("html-collect-pages", source_pages)
+    # Before the theme's own handler, which calls `toctree`.
+    app.connect("html-page-context", partial(share_sidebar, {}), priority=400)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}
