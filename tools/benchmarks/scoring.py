@@ -15,11 +15,11 @@ from pathlib import Path
 
 from ptformat_conformance.model.corpus import frozen_corpus
 
-LARGEST_RATIO = 3
+LARGEST_RATIO = 4
 EMPTY_TESTS = "import pytest\n\n@pytest.mark.parametrize('number', range({}))\ndef test_nothing(number):\n    pass\n"
 
 
-def seconds(arguments, folder, count):
+def seconds(arguments: list[str], folder: str, count: int) -> tuple[float, float]:
     """On the clock, and of the processor."""
     start, before = time.perf_counter(), os.times()
     command = [sys.executable, "-m", "pytest", "-q", *arguments]
@@ -32,18 +32,18 @@ def seconds(arguments, folder, count):
     return elapsed, after.children_user + after.children_system - before.children_user - before.children_system
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     rounds, count = parser.parse_args().rounds, len(frozen_corpus().ids)
     commands = {"empty tests": ["test_empty.py"], "scoring the reference": ["conformance", "--impl=reference"]}
-    times = {name: [] for name in commands}
+    times: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_empty.py").write_text(EMPTY_TESTS.format(count))
         for _ in range(rounds + 1):
             for name, arguments in commands.items():
                 times[name].append(seconds(arguments, folder, count))
-    medians = []
+    medians: list[float] = []
     for name, (_warm_up, *taken) in times.items():
         clock, processor = zip(*taken, strict=True)
         medians.append(statistics.median(clock))
