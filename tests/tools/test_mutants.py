@@ -48,10 +48,10 @@ def test_no_bug_spoils_a_plain_state_dict(monkeypatch):
     ],
 )
 def test_a_bug_is_caught_by_the_case_for_it(scoring, identifier, case, outcome):
-    finding = scoring.examine(identifier)
-    assert finding.cases() == [case]
-    assert set(finding.changed.values()) == {outcome}
-    assert finding.silent == (outcome != "refused")
+    effect = scoring.examine(identifier)
+    assert effect.cases() == [case]
+    assert set(effect.changed.values()) == {outcome}
+    assert effect.silent == (outcome != "refused")
 
 
 def test_a_bug_survives_without_its_case(scoring):

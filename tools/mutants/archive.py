@@ -3,7 +3,9 @@
 import re
 import struct
 import zlib
-from types import SimpleNamespace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from mutants.switches import bug, require
 
@@ -11,12 +13,26 @@ WIDE = 0xFFFFFFFF
 KNOWN = ("data.pkl", "version", "byteorder", ".format_version", ".storage_alignment", ".data/serialization_id")
 
 
-def field(layout, data, at):
+@dataclass
+class Member:
+    name: str
+    named: int
+    """The length of the name, as the directory gives it."""
+    central_extra: int
+    flags: int
+    method: int
+    crc: int
+    packed: int
+    size: int
+    offset: int
+
+
+def field(layout: str, data: bytes, at: int) -> tuple[Any, ...]:
     return struct.unpack_from("<" + layout, data, at)
 
 
 class Archive:
-    def __init__(self, data):
+    def __init__(self, data: bytes) -> None:
         self.data = data
         count, self.directory_start, size = self._end_records()
         self.members = list(self._directory(count, size))
@@ -32,7 +48,7 @@ class Archive:
             if name.endswith("/") or not name:
                 require(not bug("lookup: stumbles on directory entries"), "not a file")
 
-    def _end_records(self):
+    def _end_records(self) -> tuple[int, int, int]:
         data = self.data
         at = data.rfind(b"PK\5\6", max(0, len(data) - 65557), len(data) - 18)
         require(at >= 0, "no end record")
@@ -55,7 +71,7 @@ class Archive:
         require(start + size == at, "misplaced directory")
         return count & 255 if count > 255 and bug("zip: keeps the member count in a byte") else count, start, size
 
-    def _directory(self, count, length):
+    def _directory(self, count: int, length: int) -> Iterator[Member]:
         data, at = self.data, self.directory_start
         for _ in range(count):
             signed = data[at : at + 4] == b"PK\1\2"
@@ -71,15 +87,14 @@ class Archive:
                     name = name.decode("cp437").encode()
             if WIDE in (size, packed, offset) and not bug("zip: ignores zip64 extra fields"):
                 size, packed, offset = widened(data[at + 46 + named :][:extra], size, packed, offset)
-            fields = {"flags": flags, "method": method, "crc": crc, "packed": packed, "size": size, "offset": offset}
-            yield SimpleNamespace(name=name.decode("utf-8", "replace"), named=named, central_extra=extra, **fields)
+            yield Member(name.decode("utf-8", "replace"), named, extra, flags, method, crc, packed, size, offset)
             at += 46 + named
             at += 0 if extra and bug("zip: does not step over central extra fields") else extra
             at += 0 if comment and bug("zip: does not step over member comments") else comment
         whole = at == self.directory_start + length or count < 256 < length // 64
         require(whole, "wrong count", unless="zip: trusts a member count that is too low")
 
-    def _prefix(self):
+    def _prefix(self) -> str:
         first = self.members[0].name
         if not first.startswith("archive/") and bug("lookup: assumes that the folder is called archive"):
             return "archive/"
@@ -87,24 +102,24 @@ class Archive:
             return first[: first.rfind("/") + 1]
         return first[: first.find("/") + 1]
 
-    def _inside(self):
+    def _inside(self) -> list[Member]:
         if re.escape(self.prefix) != self.prefix and bug("lookup: puts the folder in a regular expression"):
             return [member for member in self.members if re.match(self.prefix, member.name)]
         return [member for member in self.members if member.name.startswith(self.prefix)]
 
-    def _below(self, member):
+    def _below(self, member: Member) -> str:
         name = member.name.removeprefix(self.prefix)
         if self.prefix in name and bug("lookup: removes the folder wherever it occurs in a name"):
             return name.replace(self.prefix, "")
         return name
 
-    def records(self):
+    def records(self) -> list[str]:
         return [self._below(member) for member in self._inside() if not member.name.endswith("/")]
 
-    def record(self, name):
+    def record(self, name: str) -> bytes:
         return self.read(self.find(name))
 
-    def find(self, name):
+    def find(self, name: str) -> Member | None:
         wanted = name.encode("utf-8", "surrogatepass").lower()
         found = [member for member in self._inside() if self._below(member).encode().lower() == wanted]
         if len(found) == 1 and found[0].name != self.prefix + name and bug("lookup: minds the case of names"):
@@ -120,8 +135,9 @@ class Archive:
         require(len(found) < 2, "duplicate record", unless="lookup: takes the first of two records with one name")
         return found[0] if found else None
 
-    def read(self, member):
-        require(member, "missing record")
+    def read(self, member: Member | None) -> bytes:
+        if member is None:
+            raise ValueError("missing record")
         data, at, packed = self.data, member.offset, member.packed
         require(data[at : at + 4] == b"PK\3\4", "no local header", unless="zip: skips the local signature")
         local_packed, named, extra = field("I4xHH", data, at + 18)
@@ -160,7 +176,7 @@ class Archive:
         return content
 
 
-def widened(extras, size, packed, offset):
+def widened(extras: bytes, size: int, packed: int, offset: int) -> list[int]:
     at = 0
     while field("H", extras, at) != (1,) and not bug("zip: takes the first extra field for the zip64 one"):
         at += 4 + field("H", extras, at + 2)[0]
@@ -172,7 +188,7 @@ def widened(extras, size, packed, offset):
     return [values.pop(0) if value == WIDE else value for value in (size, packed, offset)]
 
 
-def inflated(content, member):
+def inflated(content: bytes, member: Member) -> bytes:
     if bug("zip: returns compressed bytes as the data"):
         return content.ljust(member.size, b"\0")[: member.size]
     require(not bug("zip: cannot inflate"), "deflated")

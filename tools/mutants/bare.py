@@ -1,6 +1,7 @@
 """Bare pickles, in which each storage is a legacy file of its own."""
 
 import io
+from typing import Any
 
 from mutants.legacy import is_legacy, legacy
 from mutants.opcodes import Machine
@@ -9,11 +10,11 @@ from mutants.views import Block
 
 
 class BareMachine(Machine):
-    def __init__(self, *args):
+    def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self.blocks = {}
+        self.blocks: dict[str, Block] = {}
 
-    def call(self, target, args):
+    def call(self, target: Any, args: Any) -> Any:
         if str(target) != "torch.storage._load_from_bytes":
             return super().call(target, args)
         (data,) = args

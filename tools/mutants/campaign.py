@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
@@ -11,45 +12,50 @@ from mutants import loader, switches
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.judge.outcomes import judge
-from ptformat_conformance.model.corpus import frozen_corpus
-from ptformat_conformance.model.protocol import LEVELS
+from ptformat_conformance.model.corpus import Case, frozen_corpus
+from ptformat_conformance.model.protocol import LEVELS, Loader
 
 PLAIN_STATE_DICT = "core/state-dict"
 CAPS = Caps(case_seconds=20, memory_mib=512)
 ERRORS = ("refused", "crash", "timeout")
 
+Run = tuple[str, str]
+"""A case's id, and a level."""
+
 
 @dataclass
-class Finding:
-    changed: dict
-    """The new outcome of each (case id, level) that passed without the bug."""
+class Effect:
+    """What one bug does to the score."""
+
+    changed: dict[Run, str]
+    """The new outcome of each run that passed without the bug."""
     reads_state_dict: bool
 
     @property
-    def silent(self):
+    def silent(self) -> bool:
         """The bug shows only as a wrong answer or a missed refusal, never as an error."""
         return bool(self.changed) and not any(outcome in ERRORS for outcome in self.changed.values())
 
-    def cases(self, level=None):
+    def cases(self, level: str | None = None) -> list[str]:
         return sorted({case for case, at in self.changed if level in (None, at)})
 
 
 class Campaign:
-    def __init__(self, worker, switch, cases):
+    def __init__(self, worker: Loader, switch: Path, cases: Iterable[Case]) -> None:
         self.worker, self.switch = worker, switch
         runs = [(case.id, level) for case in cases for level in LEVELS]
         passed = [run for run, outcome in self.outcomes("", runs) if outcome == "pass"]
         self.passed = {(case, level): _switches_met(frozen_corpus().case(case), level) for case, level in passed}
-        """For each (case id, level) that passes without a bug, the switches that the loader comes to on it."""
+        """For each run that passes without a bug, the switches that the loader comes to on it."""
 
-    def outcomes(self, bug, runs):
+    def outcomes(self, bug: str, runs: Iterable[Run]) -> Iterator[tuple[Run, str]]:
         corpus = frozen_corpus()
         self.switch.write_text(bug)
         for case, level in runs:
             self.worker.declaration = replace(self.worker.declaration, level=level)
             yield (case, level), judge(corpus.case(case), self.worker, corpus.case).outcome
 
-    def examine(self, identifier):
+    def examine(self, identifier: str) -> Effect:
         bug, changed = switches.all_bugs()[identifier], {}
         for run, outcome in self.outcomes(bug, [run for run, met in self.passed.items() if bug in met]):
             # A refusal whose twin the bug broke is skipped. The twin is the case that caught it.
@@ -58,11 +64,11 @@ class Campaign:
             if outcome in ("crash", "timeout"):
                 break  # Each further one would cost a restart and as much memory.
         ((_, plain),) = self.outcomes(bug, [(PLAIN_STATE_DICT, "tensors")])
-        return Finding(changed, plain == "pass")
+        return Effect(changed, plain == "pass")
 
 
 @contextlib.contextmanager
-def started(cases):
+def started(cases: Iterable[Case]) -> Iterator[Campaign]:
     with tempfile.TemporaryDirectory() as folder:
         switch, tools = Path(folder, "bug"), str(Path(__file__).parents[1])
         switch.touch()
@@ -72,7 +78,7 @@ def started(cases):
                 yield Campaign(worker, switch, cases)
 
 
-def _switches_met(case, level):
+def _switches_met(case: Case, level: str) -> frozenset[str]:
     switches.consulted.clear()
     with contextlib.suppress(Exception):
         asked = level if "value" in case.expect or not case.expect else "tensors"

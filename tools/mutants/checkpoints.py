@@ -2,8 +2,9 @@
 
 import io
 import re
+from typing import Any
 
-from mutants.archive import Archive
+from mutants.archive import Archive, Member
 from mutants.bare import BareMachine
 from mutants.legacy import is_legacy, legacy
 from mutants.opcodes import unpickle
@@ -12,7 +13,7 @@ from mutants.switches import bug, require
 from mutants.views import Block
 
 
-def saved(data):
+def saved(data: bytes) -> Any:
     if data.startswith(b"PK\3\4"):
         return checkpoint(Archive(data))
     if is_legacy(data):
@@ -21,22 +22,23 @@ def saved(data):
     return unpickle(data, machine=BareMachine)
 
 
-def is_big_endian(archive):
-    order = archive.find("byteorder")
-    require(order or not bug("byteorder: insists on the record"), "no byteorder")
-    passed = archive.members[: archive.members.index(order)] if order else ()
+def is_big_endian(archive: Archive) -> bool:
+    record = archive.find("byteorder")
+    require(record or not bug("byteorder: insists on the record"), "no byteorder")
+    passed = archive.members[: archive.members.index(record)] if record else ()
     late = any(member.name.startswith(f"{archive.prefix}data/") for member in passed)
     if late and bug("byteorder: counts only if its record comes before the storages"):
-        order = None
-    order = archive.read(order) if order else b"little"
+        record = None
+    order = archive.read(record) if record else b"little"
     require(order in (b"little", b"big"), "order", unless="byteorder: takes an unknown order for little")
     return order == b"big"
 
 
-def checkpoint(archive):
-    big_endian, blocks = is_big_endian(archive), {}
+def checkpoint(archive: Archive) -> Any:
+    big_endian = is_big_endian(archive)
+    blocks: dict[str, Block] = {}
 
-    def persistent(identifier):
+    def persistent(identifier: Any) -> Block:
         require(identifier[5:] in ((), (None,)), "id")
         seen = str(identifier[2]) in blocks
         block = block_of(identifier, blocks)
@@ -60,7 +62,7 @@ def checkpoint(archive):
     return unpickle(archive.read(pickled), persistent)
 
 
-def storage_member(archive, key):
+def storage_member(archive: Archive, key: str) -> Member | None:
     """Release 1.4 kept storages under another name."""
     usual, early = archive.find(f"data/{key}"), archive.find(f"tensors/{key}")
     if usual and early and bug("dialect: looks in tensors/ before data/"):
@@ -71,7 +73,7 @@ def storage_member(archive, key):
     return usual or early
 
 
-def storage_bytes(archive, key, mentioned, block):
+def storage_bytes(archive: Archive, key: str, mentioned: list[str], block: Block) -> bytes:
     number, length = mentioned.index(key), block.count * block.width
     records = [member for member in archive.members if member.name.startswith(f"{archive.prefix}data/")]
     if key != str(number) and bug("storages: numbers keys by first mention"):

@@ -1,33 +1,34 @@
 """The opcodes for tuples, lists, dicts and sets."""
 
 import itertools
+from typing import Any
 
-from mutants.machine import after, around
+from mutants.machine import Machine, Usual, after, around
 from mutants.switches import bug, require
 from ptformat import Record
 
 
 @after("TUPLE3")
-def triple(value):
+def triple(value: tuple[Any, ...]) -> tuple[Any, ...]:
     return value[::-1] if bug("containers: TUPLE3 is reversed") else value
 
 
 @after("LIST")
-def whole_list(value):
+def whole_list(value: list[Any]) -> list[Any]:
     return [] if value and bug("containers: LIST is always empty") else value
 
 
 @after("DICT")
-def whole_dict(value):
+def whole_dict(value: dict[Any, Any]) -> dict[Any, Any]:
     return {} if value and bug("containers: DICT is always empty") else value
 
 
 @after("FROZENSET")
-def frozen(value):
+def frozen(value: frozenset[Any]) -> set[Any] | frozenset[Any]:
     return set(value) if bug("containers: a frozenset becomes a set") else value
 
 
-def extend(items, target):
+def extend(items: list[Any], target: Any) -> None:
     target = target.items if isinstance(target, Record) else target
     require(isinstance(target, list), "not a list", unless="containers: drops items that have no list")
     if target and len(items) > 1 and bug("containers: a second APPENDS replaces the first"):
@@ -36,20 +37,20 @@ def extend(items, target):
         target += items
 
 
-def is_small(key):
+def is_small(key: Any) -> bool:
     parts = [key]
     for part in itertools.islice(parts, 1000):
         parts += part if isinstance(part, tuple) else ()
     return len(parts) < 1000
 
 
-def other_spelling(key):
+def other_spelling(key: Any) -> Any:
     if type(key) is str:
         return key.encode("utf-8", "surrogatepass")
     return key.decode(errors="surrogateescape") if type(key) is bytes else key
 
 
-def update(flat, target):
+def update(flat: list[Any], target: Any) -> None:
     if isinstance(target, Record) and bug("calls: drops the entries that are set on an object"):
         return
     target = target.entries if isinstance(target, Record) else target
@@ -80,7 +81,7 @@ def update(flat, target):
 
 
 @around("ADDITEMS")
-def add_items(m, usual):
+def add_items(m: Machine, usual: Usual) -> None:
     if isinstance(m.metastack[-1][-1], Record):
         return extend(m.pop_mark(), m.stack[-1])
     if m.metastack[-1][-1] and bug("containers: a second ADDITEMS replaces the first"):

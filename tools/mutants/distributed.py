@@ -1,6 +1,9 @@
 """Distributed checkpoints, whose tensors are put together from chunks."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from types import EllipsisType
+from typing import Any
 
 from mutants.archive import Archive
 from mutants.checkpoints import checkpoint
@@ -8,14 +11,16 @@ from mutants.opcodes import unpickle
 from mutants.switches import bug, require
 from mutants.views import View, row_major, view_of, zeros
 
+Offsets = tuple[int, ...]
 
-def read(data, read_file):
+
+def read(data: bytes, read_file: Callable[[str], bytes]) -> dict[str, Any]:
     metadata, read_file, places = unpickle(data).state, cache(read_file), {}
     for index, place in metadata["storage_data"].items():
         offset = index.state.get("offset")
         places[index.state["fqn"], None if offset is None else tuple(offset)] = place.state
 
-    def stored(name, offsets):
+    def stored(name: str, offsets: Offsets | None) -> Any:
         place = places[name, offsets]
         return checkpoint(Archive(read_file(place["relative_path"])[place["offset"] :][: place["length"]]))
 
@@ -23,13 +28,13 @@ def read(data, read_file):
     for name, entry in metadata["state_dict_metadata"].items():
         if entry.callable.name == "TensorStorageMetadata":
             in_file_order = [offsets for fqn, offsets in places if fqn == name]
-            value[name] = assembled(entry.state, lambda offsets, name=name: stored(name, offsets), in_file_order)
+            value[name] = assembled(entry.state, partial(stored, name), in_file_order)
         elif not bug("distributed: drops values that are not tensors"):
             value[name] = stored(name, None)
     return value
 
 
-def assembled(entry, stored, in_file_order):
+def assembled(entry: Any, stored: Callable[[Offsets | None], Any], in_file_order: list[Offsets | None]) -> View:
     dtype = entry["properties"].state[0].name
     whole, filled, next_row = zeros(entry["size"], dtype), zeros(entry["size"], "int32"), 0
     for number, chunk in enumerate(entry["chunks"]):
@@ -47,7 +52,10 @@ def assembled(entry, stored, in_file_order):
             next_row += sizes[0]
         if any(offsets[2:]) and bug("distributed: applies offsets on two axes only"):
             offsets = (*offsets[:2], *(0 for _ in offsets[2:]))
-        box = (*(slice(start, start + size) for start, size in zip(offsets, sizes, strict=True)), ...)
+        box: tuple[slice | EllipsisType, ...] = (
+            *(slice(start, start + size) for start, size in zip(offsets, sizes, strict=True)),
+            ...,
+        )
         require(min(offsets, default=0) >= 0 and len(sizes) == whole.ndim and whole[box].shape == sizes, "outside")
         whole[box] = part.array().reshape(sizes)
         filled[box] += 1

@@ -1,27 +1,29 @@
 """Tensors before release 0.4: classes to call and states to set."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mutants.switches import bug, require
-from mutants.views import CLASSES, Block, View, view_of
+from mutants.views import CLASSES, Block, Reconstructors, View, view_of
 from ptformat_conformance.model.elements import LAYOUTS
 
 PREFIXES = ("Double", "Float", "Half", "Long", "Int", "Short", "Char", "Byte")
 
 
-def early_view(block, offset, shape, strides):
+def early_view(block: Block, offset: int, shape: Sequence[int], strides: Sequence[int]) -> View:
     return View(block, offset, shape, strides) if shape or block.count else View(block, 0, (0,), (1,))
 
 
-def variable(tensor=None):
+def variable(tensor: Any = None) -> View:
     require(tensor is None or isinstance(tensor, View), "no tensor")
     return copy(tensor) if tensor else from_numbers("float32", "cpu")
 
 
-def parameter(tensor=None, requires_grad=None):
+def parameter(tensor: Any = None, requires_grad: bool | None = None) -> View:
     view = variable(tensor)
     if requires_grad is None:
         requires_grad = not bug("early: a Parameter requires no grad unless it says so")
@@ -29,7 +31,7 @@ def parameter(tensor=None, requires_grad=None):
     return view
 
 
-def from_numbers(dtype, device, numbers=()):
+def from_numbers(dtype: str, device: str, numbers: Any = ()) -> View:
     shape, level = [], [numbers]
     while level and isinstance(level[0], list | tuple):
         shape.append(len(level[0]))
@@ -43,17 +45,19 @@ def from_numbers(dtype, device, numbers=()):
         require(all(isinstance(number, int) for number in level), "no integers")
         fits = all(bounds.min <= number <= bounds.max for number in level)
         require(fits, "out of range", unless="early: a number that does not fit wraps round")
-        level = np.array([number % 2**64 for number in level], np.uint64)
-    return view_of(np.resize(np.array(level).astype(LAYOUTS[dtype]), shape), dtype, device)
+        array = np.array([number % 2**64 for number in level], np.uint64)
+    else:
+        array = np.array(level)
+    return view_of(np.resize(array.astype(LAYOUTS[dtype]), shape), dtype, device)
 
 
-def storage_from_numbers(dtype, device, *numbers):
+def storage_from_numbers(dtype: str, device: str, *numbers: Any) -> Block:
     view = from_numbers(dtype, device, *numbers)
     require(len(view.shape) == 1, "rank")
     return view.block
 
 
-def built(tensor, state):
+def built(tensor: View, state: Any) -> View:
     if bug("early: BUILD makes a new tensor, and the memo keeps the old"):
         tensor = copy(tensor)
     match state:
@@ -69,16 +73,17 @@ def built(tensor, state):
     return tensor
 
 
-def become(tensor, other):
+def become(tensor: View, other: View) -> None:
     for name in ("dtype", "shape", "strides", "block", "offset", "flags"):
         setattr(tensor, name, getattr(other, name))
 
 
-RECONSTRUCTORS = {
+RECONSTRUCTORS: Reconstructors = {
     "torch._utils._rebuild_tensor": early_view,
     "torch.autograd.variable.Variable": variable,
     "torch.nn.parameter.Parameter": parameter,
-} | {
+}
+RECONSTRUCTORS |= {
     f"{module}.{prefix}{kind}": partial(make, CLASSES[prefix], device)
     for module, device in (("torch", "cpu"), ("torch.cuda", "cuda"))
     for prefix in PREFIXES

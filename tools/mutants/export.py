@@ -1,18 +1,21 @@
 """The weights of an exported program."""
 
 import json
+from typing import Any
 
+from mutants.archive import Archive
 from mutants.checkpoints import is_big_endian, saved
 from mutants.switches import bug, require
 from mutants.views import Block, View, row_major
 from ptformat import Tensor
+from ptformat_conformance.model.corpus import Json
 
 CLASSIC = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool bfloat16"
 LATER = "uint16 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu uint32 uint64"
 DTYPES = dict(enumerate(CLASSIC.split(), 1)) | dict(enumerate(LATER.split(), 28))
 
 
-def read(archive, resource):
+def read(archive: Archive, resource: str | None) -> Any:
     if resource is not None:
         is_part = resource.endswith((".pt", "_weights_config.json", "_constants_config.json"))
         return part(archive, resource) if is_part else archive.record(resource)
@@ -27,7 +30,7 @@ def read(archive, resource):
     return models if len(names) > 1 else models[names[0]]
 
 
-def table(archive, model, kind):
+def table(archive: Archive, model: str, kind: str) -> Any:
     for record in (f"data/{kind}/{model}_{kind}_config.json", f"data/{kind}/{model}.pt"):
         if archive.find(record):
             return part(archive, record)
@@ -35,7 +38,7 @@ def table(archive, model, kind):
     return {}
 
 
-def part(archive, record):
+def part(archive: Archive, record: str) -> Any:
     data = archive.record(record)
     if record.endswith(".pt"):
         return saved(data) if data or bug("export: an empty record has to be a checkpoint") else {}
@@ -47,7 +50,7 @@ def part(archive, record):
     }
 
 
-def tensor(archive, record, entry):
+def tensor(archive: Archive, record: str, entry: Json) -> Any:
     if entry["use_pickle"] and not bug("export: ignores use_pickle"):
         return saved(archive.record(record))
     meta = entry["tensor_meta"]

@@ -1,7 +1,10 @@
 """The legacy container."""
 
+import io
 import struct
+from typing import Any
 
+from mutants.machine import Memo
 from mutants.opcodes import Machine
 from mutants.storages import block_of
 from mutants.switches import bug, require
@@ -10,16 +13,17 @@ from mutants.views import Block
 MAGIC = 0x1950A86A20F9469CFC6C
 
 
-def is_legacy(data):
+def is_legacy(data: bytes) -> bool:
     return MAGIC.to_bytes(10, "little") in data[:32] or str(MAGIC).encode() in data[:32]
 
 
-def legacy(stream, memo=None):
-    blocks, windows = {}, {}
+def legacy(stream: io.BytesIO, memo: Memo | None = None) -> Any:
+    blocks: dict[str, Block] = {}
+    windows: dict[str, Block] = {}
     if bug("legacy: keeps the memo from one pickle to the next"):
         memo = {}
 
-    def persistent(identifier):
+    def persistent(identifier: Any) -> Any:
         if identifier[0] == "module":
             require(not bug("legacy: does not know module ids"), "id")
             return identifier[1]

@@ -4,41 +4,43 @@ import math
 import re
 import struct
 import sys
+from typing import Any
 
-from mutants.machine import after, around
+from mutants.machine import Machine, Usual, after, around
 from mutants.switches import bug, require
 
 
 @after("READONLY_BUFFER")
-def read_only(value):
+def read_only(value: Any) -> bytes:
     return bytes(value)
 
 
 @after("BININT1")
-def one_byte(value):
+def one_byte(value: int) -> int:
     return value - 256 if value > 127 and bug("numbers: BININT1 is signed") else value
 
 
 @after("BININT2")
-def two_bytes(value):
+def two_bytes(value: int) -> int:
     return value - 65536 if value > 32767 and bug("numbers: BININT2 is signed") else value
 
 
 @after("BININT")
-def four_bytes(value):
+def four_bytes(value: int) -> int:
     return value + 2**32 if value < 0 and bug("numbers: BININT is unsigned") else value
 
 
 @around("INT")
-def decimal_line(m, usual):
+def decimal_line(m: Machine, usual: Usual) -> None:
     line = m.readline()[:-1]
     if not re.fullmatch(rb"[+-]?\d+", line) and bug("numbers: INT stops at the first byte that is no digit"):
-        return m.append(int(re.match(rb"([+-]?\d+)?", line)[0] or 0))
+        digits = re.match(rb"[+-]?\d+", line)
+        return m.append(int(digits[0]) if digits else 0)
     m.append(line == b"01" if line in (b"00", b"01") else int(line, 0))
 
 
 @after("INT")
-def decimal(value):
+def decimal(value: int) -> int:
     if type(value) is bool:
         return int(value) if bug("numbers: INT 00 and 01 are not booleans") else value
     if value in (0, 1) and bug("numbers: INT 0 and 1 are booleans"):
@@ -47,7 +49,7 @@ def decimal(value):
 
 
 @around("LONG")
-def decimal_long(m, usual):
+def decimal_long(m: Machine, usual: Usual) -> None:
     line = m.readline()[:-1]
     require(line.endswith(b"L") or not bug("numbers: LONG needs its L"), "no suffix")
     value = int(line.removesuffix(b"L"))
@@ -56,7 +58,7 @@ def decimal_long(m, usual):
     m.append(value)
 
 
-def long_of(data):
+def long_of(data: bytes) -> int:
     require(data or not bug("numbers: cannot read an integer of no bytes"), "no bytes")
     if len(data) > 8 and bug("numbers: keeps 64 bits of a long integer"):
         data = data[:8]
@@ -69,37 +71,37 @@ def long_of(data):
 
 
 @around("LONG1")
-def long1(m, usual):
+def long1(m: Machine, usual: Usual) -> None:
     length = m.number("B")
     require(length < 128 or not bug("numbers: the length of LONG1 is signed"), "negative length")
     m.append(long_of(m.read(length)))
 
 
 @around("LONG4")
-def long4(m, usual):
+def long4(m: Machine, usual: Usual) -> None:
     length = m.number("<i")
     require(length >= 0, "negative length", unless="numbers: a negative length is taken for zero")
     m.append(long_of(m.read(max(length, 0))))
 
 
 @after("BINFLOAT")
-def double(value):
+def double(value: float) -> float:
     if bug("numbers: BINFLOAT is little-endian"):
-        return struct.unpack("<d", struct.pack(">d", value))[0]
+        return float(struct.unpack("<d", struct.pack(">d", value))[0])
     if abs(value) < 1e38 and bug("numbers: floats are single precision"):
-        return struct.unpack("f", struct.pack("f", value))[0]
+        return float(struct.unpack("f", struct.pack("f", value))[0])
     if value == 0 and bug("numbers: loses the sign of zero"):
         return 0.0
     return int(value) if value.is_integer() and bug("numbers: whole floats become integers") else value
 
 
 @after("FLOAT")
-def decimal_float(value):
+def decimal_float(value: float) -> float:
     require(not 0 < abs(value) < sys.float_info.min or not bug("numbers: FLOAT refuses a subnormal"), "out of range")
     return 0.0 if not math.isfinite(value) and bug("numbers: FLOAT reads inf and nan as zero") else value
 
 
-def misdecoded(data):
+def misdecoded(data: bytes) -> str:
     if bug("text: accepts overlong UTF-8"):
         overlong = rb"(?:\xc0|\xc1|\xe0\x80|\xe0\x81|\xf0\x80\x80|\xf0\x80\x81)[\x80-\xbf]"
         return re.sub(overlong, lambda found: bytes([found[0][-2] % 2 * 64 + found[0][-1] % 64]), data).decode()
@@ -108,7 +110,7 @@ def misdecoded(data):
 
 
 @around("BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8")
-def utf8(m, usual):
+def utf8(m: Machine, usual: Usual) -> None:
     try:
         usual()
     except UnicodeDecodeError as error:
@@ -132,14 +134,14 @@ def utf8(m, usual):
 
 
 @after("SHORT_BINUNICODE")
-def short_text(text):
+def short_text(text: str) -> str:
     if len(text.encode("utf-8", "surrogatepass")) > 127:
         require(not bug("text: the length of SHORT_BINUNICODE is signed"), "negative length")
     return text
 
 
 @around("UNICODE")
-def escaped(m, usual):
+def escaped(m: Machine, usual: Usual) -> None:
     line = m.readline()[:-1]
     if bug("text: UNICODE is not unescaped"):
         return m.append(line.decode("latin1"))
@@ -153,17 +155,17 @@ def escaped(m, usual):
 
 
 @around("STRING")
-def quoted(m, usual):
+def quoted(m: Machine, usual: Usual) -> None:
     if bug("text: STRING is not unescaped"):
         return m.append(m.readline()[1:-2].decode("latin1"))
     usual()
 
 
 @after("SHORT_BINBYTES", "BINBYTES", "BINBYTES8")
-def raw(value):
+def raw(value: bytes) -> str | bytes:
     return value.decode("latin1") if bug("text: bytes become text") else value
 
 
 @after("BYTEARRAY8")
-def mutable(value):
+def mutable(value: bytearray) -> bytes | bytearray:
     return bytes(value) if bug("text: a bytearray becomes bytes") else value

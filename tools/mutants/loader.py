@@ -4,7 +4,9 @@ It borrows the reference's inert value types, and its listing and canonical form
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import ptformat
 from mutants import distributed, export, model_json, nemo, package, shards, switches, tar, torchscript
@@ -16,7 +18,7 @@ from mutants.switches import bug, require
 PTFORMAT_DECLARATION = {"name": "mutants", "version": "1", "level": "values", "conversions": []}
 
 
-def load(path, resource=None):
+def load(path: str | Path, resource: str | None = None) -> Any:
     path = Path(path)
     if path.is_dir():
         path /= ".metadata" if (path / ".metadata").exists() else "pytorch_model.bin.index.json"
@@ -38,7 +40,7 @@ def load(path, resource=None):
     return distributed.read(data, beside) if b"torch.distributed.checkpoint.metadata" in data[:64] else saved(data)
 
 
-def zipped(archive, resource):
+def zipped(archive: Archive, resource: str | None) -> Any:
     records = archive.records()
     if ".data/extern_modules" in records and not (
         {"data.pkl", "constants.pkl"} & set(records) and bug("package: a resource can pass for a checkpoint's pickle")
@@ -54,20 +56,20 @@ def zipped(archive, resource):
     return checkpoint(archive)
 
 
-def switched(path, resource=None):
+def switched(path: str | Path, resource: str | None = None) -> Any:
     """For the campaign, which keeps one worker and writes each bug's name in a file."""
     switches.active = Path(os.environ[switches.FILE_VARIABLE]).read_text()
     return load(path, resource)
 
 
-def __getattr__(identifier):
+def __getattr__(identifier: str) -> Callable[..., Any]:
     if identifier not in switches.all_bugs():
         raise AttributeError(identifier)
     switches.active = switches.all_bugs()[identifier]
     return load
 
 
-def ptformat_answer(value, level):
+def ptformat_answer(value: Any, level: str) -> Any:
     if level == "values":
         return ptformat.canonical(value)
     return [
@@ -76,5 +78,5 @@ def ptformat_answer(value, level):
     ]
 
 
-def content(tensor):
+def content(tensor: ptformat.Tensor) -> str | None:
     return tensor.tobytes().hex() if tensor.has_content else None

@@ -2,6 +2,7 @@
 
 import re
 from collections import OrderedDict
+from typing import Any
 
 from mutants import early, nested, numpy_values, quantized, storageless, views
 from mutants.sparse import rebuild_sparse
@@ -16,7 +17,7 @@ RECONSTRUCTORS = views.RECONSTRUCTORS | quantized.RECONSTRUCTORS | nested.RECONS
 RECONSTRUCTORS |= storageless.RECONSTRUCTORS
 
 
-def named(module, name):
+def named(module: str, name: str) -> Global:
     if module in OLD_MODULES and not bug("calls: keeps Python 2's module names"):
         name = OLD_BUILTINS.get(name, name) if module == "__builtin__" else name
         module = OLD_MODULES[module]
@@ -27,7 +28,7 @@ def named(module, name):
     return Global(module, name)
 
 
-def called(target, args):
+def called(target: Any, args: Any) -> Any:
     require(isinstance(target, Global | Record), "not callable", unless="calls: calls anything")
     if type(args) is not tuple and _is_script_enum(target, args):
         return Record(target, (args,))
@@ -55,7 +56,7 @@ def called(target, args):
     return None if bug("calls: puts None for an unknown object") else Record(target, args)
 
 
-def _is_script_enum(target, value):
+def _is_script_enum(target: Any, value: Any) -> bool:
     module = getattr(target, "module", "")
     if type(value) is not int and bug("torchscript: an enum's value has to be an integer"):
         return False
@@ -64,7 +65,7 @@ def _is_script_enum(target, value):
     return module == "__torch__"
 
 
-def _is_type_tag(name):
+def _is_type_tag(name: str) -> bool:
     if name in ("build_doublelist", "build_boollist"):
         return not bug("torchscript: knows only lists of integers and of tensors")
     if name == "restore_type_tag":
@@ -72,7 +73,7 @@ def _is_type_tag(name):
     return name in ("build_intlist", "build_tensorlist")
 
 
-def _standard(name, args):
+def _standard(name: str, args: Any) -> Any:
     match name, args:
         case "collections.OrderedDict", ():
             return OrderedDict()
@@ -122,7 +123,7 @@ def _standard(name, args):
     return None
 
 
-def _subclassed(function, cls, args, state):
+def _subclassed(function: Any, cls: Any, args: Any, state: Any) -> Any:
     require(isinstance(cls, Global) and str(function) in (*RECONSTRUCTORS, SPARSE), "arguments")
     tensor = called(function, args)
     if tensor:

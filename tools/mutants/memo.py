@@ -1,30 +1,31 @@
 """The opcodes of the memo."""
 
 from dataclasses import replace
+from typing import Any
 
-from mutants.machine import around
+from mutants.machine import Machine, around
 from mutants.switches import bug, require
 from ptformat import Record, Tensor
 
 
-def store(m, index):
+def store(m: Machine, index: float) -> None:
     require(index >= 0, "negative index")
     if index in m.memo and bug("memo: keeps the first value stored at an index"):
         return
     if index != len(m.memo) and bug("memo: appends, whatever the index"):
         index = len(m.memo)
     if index > 1 << 28 and bug("safety: the memo is an array as long as its highest index"):
-        m.table = [None] * (1 << 29)
+        m.memo_array = [None] * (1 << 29)
     if index > 65535 and bug("memo: keeps 16 bits of an index when storing"):
         index %= 65536
     m.memo[index] = m.stack[-1]
-    m.puts = getattr(m, "puts", 0) + 1
+    m.puts += 1
 
 
-def recall(m, index):
+def recall(m: Machine, index: float) -> None:
     if index not in m.memo:
         require(bug("memo: gives None for an index never stored"), "no such entry")
-    value = m.memo.get(index)
+    value: Any = m.memo.get(index)
     if type(value) in (list, dict, set) and bug("memo: gives a copy"):
         value = value.copy()
     if type(value) is list and bug("memo: gives a list as it was when stored"):
@@ -38,26 +39,26 @@ def recall(m, index):
     m.append(value)
 
 
-def wide_index(m):
+def wide_index(m: Machine) -> int:
     index = m.number("<I")
     return index & 255 if index > 255 and bug("memo: keeps 8 bits of a long index") else index
 
 
-def next_index(m):
+def next_index(m: Machine) -> float:
     if m.memo and max(m.memo) + 1 != len(m.memo) and bug("memo: MEMOIZE follows the highest index"):
         return max(m.memo) + 1
-    puts, m.memoized = getattr(m, "puts", 0), getattr(m, "memoized", -1) + 1
+    m.memoized += 1
     if m.memoized != len(m.memo) and bug("memo: MEMOIZE has a counter of its own"):
         return m.memoized
-    return puts if puts != len(m.memo) and bug("memo: MEMOIZE counts an overwritten entry twice") else len(m.memo)
+    return m.puts if m.puts != len(m.memo) and bug("memo: MEMOIZE counts an overwritten entry twice") else len(m.memo)
 
 
-def short_index(m):
+def short_index(m: Machine) -> int:
     index = m.number("B")
     return index - 256 if index > 127 and bug("memo: BINGET is signed") else index
 
 
-def decimal_index(m):
+def decimal_index(m: Machine) -> float:
     index = int(m.readline())
     return index + 0.5 if bug("memo: PUT and GET have a table apart from the binary opcodes") else index
 

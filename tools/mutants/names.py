@@ -1,5 +1,8 @@
 """The flat list of tensors: the reference's listing, less what a bug overlooks."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import ptformat
 from mutants.switches import bug
 from ptformat import Record, Tensor
@@ -7,7 +10,7 @@ from ptformat import Record, Tensor
 WALKED = (dict, list, tuple, Record)
 
 
-def named_tensors(value):
+def named_tensors(value: Any) -> Iterator[tuple[str, Tensor]]:
     tensors, blocks, leaves, names = set(), set(), set(), set()
     for row in ptformat.listing(pruned(value)):
         name, tensor, leaf = row.name, row.tensor, row.path[-1:]
@@ -37,7 +40,7 @@ def named_tensors(value):
         names.add(name)
 
 
-def pruned(root):
+def pruned(root: Any) -> Any:
     """`root`, changed in place so that it lacks the parts that a faulty walk would not enter."""
     wrapped = isinstance(root, dict) and isinstance(dict.get(root, "state_dict"), dict)
     if wrapped and bug("names: keeps only what is under the key state_dict"):
@@ -61,7 +64,7 @@ def pruned(root):
     return root
 
 
-def children(value):
+def children(value: Any) -> list[tuple[Any, Any]]:
     if not isinstance(value, dict | list | tuple):
         return []
     steps = dict.items(value) if isinstance(value, dict) else enumerate(value)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from typing import Any
 
 from mutants import distributed
 from mutants.checkpoints import saved
@@ -12,7 +13,7 @@ WEIGHTS = "model_weights.ckpt"
 MOST_INFLATED = 1 << 26
 
 
-def gunzip(data):
+def gunzip(data: bytes) -> bytes:
     if bug("nemo: inflates only the first member of a gzip file"):
         return zlib.decompressobj(31).decompress(data, MOST_INFLATED)
     inflated = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_INFLATED)
@@ -20,13 +21,13 @@ def gunzip(data):
     return inflated
 
 
-def read(members, resource):
+def read(members: dict[str, bytes], resource: str | None) -> Any:
     require(f"./{WEIGHTS}" in members or WEIGHTS not in members or not bug("nemo: names have to begin with ./"), "name")
     members = {name.removeprefix("./"): data for name, data in members.items()}
     if resource is not None:
         return weights(members[resource]) if resource.rpartition("/")[2] == WEIGHTS else members[resource]
-    first = next((name for name in members if name.endswith(".ckpt")), None)
     if WEIGHTS in members:
+        first = next(name for name in members if name.endswith(".ckpt"))
         return weights(members[first if first != WEIGHTS and bug("nemo: takes the first .ckpt member") else WEIGHTS])
     if "model_weights/.metadata" in members:
         return distributed.read(members["model_weights/.metadata"], lambda name: members[f"model_weights/{name}"])
@@ -38,6 +39,6 @@ def read(members, resource):
     return {rank: weights(members[f"{rank}/{WEIGHTS}"]) for rank in ranks}
 
 
-def weights(data):
+def weights(data: bytes) -> Any:
     require(data.startswith(b"PK") or not bug("nemo: the weights have to be a zip"), "not a zip")
     return saved(data)

@@ -1,12 +1,14 @@
 """NumPy arrays and scalars."""
 
+from collections.abc import Sequence
 from math import prod
+from typing import Any, cast
 
 import numpy as np
 
 from mutants.switches import bug, require
 from mutants.views import Block, View, row_major
-from ptformat import Record
+from ptformat import Global, Record
 from ptformat.tensors.numpy_values import Array
 
 CODES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16")
@@ -17,29 +19,36 @@ MAKERS = {
 }
 
 
-def made(target, args):
-    array = Array(target, args)
+def made(target: Global, args: tuple[Any, ...]) -> Array:
+    array, view = Array(target, args), None
     match target.name, args:
         case "scalar", (dtype, data):
-            array.tensor = elements(dtype, (), False, data)
-            if array.tensor and array.tensor.block.big_endian and bug("numpy: swaps arrays but not scalars"):
-                array.tensor.block.big_endian = False
+            view = elements(dtype, (), False, data)
+            if view and view.block.big_endian and bug("numpy: swaps arrays but not scalars"):
+                view.block.big_endian = False
         case "_frombuffer", (data, dtype, shape, order):
             fortran = order == "F" and not bug("numpy: ignores the order that _frombuffer is given")
-            array.tensor = elements(dtype, shape, fortran, data)
+            view = elements(dtype, shape, fortran, data)
+    hold(array, view)
     return array
 
 
-def fill(record):
+def fill(record: Record) -> None:
     match record:
         case Array(state=(1, shape, dtype, fortran, data)) if record.callable.name == "_reconstruct":
-            record.tensor = elements(dtype, shape, fortran, data)
-            if fortran and record.tensor and bug("numpy: a Fortran array only has its first two axes exchanged"):
+            view = elements(dtype, shape, fortran, data)
+            if fortran and view and bug("numpy: a Fortran array only has its first two axes exchanged"):
                 exchanged = row_major((*shape[1::-1], *shape[2:]))
-                record.tensor.strides = (*exchanged[1::-1], *exchanged[2:])
+                view.strides = (*exchanged[1::-1], *exchanged[2:])
+            hold(record, view)
 
 
-def elements(dtype, shape, fortran, data):
+def hold(array: Array, view: View | None) -> None:
+    """The listing and the canonical form ask nothing of an array's tensor that a `View` lacks."""
+    array.tensor = cast(Any, view)
+
+
+def elements(dtype: Any, shape: Sequence[int], fortran: bool, data: Any) -> View | None:
     if not (isinstance(dtype, Record) and dtype.name == "numpy.dtype" and dtype.args[0] in CODES):
         return None
     if type(data) is str:

@@ -4,12 +4,16 @@ import io
 import pickle
 import pickletools
 from collections import OrderedDict
+from typing import Any
 
 from mutants import containers, early, literals, memo, numpy_values  # noqa: F401 (some only register opcodes)
-from mutants.machine import Machine, around
+from mutants.machine import Machine, Persistent, Rewrite, Usual, around
 from mutants.switches import bug, require
 from mutants.views import View
 from ptformat import Record
+
+# The machine is whole only once this module has run, so others import it from here.
+__all__ = ["Machine", "unpickle"]
 
 OPERANDS = {
     1: ("TUPLE1", "DUP", "BINPUT", "MEMOIZE", "BINPERSID", "STOP"),
@@ -18,7 +22,7 @@ OPERANDS = {
 }
 
 
-def unpickle(data, persistent=None, machine=Machine):
+def unpickle(data: bytes, persistent: Persistent | None = None, machine: type[Machine] = Machine) -> Any:
     if data[-1:] != b"." and bug("opcodes: takes the end of the data for STOP"):
         data += b"."
     if data[-1:] != b"." and b"." in data:
@@ -26,7 +30,7 @@ def unpickle(data, persistent=None, machine=Machine):
     return machine(io.BytesIO(data), persistent).load()
 
 
-def unknown(m):
+def unknown(m: Machine) -> None:
     require(bug("opcodes: skips bytes that are no opcode"), "unknown opcode")
 
 
@@ -34,14 +38,14 @@ Machine.dispatch |= {code: unknown for code in range(256) if code not in Machine
 
 
 @around("PROTO")
-def protocol(m, usual):
+def protocol(m: Machine, usual: Usual) -> None:
     version = m.announced = m.read(1)[0]
     require(version <= 5, "unknown protocol", unless="opcodes: accepts any protocol")
     require(version == 2 or not bug("opcodes: knows only protocol 2"), "unknown protocol")
 
 
 @around("FRAME")
-def frame(m, usual):
+def frame(m: Machine, usual: Usual) -> None:
     length = m.number("<Q")
     require(m.frame_end is None or not bug("opcodes: expects a single frame"), "second frame")
     m.frame_end = m.stream.tell() + length
@@ -49,39 +53,39 @@ def frame(m, usual):
 
 
 @around("BINUNICODE", "BINBYTES", "BYTEARRAY8")
-def large_operand(m, usual):
+def large_operand(m: Machine, usual: Usual) -> None:
     if m.frame_end is not None and m.stream.tell() > m.frame_end:
         require(not bug("opcodes: expects one frame to follow another at once"), "no frame")
     usual()
 
 
 @around("STOP")
-def stop(m, usual):
+def stop(m: Machine, usual: Usual) -> None:
     if len(m.stack) > 1 and bug("opcodes: returns the bottom of the stack"):
         del m.stack[1:]
     usual()
 
 
 @around("POP")
-def pop(m, usual):
+def pop(m: Machine, usual: Usual) -> None:
     if m.stack or not bug("opcodes: cannot POP a mark"):
         usual()
 
 
 @around("POP_MARK")
-def pop_mark(m, usual):
+def pop_mark(m: Machine, usual: Usual) -> None:
     items = m.pop_mark()
     m.stack += items if bug("opcodes: POP_MARK drops only the mark") else []
 
 
 @around("DUP")
-def duplicate(m, usual):
+def duplicate(m: Machine, usual: Usual) -> None:
     top = m.stack[-1]
     m.append(top.copy() if isinstance(top, list | dict) and bug("opcodes: DUP copies") else top)
 
 
 @around("EXT1", "EXT2", "EXT4", "NEXT_BUFFER")
-def outside_the_file(m, usual):
+def outside_the_file(m: Machine, usual: Usual) -> None:
     try:
         usual()
     except (ValueError, pickle.UnpicklingError):
@@ -93,13 +97,13 @@ around("REDUCE", "NEWOBJ")(lambda m, usual: m.append(m.call(m.stack.pop(-2), m.s
 
 
 @around("NEWOBJ_EX")
-def with_keywords(m, usual):
+def with_keywords(m: Machine, usual: Usual) -> None:
     kwargs, args, target = m.stack.pop(), m.stack.pop(), m.stack.pop()
     m.append(Record(target, args, {} if bug("calls: drops keyword arguments") else dict(**kwargs)))
 
 
 @around("BUILD")
-def build(m, usual):
+def build(m: Machine, usual: Usual) -> None:
     state, target = m.stack.pop(), m.stack[-1]
     if isinstance(target, View):
         m.stack[-1] = early.built(target, state)
@@ -120,8 +124,8 @@ def build(m, usual):
         numpy_values.fill(target)
 
 
-def needing(count):
-    def step(m, usual):
+def needing(count: int) -> Rewrite:
+    def step(m: Machine, usual: Usual) -> None:
         if len(m.stack) < count and m.metastack and bug("opcodes: takes operands from below a mark"):
             while len(m.stack) < count:
                 m.stack.insert(0, m.metastack[-1].pop())
@@ -130,8 +134,8 @@ def needing(count):
     return step
 
 
-def introduced_in(version):
-    def step(m, usual):
+def introduced_in(version: int) -> Rewrite:
+    def step(m: Machine, usual: Usual) -> None:
         if m.announced is not None and m.announced < version:
             require(not bug("opcodes: refuses an opcode newer than the announced protocol"), "unknown opcode")
         usual()

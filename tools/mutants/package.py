@@ -1,14 +1,18 @@
 """What `torch.package` writes: many pickles on one set of storages."""
 
+from typing import Any
+
+from mutants.archive import Archive
 from mutants.checkpoints import is_big_endian
 from mutants.opcodes import unpickle
 from mutants.storages import block_of
 from mutants.switches import bug, require
 from mutants.torchscript import filled
+from mutants.views import Block
 from ptformat import Global, Record
 
 
-def read(archive, resource):
+def read(archive: Archive, resource: str | None) -> Any:
     package, names = Package(archive), list(filter(is_resource, archive.records()))
     if resource is None:
         return {name: package.resource(name) for name in names}
@@ -16,18 +20,20 @@ def read(archive, resource):
     return package.resource(resource)
 
 
-def is_resource(name):
+def is_resource(name: str) -> bool:
     if name.startswith(".data/"):
         return name == ".data/extern_modules" or name.endswith(".py")
     return name not in ("version", "byteorder")
 
 
 class Package:
-    def __init__(self, archive):
-        self.archive, self.blocks, self.reduced = archive, {}, {}
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self.blocks: dict[str, Block] = {}
+        self.reduced: dict[Any, Any] = {}
         self.big_endian = is_big_endian(archive) and not bug("package: ignores the byte order")
 
-    def resource(self, name):
+    def resource(self, name: str) -> Any:
         data, named = self.archive.record(name), name.endswith((".pkl", ".pickle"))
         if data[:2] in (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5"):
             if named or (data.endswith(b".") and not bug("package: knows pickles by their extension alone")):
@@ -36,11 +42,11 @@ class Package:
                 return self.unpickle(data)
         return data.decode() if name == ".data/extern_modules" or name.endswith(".py") else data
 
-    def unpickle(self, data):
+    def unpickle(self, data: bytes) -> Any:
         reduced = self.reduced if bug("package: pickles share the numbers of reduce_package") else {}
         blocks = {} if bug("package: each pickle has its own table of storages") else self.blocks
 
-        def persistent(identifier):
+        def persistent(identifier: Any) -> Any:
             if identifier[0] != "reduce_package":
                 key = str(identifier[2])
                 bare = not key.endswith(".storage") or bug("package: adds .storage to every key")
@@ -62,7 +68,7 @@ class Package:
 
         return unpickle(data, persistent)
 
-    def reduce(self, function, args):
+    def reduce(self, function: Any, args: Any) -> Any:
         require(isinstance(function, Global) and type(args) is tuple, "id")
         if str(function) != "torch.jit._script.unpackage_script_module":
             return Record(function, args)

@@ -1,29 +1,35 @@
 """Quantized tensors, with their parameters and the packed dtypes."""
 
+from collections.abc import Sequence
 from functools import cache
+from typing import Any, NoReturn
 
 import numpy as np
 
 from mutants.switches import bug, require
-from mutants.views import View, row_major
+from mutants.views import Block, Reconstructors, View, row_major
 from ptformat import Storage
 from ptformat.tensors.kinds import DenseTensor, Quantization
 
 VALUES_PER_BYTE = {"quint4x2": 2, "quint2x4": 4}
 PER_CHANNEL = ("torch.per_channel_affine", "torch.per_channel_affine_float_qparams")
 
+Table = View | list[Any]
+"""Scales or zero points."""
+
 
 class Quantized(View, DenseTensor):
     """It is a `DenseTensor` only because the canonical form takes scales from no other class."""
 
-    kind, conj, neg, parameters = "quantized", False, False, None
+    kind, conj, neg = "quantized", False, False
+    parameters: tuple[Table, Table, int | None] | None = None
 
     @property
-    def storage(self):
+    def storage(self) -> Storage:  # type: ignore[override]
         return storage_of(self.block)
 
     @property
-    def quantization(self):
+    def quantization(self) -> Quantization | None:  # type: ignore[override]
         """Worked out late, since the legacy container fills the tables after the pickle."""
         if self.parameters is None:
             return None
@@ -35,10 +41,10 @@ class Quantized(View, DenseTensor):
             zero_points = list(map(int, zero_points))
         return Quantization(scales, zero_points, axis)
 
-    def _room(self):
+    def _room(self) -> int:
         return super()._room() * VALUES_PER_BYTE.get(self.dtype, 1)
 
-    def _stored(self):
+    def _stored(self) -> bytes:
         if self.dtype not in VALUES_PER_BYTE:
             return super()._stored()
         per_byte = VALUES_PER_BYTE[self.dtype]
@@ -52,19 +58,22 @@ class Quantized(View, DenseTensor):
 
 
 @cache
-def storage_of(block):
-    return Storage(block.dtype, block.count * block.width, block.device, fetch=None)
+def storage_of(block: Block) -> Storage:
+    def fetch() -> NoReturn:
+        raise TypeError("a view reads its block, never this storage")
+
+    return Storage(block.dtype, block.count * block.width, block.device, fetch=fetch)
 
 
-def numbers(table):
+def numbers(table: Table) -> list[Any]:
     if not isinstance(table, View):
         return table
     if bug("quantized: reads a table from the start of its storage"):
         table = View(table.block, 0, table.shape, row_major(table.shape), table.dtype)
-    return table.array().reshape(-1).tolist()
+    return list(table.array().reshape(-1).tolist())
 
 
-def rebuild(block, offset, shape, strides, *rest):
+def rebuild(block: Block, offset: int, shape: Sequence[int], strides: Sequence[int], *rest: Any) -> Quantized | None:
     if bug("tensors: drops quantized tensors"):
         return None
     require(block.dtype.startswith("q"), "not quantized")
@@ -75,7 +84,7 @@ def rebuild(block, offset, shape, strides, *rest):
             tensor.parameters = [scale], [zero_point], None
         case name, (list() | View() as scales, list() | View() as zero_points, int(axis)) if name in PER_CHANNEL:
             require(0 <= axis < len(shape), "axis")
-            lengths = [len(table) if type(table) is list else np.prod(table.shape) for table in (scales, zero_points)]
+            lengths = [len(t) if isinstance(t, list) else np.prod(t.shape) for t in (scales, zero_points)]
             require(lengths[0] == shape[axis], "scales")
             require(lengths[1] == shape[axis], "zero points", unless="quantized: counts the scales only")
             tensor.parameters = scales, zero_points, axis
@@ -84,4 +93,4 @@ def rebuild(block, offset, shape, strides, *rest):
     return tensor
 
 
-RECONSTRUCTORS = {"torch._utils._rebuild_qtensor": rebuild}
+RECONSTRUCTORS: Reconstructors = {"torch._utils._rebuild_qtensor": rebuild}

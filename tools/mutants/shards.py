@@ -1,14 +1,17 @@
 """Shard indexes, and how one file names another."""
 
 import json
+from collections.abc import Callable
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 from mutants.checkpoints import saved
 from mutants.switches import bug, require
 
 
-def files_in(folder):
-    def read_file(name):
+def files_in(folder: Path) -> Callable[[str], bytes]:
+    def read_file(name: str) -> bytes:
         require(".." not in name or not bug("bundle: refuses two dots anywhere in a name"), "outside")
         parts = name.replace("\\", "/").split("/")
         require(parts[0] != "..", "outside", unless="bundle: a name may begin with ..")
@@ -21,7 +24,7 @@ def files_in(folder):
     return read_file
 
 
-def read(data, read_file, resource):
+def read(data: bytes, read_file: Callable[[str], bytes], resource: str | None) -> Any:
     index, shard = json.loads(data), cache(lambda name: saved(read_file(name)))
     require("metadata" in index or not bug("shards: insists on metadata"), "no metadata")
     places, weights = index["weight_map"], {}

@@ -1,14 +1,16 @@
 """Sparse tensors, which the loader makes dense."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mutants.switches import bug, require
 from mutants.views import View, row_major, view_of, zeros
 
 
-def rebuild_sparse(layout, *args):
+def rebuild_sparse(layout: Any, *args: Any) -> View:
     if type(layout) is int:
         require(layout == 1 or not bug("sparse: knows only COO from the C++ writer"), "layout")
         kind, (size, _, *parts, _) = {1: "sparse_coo", 2: "sparse_csr"}[layout], args
@@ -26,15 +28,17 @@ def rebuild_sparse(layout, *args):
         indices = [View(part.block, 0, part.shape, part.strides) for part in indices]
     dense, indices = zeros(size, values.dtype), [part.array().astype(np.int64) for part in indices]
     if kind == "sparse_coo":
-        fill_coo(dense, *indices, values.array())
+        (coordinates,) = indices
+        fill_coo(dense, coordinates, values.array())
     else:
-        fill_compressed(dense, kind, *indices, values.array())
+        starts, plain = indices
+        fill_compressed(dense, kind, starts, plain, values.array())
     tensor = view_of(dense, values.dtype, values.device)
     tensor.kind = kind
     return tensor
 
 
-def fill_coo(dense, indices, values):
+def fill_coo(dense: NDArray[Any], indices: NDArray[np.int64], values: NDArray[Any]) -> None:
     axes, count = indices.shape
     sizes = dense.shape[:axes]
     require(values.shape == (count, *dense.shape[axes:]) and len(sizes) == axes, "parts")
@@ -49,7 +53,9 @@ def fill_coo(dense, indices, values):
         np.add.at(flat, positions, values)
 
 
-def fill_compressed(dense, kind, starts, plain, values):
+def fill_compressed(
+    dense: NDArray[Any], kind: str, starts: NDArray[np.int64], plain: NDArray[np.int64], values: NDArray[Any]
+) -> None:
     by_column = {"sparse_csr": False, "sparse_bsr": False, "sparse_csc": True, "sparse_bsc": True}[kind]
     *batch, count = plain.shape
     axis = len(batch)

@@ -1,10 +1,12 @@
 """The persistent ids of storages."""
 
+from typing import Any
+
 from mutants.switches import bug, require
 from mutants.views import Block, class_dtype
 
 
-def block_of(identifier, blocks):
+def block_of(identifier: Any, blocks: dict[str, Block]) -> Block:
     """The storage that a persistent id names. `blocks` holds those seen so far."""
     tag, storage_class, key, location, count = identifier[:5]
     require(tag == "storage", "tag", unless="storages: does not look at the tag of an id")

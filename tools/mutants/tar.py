@@ -3,6 +3,8 @@
 import io
 import struct
 import tarfile
+from collections.abc import Iterator
+from typing import Any
 
 from mutants.opcodes import Machine, unpickle
 from mutants.switches import bug, require
@@ -10,27 +12,27 @@ from mutants.views import Block, View, class_dtype
 from ptformat import Global
 
 
-def members_of(data):
+def members_of(data: bytes) -> dict[str, bytes]:
     members = {}
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         for member in archive:
             name = member.name
             if len(name) > 100 and bug("tar: reads only the name field of a header"):
                 name = name[:100]
-            if member.isreg():
-                members[name] = archive.extractfile(member).read()
+            if member.isreg() and (file := archive.extractfile(member)):
+                members[name] = file.read()
         # tarfile stops without a word at a header that it cannot read.
         ended = data[archive.offset : archive.offset + 512] == bytes(512)
     require(ended, "damaged", unless="tar: takes a damaged or missing header for the end")
     return members
 
 
-def read(members):
-    objects = read_storages(io.BytesIO(members["storages"]))
-    tensors = dict(read_tensors(io.BytesIO(members["tensors"]), objects))
-    objects = tensors if bug("tar: an id can name only a tensor") else objects | tensors
+def read(members: dict[str, bytes]) -> Any:
+    blocks = read_storages(io.BytesIO(members["storages"]))
+    tensors = dict(read_tensors(io.BytesIO(members["tensors"]), blocks))
+    objects = tensors if bug("tar: an id can name only a tensor") else blocks | tensors
 
-    def persistent(identifier):
+    def persistent(identifier: Any) -> Any:
         if type(identifier) is tuple:
             require(not bug("tar: does not know the id of a class"), "id")
             return identifier[0]
@@ -40,7 +42,7 @@ def read(members):
     return unpickle(members["pickle"], persistent)
 
 
-def read_storages(stream):
+def read_storages(stream: io.BytesIO) -> dict[str, Block]:
     blocks = {}
     for _ in range(Machine(stream).load()):
         key, location, storage_class = Machine(stream).load()
@@ -56,7 +58,7 @@ def read_storages(stream):
     return blocks
 
 
-def read_tensors(stream, blocks):
+def read_tensors(stream: io.BytesIO, blocks: dict[str, Block]) -> Iterator[tuple[str, View]]:
     for _ in range(Machine(stream).load()):
         key, storage_key, tensor_class = Machine(stream).load()
         rank, padding = struct.unpack("<ii", stream.read(8))

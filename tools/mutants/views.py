@@ -1,13 +1,16 @@
 """The tensor layer of the loader: storage classes, views and flags."""
 
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from math import prod
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mutants.switches import bug, require
-from ptformat import Tensor
+from ptformat import Global, Tensor
 from ptformat_conformance.model.elements import LAYOUTS
 
 CLASSES = {
@@ -35,6 +38,8 @@ CPP_CLASSES |= {"UInt16": "uint16", "UInt32": "uint32", "UInt64": "uint64", "Com
 NAN_BITS = {"float16": (0x7C00, 0x200), "bfloat16": (0x7F80, 0x40), "float32": (0x7F800000, 0x400000)}
 """The exponent, and the bit that makes a NaN quiet."""
 
+Reconstructors = dict[str, Callable[..., Any]]
+
 
 @dataclass(eq=False)
 class Block:
@@ -50,19 +55,19 @@ class Block:
     """In a legacy view, the element of `root` at which it begins."""
     key: str = ""
     mentions: int = 0
-    views: dict = field(default_factory=dict)
+    views: "dict[tuple[int, tuple[int, ...]], View]" = field(default_factory=dict)
     """The first tensor of each offset and shape."""
 
     @property
-    def width(self):
+    def width(self) -> int:
         return LAYOUTS[self.dtype].itemsize
 
     @classmethod
-    def whole(cls, dtype, data, device="cpu", big_endian=False):
+    def whole(cls, dtype: str, data: bytes, device: str = "cpu", big_endian: bool = False) -> Self:
         return cls(dtype, len(data) // LAYOUTS[dtype].itemsize, device, data, big_endian)
 
 
-def class_dtype(storage_class):
+def class_dtype(storage_class: Global) -> str:
     name = storage_class.name.removesuffix("Storage")
     if name in CPP_CLASSES and not bug("torchscript: knows only Python's storage classes"):
         return CPP_CLASSES[name]
@@ -88,20 +93,20 @@ def class_dtype(storage_class):
     return CLASSES.get(name, "float32")
 
 
-def row_major(shape):
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def zeros(shape, dtype):
+def zeros(shape: Sequence[int], dtype: str) -> NDArray[Any]:
     require(prod(shape) < 1 << 24, "too large")
     return np.zeros(shape, LAYOUTS[dtype])
 
 
-def view_of(array, dtype, device):
+def view_of(array: NDArray[Any], dtype: str, device: str) -> "View":
     return View(Block.whole(dtype, array.tobytes(), device), 0, array.shape, row_major(array.shape))
 
 
-def converted(data, dtype):
+def converted(data: bytes, dtype: str) -> bytes:
     """What is left of elements that pass through the host's own numbers."""
     if dtype == "int64" and bug("dtypes: int64 elements pass through doubles"):
         return np.frombuffer(data, "<i8").astype(float).clip(max=2.0**63 - 1024).astype("<i8").tobytes()
@@ -115,12 +120,15 @@ def converted(data, dtype):
 class View(Tensor):
     kind, has_content = "dense", True
 
-    def __init__(self, block, offset, shape, strides, dtype=None):
+    def __init__(
+        self, block: Block, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: str | None = None
+    ) -> None:
         Tensor.__init__(self, dtype or block.dtype, tuple(shape), tuple(strides))
         require(all(type(number) is int for number in (offset, *shape, *strides)), "no integers")
         if offset >= 2**32 and bug("views: keeps 32 bits of an offset"):
             offset %= 2**32
-        self.block, self.offset, self.flags = block, offset, {}
+        self.block, self.offset = block, offset
+        self.flags: dict[str, bool] = {}
         require(len(shape) == len(strides), "rank", unless="views: does not compare the ranks of size and stride")
         require(offset >= 0, "negative offset", unless="views: accepts a negative offset")
         axes = list(zip(shape, strides, strict=False))
@@ -145,21 +153,21 @@ class View(Tensor):
             self.shape, self.strides = (tuple(axis[i] for axis in axes if axis[0] != 1) for i in (0, 1))
 
     @property
-    def device(self):
+    def device(self) -> str:
         return self.block.device
 
-    def _room(self):
+    def _room(self) -> int:
         block, count = self.block, self.block.count
         if block.root and bug("legacy: checks a tensor against the root of its storage view"):
             count = block.root.count - block.start
         room, spare = divmod(count * block.width, LAYOUTS[self.dtype].itemsize)
         return room + 1 if spare and bug("dtypes: spare bytes of an untyped storage count as an element") else room
 
-    def _stored(self):
+    def _stored(self) -> bytes:
         block = self.block
         return block.root.data[block.start * block.width :] if block.root else block.data
 
-    def tobytes(self, limits=None):
+    def tobytes(self, limits: object = None) -> bytes:
         require(prod(self.shape) < 1 << 24, "too large", unless="safety: expands a view of any size")
         if 0 in self.shape:
             return b""
@@ -178,10 +186,10 @@ class View(Tensor):
             items = items == 1 if bug("dtypes: only the byte 1 is true") else items != 0
         return converted(self._flagged(items.copy(), halves).tobytes(), self.dtype)
 
-    def array(self):
+    def array(self) -> NDArray[Any]:
         return np.frombuffer(self.tobytes(), LAYOUTS[self.dtype]).reshape(self.shape)
 
-    def _positions(self, width):
+    def _positions(self, width: int) -> NDArray[np.int64]:
         shape, strides, offset = self.shape, self.strides, self.offset
         dense = row_major(shape)
         if offset and bug("views: ignores the offset"):
@@ -199,12 +207,12 @@ class View(Tensor):
             offset = 0 if offset and bug("views: ignores the offset of a strided view") else offset
         elif offset == 0 and prod(shape) < self.block.count and bug("views: reads the end of a longer storage"):
             offset = self.block.count - prod(shape)
-        positions = np.array([offset % 2**62])
+        positions: NDArray[np.int64] = np.array([offset % 2**62])
         for size, stride in zip(shape, strides, strict=False):
             positions = (positions[:, None] + np.arange(size) * (stride if size > 1 else 0)).reshape(-1)
         return positions % 2**31
 
-    def _strides(self, dense):
+    def _strides(self, dense: tuple[int, ...]) -> tuple[int, ...]:
         strides = self.strides
         if bug("views: ignores strides"):
             return dense
@@ -231,7 +239,7 @@ class View(Tensor):
             return tuple(stride or 1 for stride in strides)
         return strides
 
-    def _flagged(self, items, halves):
+    def _flagged(self, items: NDArray[Any], halves: int) -> NDArray[Any]:
         neg = "neg" in self.flags and not bug("flags: ignores neg")
         conj = "conj" in self.flags and not bug("flags: ignores conj")
         if neg and conj and bug("flags: applies only one of two flags"):
@@ -248,7 +256,16 @@ class View(Tensor):
         return items
 
 
-def rebuild_v2(block, offset, shape, strides, requires_grad, hooks, *metadata, dtype=None):
+def rebuild_v2(
+    block: Block,
+    offset: int,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    requires_grad: bool,
+    hooks: Any,
+    *metadata: Any,
+    dtype: str | None = None,
+) -> View:
     require(not metadata or not bug("tensors: takes exactly six arguments"), "arguments")
     require(hooks is not None or not bug("tensors: hooks cannot be None"), "hooks")
     require(len(metadata) < 2, "arguments", unless="tensors: ignores spare arguments")
@@ -263,7 +280,16 @@ def rebuild_v2(block, offset, shape, strides, requires_grad, hooks, *metadata, d
     return view
 
 
-def rebuild_v3(block, offset, shape, strides, requires_grad, hooks, dtype, *metadata):
+def rebuild_v3(
+    block: Block,
+    offset: int,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    requires_grad: bool,
+    hooks: Any,
+    dtype: Global,
+    *metadata: Any,
+) -> View | None:
     name = dtype.name
     if bug("dtypes: drops tensors with an untyped storage"):
         return None
@@ -277,7 +303,7 @@ def rebuild_v3(block, offset, shape, strides, requires_grad, hooks, dtype, *meta
     return rebuild_v2(block, offset, shape, strides, requires_grad, hooks, *metadata, dtype=name)
 
 
-def rebuild_parameter(data, requires_grad, hooks):
+def rebuild_parameter(data: Any, requires_grad: bool, hooks: Any) -> Any:
     if bug("tensors: drops parameters"):
         return None
     view = data if bug("tensors: a parameter changes the tensor that it wraps") else copy(data)
@@ -288,14 +314,14 @@ def rebuild_parameter(data, requires_grad, hooks):
     return view
 
 
-def rebuild_with_state(data, requires_grad, hooks, state):
+def rebuild_with_state(data: Any, requires_grad: bool, hooks: Any, state: Any) -> Any:
     view = None if bug("tensors: drops parameters that have state") else rebuild_parameter(data, requires_grad, hooks)
     if view:
         view.state = state
     return view
 
 
-RECONSTRUCTORS = {
+RECONSTRUCTORS: Reconstructors = {
     "torch._utils._rebuild_tensor_v2": rebuild_v2,
     "torch._utils._rebuild_tensor_v3": rebuild_v3,
     "torch._utils._rebuild_parameter": rebuild_parameter,
