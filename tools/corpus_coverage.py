@@ -5,21 +5,27 @@ Each frozen case is read just as the reference's adapter reads it, at both level
 
 import argparse
 import importlib.util
-import json
 import sys
 import tempfile
 from pathlib import Path
 
 import coverage
 
-from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.corpus import Json, frozen_corpus, read_json
 
 TARGET = 95
 WRITER = ("writing/*",)
-PACKAGE = Path(importlib.util.find_spec("ptformat").origin).parent
 
 
-def read_corpus():
+def reference_folder() -> Path:
+    """Found without importing the package."""
+    spec = importlib.util.find_spec("ptformat")
+    if spec is None or spec.origin is None:
+        sys.exit("ptformat is not installed")
+    return Path(spec.origin).parent
+
+
+def read_corpus() -> None:
     # Imported here, so that the branches taken on import are measured too.
     from ptformat_conformance.drivers.python_worker import reference
 
@@ -31,17 +37,18 @@ def read_corpus():
                 str(refusal)  # The worker sends the message.
 
 
-def measure():
-    omit = [str(PACKAGE / name) for name in WRITER]
-    measured = coverage.Coverage(data_file=None, config_file=False, branch=True, source=[str(PACKAGE)], omit=omit)
+def measure() -> Json:
+    package = reference_folder()
+    omit = [str(package / name) for name in WRITER]
+    measured = coverage.Coverage(data_file=None, config_file=False, branch=True, source=[str(package)], omit=omit)
     with measured.collect():
         read_corpus()
     with tempfile.TemporaryDirectory() as folder:
         measured.json_report(outfile=f"{folder}/report.json")
-        return json.loads(Path(folder, "report.json").read_bytes())
+        return dict(read_json(Path(folder, "report.json")))
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--missing", action="store_true", help="list each branch that no case takes")
     options = parser.parse_args()
@@ -56,7 +63,7 @@ def main():
         f"{len(frozen_corpus().ids)} cases take {taken} of {branches} branches ({100 * taken / branches:.1f}%) "
         f"and run {totals['covered_lines']} of {totals['num_statements']} statements; the target is {TARGET}%"
     )
-    return 100 * taken < TARGET * branches
+    return bool(100 * taken < TARGET * branches)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ FOLDER = Path(__file__).parents[1] / "build" / "fuzz"
 LIMITS = ptformat.Limits(expanded_bytes=1 << 16, inflated_bytes=1 << 20, repeats=1 << 10)
 
 
-def read(data):
+def read(data: bytes) -> None:
     try:
         value = ptformat.load(data, limits=LIMITS)
         for row in ptformat.listing(value, LIMITS):
@@ -34,13 +34,13 @@ def read(data):
         str(error)
 
 
-def mutate(data, most, seed):
+def mutate(data: bytes, most: int, seed: int) -> bytes:
     """Half the time keep the length, since one inserted byte ruins every offset in a zip."""
     if seed % 2 or len(data) < 64:
-        return atheris.Mutate(data, most)
+        return bytes(atheris.Mutate(data, most))
     start = seed // 2 % len(data)
     window = data[start : start + 1 + seed // 64 % 24]
-    changed = atheris.Mutate(window, len(window))
+    changed: bytes = atheris.Mutate(window, len(window))
     return data[:start] + changed + data[start + len(changed) :]
 
 

@@ -11,6 +11,7 @@ import shlex
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,11 +21,12 @@ from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.python_worker.reference import ptformat_answer
 from ptformat_conformance.fuzzing.search import Search
 from ptformat_conformance.generator.drawing.files import PROFILES
+from ptformat_conformance.generator.drawing.sources import Tape
 from ptformat_conformance.generator.encoding import CONTAINERS
-from ptformat_conformance.generator.files import save
+from ptformat_conformance.generator.files import File, save
 from ptformat_conformance.judge.outcomes import FAILURES, Result
 from ptformat_conformance.model.corpus import frozen_corpus
-from ptformat_conformance.model.protocol import Declaration, Reply
+from ptformat_conformance.model.protocol import Declaration, Loader, Reply, Request
 from recipes import crosscheck, releases
 
 COUNTS = {"reference": 100_000, "torch": 10_000}
@@ -54,40 +56,40 @@ TORCH_MISREADS = {"byteorder:big", "untyped-dtype"}
 class Reference:
     """In this process, to save time. Any error but a FormatError is a crash."""
 
-    def __init__(self, level):
+    def __init__(self, level: str) -> None:
         self.declaration = Declaration.parse({"level": level, "conversions": [], "resources": True}, frozen_corpus())
 
-    def ask(self, request):
+    def ask(self, request: Request) -> Reply:
         try:
             value = ptformat.load(request.case.entry, resource=request.case.resource)
             return Reply("value" if request.level == "values" else "tensors", ptformat_answer(value, request.level))
         except Exception as error:
             return Reply("refused" if isinstance(error, ptformat.FormatError) else "crashed", repr(error))
 
-    def close(self):
+    def close(self) -> None:
         pass
 
 
 class AnyEntryPoint:
     """Real torch, through the entry point that fits each file."""
 
-    def __init__(self, level):
+    def __init__(self, level: str) -> None:
         os.environ.update(releases.environment())
         self.modes = {mode: self._start(*mode.split()) for mode in {*TORCH_MODES.values(), EARLY_MODE}}
         self.declaration = replace(self.modes["plain"].declaration, profiles=PROFILES, resources=True, level=level)
 
     @staticmethod
-    def _start(mode, early_call=None):
+    def _start(mode: str, early_call: str | None = None) -> Loader:
         if not early_call:
             return crosscheck.Torch(mode)
         words = [releases.python_with(mode), Path(__file__).with_name("old_torch_adapter.py"), early_call]
         return implementations.start(f"cmd:{shlex.join(map(str, words))}", frozen_corpus(), Caps(case_seconds=20), {})
 
-    def ask(self, request):
+    def ask(self, request: Request) -> Reply:
         case = request.case.data
         return self.modes[EARLY_MODE if EARLY_DIALECT in case["tags"] else TORCH_MODES[case["container"]]].ask(request)
 
-    def close(self):
+    def close(self) -> None:
         for torch in self.modes.values():
             torch.close()
 
@@ -95,21 +97,23 @@ class AnyEntryPoint:
 class Trial(Search):
     """Counts what was drawn. A refusal of an `either` file is a failure too, unless the reader is torch."""
 
-    def __init__(self, reader, loader, seed, containers):
+    def __init__(self, reader: str, loader: Loader, seed: int, containers: Iterable[str]) -> None:
         super().__init__(
             loader, seed, PROFILES, [name for name in containers if reader != "torch" or name in TORCH_MODES]
         )
-        self.reader, self.kinds, self.accepted = reader, Counter(), Counter()
+        self.reader = reader
+        self.kinds: Counter[tuple[str, str]] = Counter()
+        self.accepted: Counter[str] = Counter()
 
-    def fresh(self, number):
+    def fresh(self, number: int) -> tuple[File, Tape]:
         if number and number % 5000 == 0:
             print(f"so far: {dict(self.outcomes)}", file=sys.stderr, flush=True)
         file, tape = super().fresh(number)
         self.kinds[EARLY_DIALECT if EARLY_DIALECT in file.tags else file.container, file.verdict] += 1
         return file, tape
 
-    def judge(self, file):
-        if self.reader == "torch" and EARLY_DIALECT in file.tags:  # Its adapter gives only tensors.
+    def judge(self, file: File) -> Result:
+        if self.reader == "torch" and EARLY_DIALECT in file.tags and file.expect:  # Its adapter gives only tensors.
             file = replace(file, expect={"tensors": file.expect["tensors"]})
         result = super().judge(file)
         # Only a loader at the tensors level can be left with nothing to find.
@@ -125,7 +129,7 @@ class Trial(Search):
         return result
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reader", choices=COUNTS)
     parser.add_argument("count", nargs="?", type=int)
