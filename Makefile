@@ -4,7 +4,7 @@ ENV := $(BIN)/.installed
 # The recipes, the tools and the tests belong to the checkout, not to the installed package.
 RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
-.PHONY: score test lint site browser-test install-test rules corpus crosscheck results
+.PHONY: score test lint site browser-test install-test derived rules corpus crosscheck results
 .PHONY: large-files mutants coverage fuzz bench trials
 
 score: $(ENV)
@@ -33,13 +33,15 @@ browser-test: site
 install-test: $(ENV)
 	$(BIN)/pytest tests/installation.py
 
+derived: $(ENV)
+	$(RUN) -m derived $(if $(CHECK),--check) $(ONLY)
+
 rules: $(ENV)
-	$(RUN) -m website.rule_index
+	$(RUN) -m derived rules
 
 corpus: $(ENV)
 	$(RUN) -m recipes $(RECIPES)
-	$(RUN) -m recipes.crosscheck --record
-	$(RUN) -m ptformat_conformance.diagnosis.feature_table
+	$(RUN) -m derived torch-records feature-table
 
 crosscheck: $(ENV)
 	$(RUN) -m recipes.crosscheck

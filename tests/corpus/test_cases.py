@@ -2,9 +2,7 @@ import gzip
 import io
 import re
 import zipfile
-from collections import Counter
 
-import pytest
 from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
@@ -128,16 +126,6 @@ def test_a_load_case_is_read_by_current_torch_or_says_by_whom():
         and "read_by" not in case.data["provenance"]
     ]
     assert unread == []
-
-
-@pytest.mark.parametrize(("what", "least"), [("untouched", 150), ("releases", 8), ("reject", 20), ("all", 1000)])
-def test_the_corpus_is_as_wide_as_the_manual_says(what, least):
-    origins = [case.data["provenance"] for case in CASES]
-    counts = Counter(case.verdict for case in CASES)
-    counts["all"] = len(CASES)
-    counts["untouched"] = sum("writer" in origin and "synthesised" not in origin for origin in origins)
-    counts["releases"] = len({origin["writer"] for origin in origins if origin.get("writer", "").startswith("torch")})
-    assert counts[what] >= least
 
 
 def test_the_corpus_is_under_ten_megabytes():

@@ -9,8 +9,7 @@ import pytest
 from ptformat_conformance.cli import publish
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
-from ptformat_conformance.reports import published_rows, score_file, terminal
-from tests import PROJECT
+from ptformat_conformance.reports import published_rows, score_file
 
 ROWS = published_rows.rows()
 SILENT = ("wrong", "dropped", "accepted")
@@ -47,13 +46,6 @@ def test_findings_cite_real_rules_and_cases_that_fail(name):
     for identifier, outcome, rule in cited:
         assert cases[identifier]["outcome"] == outcome, identifier
         assert rule in frozen_corpus().rules
-
-
-def test_the_readme_repeats_the_current_figures():
-    readme, core = (PROJECT / "README.md").read_text("utf-8"), ROWS["ptloader"]["profiles"]["core"]
-    assert terminal.summary(ROWS["torch-weights-only"], colour=False) in readme
-    assert f"{score_file.loader_name(ROWS['ptloader'])}: {core['passed']}/{core['counted']} " in readme
-    assert f"The corpus has {len(frozen_corpus().ids):,} cases" in readme
 
 
 def test_differences_are_outcomes_and_versions_but_not_details():

@@ -1,0 +1,98 @@
+"""What is derived, and from what."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from derived import figures, runs
+from derived.digests import corpus_digest, source_digest
+from derived.passages import Passage, filled_in
+from derived.runs import PROJECT
+from derived.things import Recomputed, Stamped, Stamps, Thing
+from ptformat_conformance.diagnosis import feature_table
+from ptformat_conformance.diagnosis.survey import survey
+from ptformat_conformance.drivers import bundled
+from ptformat_conformance.model.corpus import Corpus, cases_folder, frozen_corpus, read_json
+from ptformat_conformance.model.json_text import readable_json
+from ptformat_conformance.reports import published_rows
+from recipes import crosscheck, releases
+from website.rule_index import read_chapters, read_rules
+
+STAMPS = Stamps(Path(__file__).with_name("stamps.json"))
+REFERENCE_ROW = "reference"
+
+
+def everything() -> list[Thing]:
+    """Each comes after what it needs: the runner quotes the rules, and the pages quote all the rest."""
+    return [
+        Recomputed("rules", cases_folder() / "rules.json", _rules_text),
+        Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
+        Recomputed("feature-table", feature_table.PATH, _feature_table_text),
+        *map(_row, [REFERENCE_ROW, *bundled.names()]),
+        Stamped("mutants", STAMPS, _cases_and("tools/mutants"), lambda: runs.mutants_figures(runs.run("mutants"))),
+        Stamped(
+            "coverage",
+            STAMPS,
+            _cases_and("reference/ptformat"),
+            lambda: runs.coverage_figures(runs.run("corpus_coverage")),
+        ),
+        _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows(), STAMPS.figures("mutants"))),
+        _page("docs/corpus.md", lambda: figures.corpus_page(frozen_corpus())),
+        _page(
+            "docs/suite-strength.md",
+            lambda: figures.suite_strength(STAMPS.figures("mutants"), STAMPS.figures("coverage")),
+        ),
+    ]
+
+
+def _corpus_now() -> Corpus:
+    """With the rules and torch's records as this run has left them."""
+    return Corpus(cases_folder())
+
+
+@cache
+def _cases() -> str:
+    return corpus_digest(frozen_corpus())
+
+
+def _cases_and(source: str) -> Callable[[], object]:
+    return lambda: [_cases(), source_digest(PROJECT / source)]
+
+
+def _rules_text() -> str:
+    return readable_json({"format": 1, "rules": read_rules(read_chapters())}) + "\n"
+
+
+def _feature_table_text() -> str:
+    evidence = filter(feature_table.is_evidence, frozen_corpus().cases())
+    return feature_table.table_text((case, survey(case.entry)) for case in evidence)
+
+
+def _torch_sources() -> object:
+    modes = {case.id: crosscheck.modes(case) for case in frozen_corpus().cases()}
+    return [_cases(), modes, releases.CURRENT, source_digest(PROJECT / "corpus/recipes/torch_loader.py")]
+
+
+def _torch_records() -> object:
+    return {case.id: case.data.get("torch") for case in _corpus_now().cases()}
+
+
+def _row(name: str) -> Stamped:
+    def sources() -> object:
+        if name == REFERENCE_ROW:
+            return _cases()
+        # An adapter's folder pins its loader, unless that is torch.
+        release = releases.CURRENT if bundled.description(name)["toolchain"] == "torch" else None
+        return [_cases(), source_digest(bundled.adapters_folder() / name), release]
+
+    def outcomes() -> object:
+        path = published_rows.results_folder() / f"{name}.json"
+        row = read_json(path) if path.exists() else None
+        return row and [row["impl"], row["corpus"], {case: entry["outcome"] for case, entry in row["cases"].items()}]
+
+    return Stamped(f"results/{name}", STAMPS, sources, partial(runs.score_row, name), outcomes)
+
+
+def _page(name: str, passages: Callable[[], list[Passage]]) -> Recomputed:
+    path = PROJECT / name
+    return Recomputed(f"figures/{name}", path, lambda: filled_in(path.read_text("utf-8"), passages()))

@@ -1,0 +1,130 @@
+"""What the README and the manual say about the corpus and the results, page by page."""
+
+import re
+
+from derived.passages import Passage, block_after, sentence
+from derived.things import CannotDerive
+from ptformat_conformance.judge.outcomes import Result
+from ptformat_conformance.model.corpus import Corpus, Json
+from ptformat_conformance.reports import score_file, terminal
+
+NUMBERS = (
+    *("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
+    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
+)
+BUG_COUNTS = {
+    "Planted": "planted",
+    "Caught": "caught",
+    "Caught at the tensors level": "caught at the tensors level",
+    "Caught by the `core` profile": "caught by the core profile",
+    "Caught by one case only": "caught by one case only",
+    "Silent: they never raise an error on any case": "never raise an error",
+}
+BUG_LAYERS = {
+    "Zip fields and record lookup": ("zip", "lookup"),
+    "Opcodes, numbers, text and containers": ("opcodes", "numbers", "text", "containers", "bare"),
+    "The memo": ("memo",),
+    "Calls, states and NumPy values": ("calls", "numpy"),
+    "Storages, byte order and the legacy container": ("storages", "byteorder", "legacy"),
+    "Dtypes": ("dtypes",),
+    "Views, flags and reconstructors": ("views", "flags", "tensors"),
+    "Quantized, sparse and nested tensors": ("quantized", "sparse", "nested", "jagged"),
+    "Devices": ("devices",),
+    "Names": ("names",),
+    "TorchScript and packages": ("torchscript", "package"),
+    "Historic containers and tensors": ("tar", "json", "early", "dialect"),
+    "Shards, NeMo, exported programs and distributed checkpoints": (
+        "shards",
+        "nemo",
+        "export",
+        "distributed",
+        "bundle",
+    ),
+    "Safety": ("safety",),
+}
+
+
+def readme(corpus: Corpus, rows: dict[str, Json], mutants: Json) -> list[Passage]:
+    return [
+        block_after("ends with the score:", _score_on_core(rows["ptloader"])),
+        block_after("needs micromamba or conda.", _failure(corpus, rows["tinygrad"], "core/every-second")),
+        block_after("torch-weights-only.md) too.", terminal.summary(rows["torch-weights-only"], colour=False)),
+        *width(corpus),
+        sentence("[all {} bugs]", mutants["planted"]),
+        *loaders(rows),
+    ]
+
+
+def width(corpus: Corpus) -> list[Passage]:
+    by_torch = _written_by_torch(corpus)
+    return [
+        sentence("The corpus has {} cases.", len(corpus.ids)),
+        sentence(
+            "{} releases of real torch wrote {} of them, {} with nothing synthesised.",
+            _spelled(len({release for release, _ in by_torch})).capitalize(),
+            len(by_torch),
+            sum(untouched for _, untouched in by_torch),
+        ),
+        sentence("or by a release before {}:", _earliest_release(corpus)),
+    ]
+
+
+def loaders(rows: dict[str, Json]) -> list[Passage]:
+    theirs = [row for row in rows.values() if not row["about"]["ours"]]
+    languages = {row["impl"]["language"] for row in theirs} - {"unknown"}
+    wrong = sum(row["total"]["outcomes"]["wrong"] > 0 for row in theirs)
+    return [
+        sentence("[{} loaders in {} languages]", _spelled(len(theirs)).capitalize(), _spelled(len(languages))),
+        sentence("{} of them give a wrong answer", "All" if wrong == len(theirs) else _spelled(wrong).capitalize()),
+    ]
+
+
+def corpus_page(corpus: Corpus) -> list[Passage]:
+    return [sentence("earlier releases from {} on", _earliest_release(corpus))]
+
+
+def suite_strength(mutants: Json, coverage: Json) -> list[Passage]:
+    if unlisted := sorted(set(mutants["layers"]).difference(*BUG_LAYERS.values())):
+        raise CannotDerive(f"the bugs in {', '.join(unlisted)} need a row in BUG_LAYERS, in tools/derived/figures.py")
+    counts = {label: mutants[name] for label, name in BUG_COUNTS.items()}
+    counts |= {label: sum(mutants["layers"].get(layer, 0) for layer in layers) for label, layers in BUG_LAYERS.items()}
+    return [
+        *(sentence(f"| {label} | {{}} |\n", count) for label, count in counts.items()),
+        sentence("takes **{} of {} branches ({}%)**", coverage["taken"], coverage["branches"], coverage["percent"]),
+    ]
+
+
+def _spelled(number: int) -> str:
+    return NUMBERS[number] if number < len(NUMBERS) else str(number)
+
+
+def _written_by_torch(corpus: Corpus) -> list[tuple[str, bool]]:
+    """For each such case, the release, and whether nothing in it was synthesised."""
+    origins = (case.data["provenance"] for case in corpus.cases())
+    return [
+        (writer[1], "synthesised" not in origin)
+        for origin in origins
+        if (writer := re.match(r"torch ([\d.]+)", origin.get("writer", "")))
+    ]
+
+
+def _earliest_release(corpus: Corpus) -> str:
+    releases = (release for release, _ in _written_by_torch(corpus))
+    return min(releases, key=lambda release: [int(part) for part in release.split(".")])
+
+
+def _score_on_core(row: Json) -> str:
+    """What a run with `--profile=core` ends with."""
+    cases = {identifier: case for identifier, case in row["cases"].items() if case["profile"] == "core"}
+    core = row["profiles"]["core"]
+    score = row | {"partial": True, "total": core, "profiles": {"core": core}, "cases": cases}
+    return terminal.summary(score, colour=False)
+
+
+def _failure(corpus: Corpus, row: Json, identifier: str) -> str:
+    found = row["cases"].get(identifier, {})
+    if identifier not in corpus.ids or found.get("outcome") != "wrong":
+        raise CannotDerive(f"{score_file.loader_name(row)} is no longer wrong on {identifier}: show another failure")
+    case = corpus.case(identifier)
+    shown = terminal.failure(case, Result(found["outcome"], found["detail"]), corpus)
+    return shown.replace(str(case.entry), f".../{case.entry.relative_to(corpus.root.parent).as_posix()}")

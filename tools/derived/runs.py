@@ -1,0 +1,53 @@
+"""The commands that remake the expensive things, and the figures in their output."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from derived.things import CannotDerive
+from ptformat_conformance.model.corpus import Json
+
+PROJECT = Path(__file__).resolve().parents[2]
+LINES_SHOWN = 40
+
+
+def run(module: str, *arguments: str) -> str:
+    path = os.pathsep.join(str(PROJECT / folder) for folder in ("reference", "conformance", "corpus", "tools"))
+    done = subprocess.run(
+        [sys.executable, "-m", module, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": path, "PYTHONIOENCODING": "utf-8"},
+        encoding="utf-8",
+    )
+    if done.returncode:
+        said = [f"`python -m {' '.join([module, *arguments])}` failed", *done.stdout.splitlines()[-LINES_SHOWN:]]
+        raise CannotDerive("\n  ".join(said))
+    return done.stdout
+
+
+def record_torch() -> None:
+    print(run("recipes.crosscheck", "--record"), end="")
+
+
+def score_row(name: str) -> None:
+    """A loader that is asked for by name fails if its toolchain is missing."""
+    print(run("ptformat_conformance.results", name), end="")
+
+
+def mutants_figures(output: str) -> Json:
+    """A bug's identifier begins with its layer."""
+    closing = {what: int(count) for count, what in re.findall(r"^ *(\d+) (.+)$", output, re.MULTILINE)}
+    layers = Counter(re.findall(r"^([a-z0-9]+)_\w+ +\d+  \S+$", output, re.MULTILINE))
+    if closing.get("planted") != layers.total():
+        raise CannotDerive("the output of `make mutants` does not list as many bugs as it says are planted")
+    return closing | {"layers": dict(layers)}
+
+
+def coverage_figures(output: str) -> Json:
+    if not (found := re.search(r"take (\d+) of (\d+) branches \(([\d.]+)%\)", output)):
+        raise CannotDerive("the output of `make coverage` does not say how many branches are taken")
+    return {"taken": int(found[1]), "branches": int(found[2]), "percent": found[3]}
