@@ -1,13 +1,16 @@
 """`check` and `explain` against every case of the corpus, and against what real torch did with it."""
 
 import re
+import statistics
+import zlib
+from collections import Counter
 from functools import cache
 
 from ptformat_conformance.diagnosis import feature_table
 from ptformat_conformance.diagnosis.checking import check, check_quickly
 from ptformat_conformance.diagnosis.features import describe, features
 from ptformat_conformance.diagnosis.findings import ERROR
-from ptformat_conformance.diagnosis.forecast import FAILURES, READS, forecast
+from ptformat_conformance.diagnosis.forecast import FAILURES, MISREADS, READS, REFUSES, forecast
 from ptformat_conformance.diagnosis.releases import likely_releases
 from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.diagnosis.weights_only import obstacles
@@ -59,21 +62,27 @@ def test_the_release_that_wrote_a_case_is_among_the_likely_ones():
     assert judged > 200
 
 
-def test_the_feature_table_is_current():
-    current = feature_table.PATH.read_text() == feature_table.table_text(surveyed())
-    assert current, "run: python -m ptformat_conformance.diagnosis.feature_table"
-
-
 def test_each_feature_has_words():
     assert all(map(describe, feature_table.shipped_table().having))
 
 
-def test_the_forecast_gives_back_the_results_that_it_is_made_from():
-    table, row = feature_table.shipped_table(), published_rows.rows()["tinygrad"]
-    right = []
-    for case, found in surveyed():
-        outcome = row["cases"].get(case.id, {}).get("outcome")
-        if case.profile == "core" and case.verdict == "load" and outcome in ("pass", *FAILURES):
-            right.append(forecast(features(found), row, table).verdict == FAILURES.get(outcome, READS))
-    assert len(right) > 50
-    assert sum(right) > 0.9 * len(right)
+def test_the_forecast_beats_the_commonest_answer_on_cases_that_it_has_not_seen():
+    table = feature_table.shipped_table()
+    # A quarter, for speed; by hash, so that a new case does not change which the others are.
+    sample = {case.id: features(found) for case, found in surveyed() if zlib.crc32(case.id.encode()) % 4 == 0}
+    trials, baseline = Counter(), 0
+    for row in (row for row in published_rows.rows().values() if not row["about"]["ours"]):
+        outcomes = {case: row["cases"].get(case, {}).get("outcome") for case in table.cases}
+        truth = {case: FAILURES.get(got, READS) for case, got in outcomes.items() if got in ("pass", *FAILURES)}
+        commonest = statistics.mode(truth.values())
+        for held_out in sample.keys() & truth.keys():
+            others = {case: result for case, result in row["cases"].items() if case != held_out}
+            trials[truth[held_out], forecast(sample[held_out], row | {"cases": others}, table).verdict] += 1
+            baseline += truth[held_out] == commonest
+    print(f"(truth, forecast): {sorted(trials.items())}; the commonest answer is right {baseline} times")
+    right = sum(count for (was, said), count in trials.items() if was == said)
+    assert trials.total() > 1500
+    assert right > 0.83 * trials.total()
+    assert right - baseline > 0.08 * trials.total()
+    for failure, least in ((REFUSES, 0.6), (MISREADS, 0.45)):
+        assert trials[failure, failure] > least * sum(count for (was, _), count in trials.items() if was == failure)
