@@ -11,7 +11,6 @@ import atheris
 with atheris.instrument_imports(include=["ptformat"]):
     import ptformat
     import ptformat.tensors.content
-    from ptformat.containers import distributed, export, gzip, model_json, nemo, package, shards, tar  # noqa: F401
 
 from ptformat_conformance.model.corpus import frozen_corpus
 

@@ -3,7 +3,6 @@
 A value is drawn first, and then an encoding of it, so the expectation is known without reading the file.
 """
 
-import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -11,15 +10,17 @@ from hypothesis.errors import InvalidArgument
 from hypothesis.strategies import SearchStrategy
 
 from ptformat_conformance.drivers.in_process import InProcess
+from ptformat_conformance.drivers.python_worker.targets import options_taken
 from ptformat_conformance.fuzzing.search import judge_file
 from ptformat_conformance.generator.drawing.encodings import containers_within, draw_encoding
 from ptformat_conformance.generator.drawing.faults import draw_fault, faults_within
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file, draw_layers
 from ptformat_conformance.generator.drawing.hypothesis_source import drawn
 from ptformat_conformance.generator.drawing.values import draw_value
-from ptformat_conformance.generator.encoding import CONTAINERS, Encoding
+from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.files import File, encode
 from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError, Declaration
@@ -63,12 +64,9 @@ def check(file: File, load: Callable[..., Any], **declared: Any) -> str:
     if unknown := declared.keys() - {"level", "reach", "conversions"}:
         raise TypeError(f"check() got an unexpected keyword argument {min(unknown)!r}")
     try:
-        parameters = set(inspect.signature(load).parameters)
-    except ValueError:  # Some compiled functions have no signature.
-        parameters = set()
-    found = {"profiles": PROFILES, "resources": "resource" in parameters, "root_keys": "root_key" in parameters}
-    try:
-        loader = InProcess(load, Declaration.parse(found | declared, frozen_corpus()))
+        loader = InProcess(
+            load, Declaration.parse({"profiles": PROFILES} | options_taken(load) | declared, frozen_corpus())
+        )
     except AdapterError as error:
         raise ValueError(str(error)) from None
     result = judge_file(file, loader)

@@ -18,21 +18,11 @@ from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.judge.outcomes import Result, judge
 from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.containers import CONTAINERS, LOAD_MODES
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus, read_json
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.model.protocol import Loader, Reply, Request
 from recipes import releases
-
-LOAD_MODES = ("plain", "weights_only", "mmap")
-# Flat files, shard indexes and NeMo archives have no entry point in torch.
-ENTRY_POINTS = {
-    **dict.fromkeys(("checkpoint", "legacy", "tar", "none"), LOAD_MODES),
-    **dict.fromkeys(("torchscript", "model-json"), ("jit",)),
-    "pickle": ("cpython",),
-    "package": ("package",),
-    "export": ("export",),
-    "distributed": ("distributed",),
-}
 
 Outcomes = dict[str, dict[str, Result]]
 """By case id, then by mode."""
@@ -41,7 +31,8 @@ Outcomes = dict[str, dict[str, Result]]
 def modes(case: Case) -> tuple[str, ...]:
     if case.resource and case.data["container"] != "package":
         return ()
-    return ENTRY_POINTS.get(case.data["container"], ()) + ("cpp",) * ("cpp-pickle" in case.data["tags"])
+    container = CONTAINERS.get(case.data["container"])  # What is in no container is put to torch.load.
+    return (container.torch_modes if container else LOAD_MODES) + ("cpp",) * ("cpp-pickle" in case.data["tags"])
 
 
 class Torch:

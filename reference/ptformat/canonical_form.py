@@ -1,11 +1,12 @@
 """canonical-form.md: a whole value as JSON, for `ptformat dump`, expectations and adapters."""
 
+import json
 import struct
 from collections import OrderedDict
 from math import prod
 from typing import Any
 
-from ptformat.errors import FormatError
+from ptformat.errors import refuse
 from ptformat.limits import DEFAULT_LIMITS, Budget, Limits
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, Tensor, whole_storage
@@ -24,7 +25,7 @@ def canonical(value: object, limits: Limits = DEFAULT_LIMITS) -> Any:
     try:
         node = writer.node(value, 0)
     except RecursionError:
-        raise FormatError("limits.refuse", "the value's nesting passes Python's recursion limit") from None
+        refuse("limits.refuse", "the value's nesting passes Python's recursion limit")
     # A value gets an id only if something refers to it. Ids count up in the order of first appearance.
     referred = (first for first in writer.written.values() if "id" in first)
     for number, first in enumerate(referred):
@@ -93,7 +94,7 @@ class _Writer:
             case bytearray():
                 return {"type": "bytearray", "hex": value.hex()}
             case set() | frozenset():
-                members = sorted(self._items(value, depth), key=_json_text)
+                members = sorted(self._items(value, depth), key=json.dumps)
                 return {"type": type(value).__name__, "items": members}
             case list() | tuple():
                 name = "size" if isinstance(value, Size) else type(value).__name__
@@ -162,12 +163,6 @@ class _Writer:
             numbers = numbers.numpy(self.limits).reshape(-1).tolist()
         self.budget.spend(len(numbers) >> 4 if isinstance(numbers, list) else 0)
         return [_scalar(float(number)) for number in (numbers if isinstance(numbers, list) else [numbers])]
-
-
-def _json_text(node: Any) -> str:
-    import json  # Only sets need it, and every program that reads a file would wait for it.
-
-    return json.dumps(node)
 
 
 def _scalar(value: object) -> Any:

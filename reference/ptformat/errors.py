@@ -1,15 +1,20 @@
 """A bad file raises FormatError, and a bad value WriteError. Any other exception from a reader is a bug."""
 
+from string import Formatter
+from typing import Any, NoReturn
+
 
 class FormatError(Exception):
     """A file breaks `rule`, the id of a rule in the specification.
 
     `offset` counts bytes from the start of `record`, or from the start of the file if `record` is None.
+    `code` is the rule, and where a program has to tell its clauses apart, a colon and the clause: `legacy.keys:twice`.
     """
 
     def __init__(self, rule: str, message: str, record: str | None = None, offset: int | None = None) -> None:
         super().__init__(rule, message)
-        self.rule = rule
+        self.code = rule
+        self.rule = rule.partition(":")[0]
         self.message = message
         self.record = record
         self.offset = offset
@@ -33,6 +38,24 @@ class WriteError(TypeError, ValueError):
     def __str__(self) -> str:
         steps = "".join(f"[{brief(step)}]" for step in self.path[:20]) + "..." * (len(self.path) > 20)
         return f"cannot save value{steps}: {self.message}"
+
+
+def require(condition: object, rule: str, message: str, *values: object, record: str | None = None) -> None:
+    """A check of the specification. `values` fill the `{}` of `message`; `{!r}` shows one from the file, in brief."""
+    if not condition:
+        raise FormatError(rule, filled(message, *values), record)
+
+
+def refuse(rule: str, message: str, *values: object) -> NoReturn:
+    raise FormatError(rule, filled(message, *values)) from None
+
+
+class _Brief(Formatter):
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        return brief(value) if conversion else value
+
+
+filled = _Brief().format
 
 
 def printable(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ptformat.errors import FormatError
+from ptformat.errors import refuse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +25,9 @@ class Limits:
     """Items that are copied, hashed or listed again because a file shares them."""
 
     def enforce(self, name: str, amount: int) -> None:
-        bound: int = getattr(self, name)
-        if amount > bound:
-            message = f"the file passes the limit '{name}', which is {bound}; raise it if you trust the file"
-            raise FormatError("limits.refuse", message)
+        if amount > (bound := getattr(self, name)):
+            message = "the file passes the limit '{}', which is {}; raise it if you trust the file"
+            refuse(f"limits.refuse:{name}", message, name, bound)
 
     def enforce_inflation(self, inflated: int, compressed: int, weight: int = 1) -> None:
         self.enforce("inflated_bytes", weight * (inflated - USUAL_INFLATION * compressed))
@@ -50,5 +49,4 @@ class Budget:
 
     def spend(self, amount: int) -> None:
         self.spent += amount
-        if self.spent > self.limits.repeats:
-            self.limits.enforce("repeats", self.spent)
+        self.limits.enforce("repeats", self.spent)

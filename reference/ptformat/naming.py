@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ptformat.limits import DEFAULT_LIMITS, Budget, Limits
-from ptformat.speed import collector_paused
 from ptformat.tensors.kinds import DenseTensor, NestedTensor, Tensor, WrapperTensor, whole_storage
 from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import Storage
@@ -37,7 +36,6 @@ class _State(NamedTuple):
     state: object
 
 
-@collector_paused()
 def listing(value: object, limits: Limits = DEFAULT_LIMITS) -> list[Row]:
     """Every tensor in `value`, under every name that it has, in the order of the file."""
     budget = Budget(limits)
@@ -99,7 +97,7 @@ class _Branches:
                 self.budget.limits.enforce("nesting", depth)
                 children[id(value)] = [child for child in self._children(value) if isinstance(child[1], WALKED)]
                 for steps, child in children[id(value)]:
-                    if type(child) is DenseTensor and child.state is None:
+                    if type(child) is DenseTensor and child.state is None:  # Nothing lies below it.
                         useful |= {id(child), id(value)}
                     else:
                         parents[id(child)].add(id(value))

@@ -3,12 +3,13 @@
 import io
 import mmap
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import require
 from ptformat.spans import Span
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
@@ -40,8 +41,6 @@ def spooled(blocks: Iterator[bytes]) -> Span:
     for block in blocks:
         start += block
         if len(start) > 16 * SMALL:
-            import tempfile
-
             with tempfile.TemporaryFile() as file:
                 file.writelines(chain([start], blocks))
                 file.flush()
@@ -49,20 +48,16 @@ def spooled(blocks: Iterator[bytes]) -> Span:
     return Span.of(bytes(start))
 
 
-def sibling(folder: str | None, name: object) -> Span:
+def sibling(folder: str | None, name: str) -> Span:
     """The file that another file names. The name cannot lead out of `folder`.
 
     Links are followed: they are the user's, and Hugging Face's cache is made of them.
     """
-    if not isinstance(name, str) or not name.isprintable() or "\\" in name or ":" in name:
-        raise FormatError("bundle.path", f"{brief(name)} is not a plain file name")
-    if name.startswith("/") or ".." in name.split("/"):
-        raise FormatError("bundle.path", f"the file name {brief(name)} leads outside its folder")
-    if folder is None:
-        raise FormatError("bundle.missing", f"{brief(name)} is needed too, so this file must be given by its path")
-    path = os.path.join(folder, name)
-    if not os.path.isfile(path):
-        raise FormatError(
-            "bundle.missing", f"the file {brief(name)} is needed, and is not in the same folder: download it too"
-        )
+    is_plain = name.isprintable() and "\\" not in name and ":" not in name
+    leads_outside = name.startswith("/") or ".." in name.split("/")
+    require(is_plain, "bundle.path", "{!r} is not a plain file name", name)
+    require(not leads_outside, "bundle.path", "the file name {!r} leads outside its folder", name)
+    require(folder, "bundle.missing", "{!r} is needed too, so this file must be given by its path", name)
+    path, message = os.path.join(str(folder), name), "the file {!r} is needed, and is not in the same folder"
+    require(os.path.isfile(path), "bundle.missing", message + ": download it too", name)
     return span_of(path).named(name)

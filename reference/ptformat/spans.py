@@ -4,9 +4,9 @@ import io
 import mmap
 import struct
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
-from ptformat.errors import FormatError
+from ptformat.errors import FormatError, filled
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -26,16 +26,18 @@ class Span:
     def __len__(self) -> int:
         return self.end - self.start
 
-    def error(self, rule: str, message: str, offset: int = 0) -> FormatError:
-        return FormatError(rule, message, self.record, self.start - self.origin + offset)
+    def require(self, condition: object, rule: str, message: str, *values: object, at: int = 0) -> None:
+        if not condition:
+            self.refuse(rule, message, *values, at=at)
+
+    def refuse(self, rule: str, message: str, *values: object, at: int = 0) -> NoReturn:
+        raise FormatError(rule, filled(message, *values), self.record, self.start - self.origin + at) from None
 
     def part(self, offset: int, length: int, rule: str, what: str) -> "Span":
         """The `length` bytes at `offset`. If they are not all there, `what` breaks `rule`."""
-        if offset < 0 or length < 0 or offset + length > len(self):
-            left = max(0, len(self) - offset)
-            raise self.error(rule, f"{what} needs {length} bytes, but {left} are left", offset)
-        start = self.start + offset
-        return Span(self.data, start, start + length, self.record, self.origin)
+        left, fits = max(0, len(self) - offset), 0 <= offset <= offset + length <= len(self)
+        self.require(fits, rule, "{} needs {} bytes, but {} are left", what, length, left, at=offset)
+        return Span(self.data, self.start + offset, self.start + offset + length, self.record, self.origin)
 
     def after(self, offset: int) -> "Span":
         return Span(self.data, self.start + offset, self.end, self.record, self.origin)
@@ -46,9 +48,7 @@ class Span:
         return Span(self.data, self.start, self.end, name, self.start)
 
     def unpack(self, layout: struct.Struct, offset: int, rule: str, what: str) -> tuple[Any, ...]:
-        if offset < 0 or offset + layout.size > len(self):
-            self.part(offset, layout.size, rule, what)
-        return layout.unpack_from(self.data, self.start + offset)
+        return layout.unpack(self.part(offset, layout.size, rule, what).tobytes())
 
     def head(self, length: int) -> bytes:
         return self.data[self.start : min(self.start + length, self.end)]

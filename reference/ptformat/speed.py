@@ -1,86 +1,172 @@
-"""Speed, and no meaning: the commonest opcodes again, in one loop.
+"""Speed, and no meaning. This module puts quicker code in place of some of the rest, and may be deleted.
 
-`pickle_machine` defines every opcode. This loop stops at any other opcode and at anything irregular, so only the
-machine ever reports a fault. A test holds the two to the same results.
+A shortcut takes only what is common and regular, and leaves the rest to the plain code, so only that reports a fault.
+The tests read the corpus with this module and without it, and hold the two to the same results.
 """
+
+# ruff: noqa: E402 - imports have to be deferred before they are met.
 
 import gc
 import struct
+import zlib
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
+
+class Deferred(ModuleType):
+    """Stands in for a module until it is first used."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module(self.__name__), name)
+
+
+# NumPy, above all, takes longer to import than a large file takes to list.
+for package, module in (("tensors", "content"), ("writing", "saving"), ("containers", "tar"), ("containers", "gzip")):
+    setattr(import_module(f"ptformat.{package}"), module, Deferred(f"ptformat.{package}.{module}"))
+
+from ptformat import naming, reading
+from ptformat.containers import base
+from ptformat.containers.archive import STORED, fold
+from ptformat.containers.checkpoint import ArchiveStorages
+from ptformat.containers.zip import ENCRYPTED, LOCAL, ZipArchive
 from ptformat.errors import FormatError
+from ptformat.pickle.costs import MeteredCalls
+from ptformat.pickle.machine import Machine
+from ptformat.tensors import content
+from ptformat.tensors.dtypes import STORAGE_CLASSES, DType
+from ptformat.tensors.kinds import DenseTensor
+from ptformat.tensors.storages import Storage
+from ptformat.values import Global
+from ptformat.writing.zip import ZipOutput
 
 UINT32 = struct.Struct("<I").unpack_from
 
 
-class State(Protocol):
-    position: int
-    end: int
-    data: Any
-    meaning: Any
-    stack: list[Any]
-    marked: list[list[Any]]
-    memo: dict[int, Any]
+class QuickMachine(Machine):
+    def next_opcode(self) -> int:
+        """First run the commonest opcodes, in one loop, up to any other."""
+        data, at, last, stack, memo = self.data, self.position, self.end - 5, self.stack, self.memo
+        call, persistent = self.operations.call, self.operations.persistent
+        try:
+            while at < last:
+                code = data[at]
+                if code == 0x72:  # LONG_BINPUT
+                    memo[UINT32(data, at + 1)[0]] = stack[-1]
+                    at += 5
+                elif code == 0x4B:  # BININT1
+                    stack.append(data[at + 1])
+                    at += 2
+                elif code == 0x68:  # BINGET
+                    stack.append(memo[data[at + 1]])
+                    at += 2
+                elif code == 0x28:  # MARK
+                    self.marked.append(stack)
+                    stack = []
+                    at += 1
+                elif code == 0x74:  # TUPLE
+                    items, stack = tuple(stack), self.marked.pop()
+                    stack.append(items)
+                    at += 1
+                elif code == 0x58 and (end := at + 5 + UINT32(data, at + 1)[0]) < last:  # BINUNICODE
+                    stack.append(data[at + 5 : end].decode())
+                    at = end
+                elif code == 0x52:  # REDUCE
+                    stack[-2] = call(stack[-2], stack[-1])
+                    del stack[-1]
+                    at += 1
+                elif code == 0x51:  # BINPERSID
+                    stack[-1] = persistent(stack[-1])
+                    at += 1
+                elif code == 0x86:  # TUPLE2
+                    stack[-1] = stack.pop(-2), stack[-1]
+                    at += 1
+                elif code == 0x85:  # TUPLE1
+                    stack[-1] = (stack[-1],)
+                    at += 1
+                elif code == 0x89 or code == 0x29:  # NEWFALSE, EMPTY_TUPLE
+                    stack.append(False if code == 0x89 else ())
+                    at += 1
+                elif code == 0x4D:  # BININT2
+                    stack.append(data[at + 1] | data[at + 2] << 8)
+                    at += 3
+                elif code == 0x5D:  # EMPTY_LIST
+                    stack.append([])
+                    at += 1
+                elif code == 0x61 and type(stack[-2]) is list:  # APPEND
+                    stack[-2].append(stack.pop())
+                    at += 1
+                else:
+                    break
+        except (LookupError, UnicodeDecodeError):
+            pass  # The stack has not changed, and the machine will meet the same opcode.
+        except FormatError:
+            self.instruction = at
+            raise
+        self.position, self.stack = at, stack
+        return super().next_opcode()
 
 
-def run_common_opcodes(m: State) -> None:
-    data, at, last, stack, memo = m.data, m.position, m.end - 5, m.stack, m.memo
-    call, persistent = m.meaning.call, m.meaning.persistent
-    try:
-        while at < last:
-            code = data[at]
-            if code == 0x72:  # LONG_BINPUT
-                memo[UINT32(data, at + 1)[0]] = stack[-1]
-                at += 5
-            elif code == 0x4B:  # BININT1
-                stack.append(data[at + 1])
-                at += 2
-            elif code == 0x68:  # BINGET
-                stack.append(memo[data[at + 1]])
-                at += 2
-            elif code == 0x28:  # MARK
-                m.marked.append(stack)
-                stack = []
-                at += 1
-            elif code == 0x74:  # TUPLE
-                items, stack = tuple(stack), m.marked.pop()
-                stack.append(items)
-                at += 1
-            elif code == 0x58 and (end := at + 5 + UINT32(data, at + 1)[0]) < last:  # BINUNICODE
-                stack.append(data[at + 5 : end].decode())
-                at = end
-            elif code == 0x52:  # REDUCE
-                stack[-2] = call(stack[-2], stack[-1])
-                del stack[-1]
-                at += 1
-            elif code == 0x51:  # BINPERSID
-                stack[-1] = persistent(stack[-1])
-                at += 1
-            elif code == 0x86:  # TUPLE2
-                stack[-1] = stack.pop(-2), stack[-1]
-                at += 1
-            elif code == 0x85:  # TUPLE1
-                stack[-1] = (stack[-1],)
-                at += 1
-            elif code == 0x89 or code == 0x29:  # NEWFALSE, EMPTY_TUPLE
-                stack.append(False if code == 0x89 else ())
-                at += 1
-            elif code == 0x4D:  # BININT2
-                stack.append(data[at + 1] | data[at + 2] << 8)
-                at += 3
-            elif code == 0x5D:  # EMPTY_LIST
-                stack.append([])
-                at += 1
-            elif code == 0x61 and type(stack[-2]) is list:  # APPEND
-                stack[-2].append(stack.pop())
-                at += 1
-            else:
-                break
-    except (LookupError, UnicodeDecodeError, FormatError):
-        pass  # The stack has not changed, and the machine will meet the same opcode.
-    m.position, m.stack = at, stack
+def call(self: MeteredCalls, f: Any, args: Any, plain: Any = MeteredCalls.call) -> object:
+    """Nearly every call in a large file makes a plain tensor, or the empty dict of its hooks."""
+    if type(f) is Global and type(args) is tuple:
+        if not args and f.full_name == "collections.OrderedDict":
+            return OrderedDict()
+        if len(args) == 6 and f.full_name == "torch._utils._rebuild_tensor_v2" and _is_regular(*args):
+            storage, offset, size, stride, _, _ = args
+            self.budget.spend(6 + 2 * len(size))
+            return DenseTensor(storage.dtype, size, stride, storage=storage, offset=offset)
+    return plain(self, f, args)
+
+
+def _is_regular(storage: Any, offset: Any, size: Any, stride: Any, requires_grad: Any, hooks: Any) -> bool:
+    if type(storage) is not Storage or storage.retypes or requires_grad is not False or type(hooks) is not OrderedDict:
+        return False
+    if hooks or type(size) is not tuple or type(stride) is not tuple or not len(size) == len(stride) <= 64:
+        return False
+    for number in (offset, *size, *stride):
+        if type(number) is not int or not 0 <= number < 0x8000_0000_0000_0000:
+            return False
+    return True
+
+
+def resolve(self: ArchiveStorages, identifier: Any, plain: Any = ArchiveStorages.resolve) -> Any:
+    """Nearly every id is the first mention of a storage, whose record is stored in a sound zip."""
+    archive, known = self.archive, self.table.by_key
+    if type(identifier) is tuple and len(identifier) == 5 and type(archive) is ZipArchive and not archive.duplicates:
+        tag, cls, key, location, count = identifier
+        if tag == "storage" and type(cls) is Global and type(key) is type(location) is str and type(count) is int:
+            dtype, member = STORAGE_CLASSES.get(cls.name), archive.by_name.get(fold(self.record_name(key)))
+            if dtype and member and key not in known and member.method == STORED and not member.flags & ENCRYPTED:
+                room = archive.body.end - archive.body.start - LOCAL.size - member.header_offset
+                if 0 <= (nbytes := count * dtype.size) <= member.size == member.stored_size <= room:
+                    known[key] = Storage(dtype.name, nbytes, location, partial(archive.open, member), self.byteorder)
+                    return known[key]
+    return plain(self, identifier)
+
+
+def converted(data: bytes, source: DType, target: DType) -> Any:
+    """ml_dtypes takes most of a second to import, and the one conversion that real files ask for only drops zeros."""
+    exact = (source.name, target.name) == ("float32", "bfloat16") and not (data[0::4] + data[1::4]).strip(b"\0")
+    if exact and b"\x7f" not in data[3::4] and b"\xff" not in data[3::4]:  # Then none is a NaN.
+        return memoryview(data).cast("H")[1::2].tobytes()
+    return import_module(content.__name__).converted(data, source, target)
+
+
+def write_summed(self: ZipOutput, chunk: bytes | memoryview, crc: int, plain: Any = ZipOutput.write_summed) -> Any:
+    """Summing takes as long as writing, so a second core does it."""
+    if len(chunk) < 1 << 20:
+        return plain(self, chunk, crc)
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        summed = pool.submit(zlib.crc32, chunk, crc)
+        self._write(chunk)
+        return summed.result()
 
 
 @contextmanager
@@ -93,3 +179,16 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_running:
             gc.enable()
+
+
+for owner, name, quicker in (
+    (base, "Machine", QuickMachine),
+    (MeteredCalls, "call", call),
+    (ArchiveStorages, "resolve", resolve),
+    (content, "converted", converted),
+    (ZipOutput, "write_summed", write_summed),
+    (reading, "load", collector_paused()(reading.load)),
+    (naming, "listing", collector_paused()(naming.listing)),
+):
+    assert isinstance(owner, Deferred) or hasattr(owner, name), f"the shortcut for {name} has nothing to replace"
+    setattr(owner, name, quicker)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ptformat.errors import FormatError
+from ptformat.errors import require
 from ptformat.limits import Budget
 
 MUTABLE, HASHED_WITH_THEIR_ITEMS = (list, dict, set, bytearray), (tuple, frozenset)
@@ -15,13 +15,14 @@ class Global:
 
     module: str
     name: str
-    dotted: str = field(init=False, repr=False, compare=False)
+    full_name: str = field(init=False, repr=False, compare=False)
+    """Made once, since a file can call a very long name again and again."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "dotted", f"{self.module}.{self.name}")
+        object.__setattr__(self, "full_name", f"{self.module}.{self.name}")
 
     def __str__(self) -> str:
-        return self.dotted
+        return self.full_name
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -41,7 +42,7 @@ class Record:
 
     @property
     def name(self) -> str:
-        """The dotted name of the class or function; empty if another record stands in its place."""
+        """The full name of the class or function; empty if another record stands in its place."""
         return str(self.callable) if isinstance(self.callable, Global) else ""
 
     def __repr__(self) -> str:
@@ -83,11 +84,11 @@ def attributes(state: object) -> dict[Any, Any] | None:
 def as_key(value: object, budget: Budget) -> object:
     """Check that `value` can be a key or a set member, and pay for hashing it."""
     if type(value) is str or (type(value) is int and value.bit_length() < 60):
-        return value
+        return value  # A file cannot make the hashes of these collide.
     level, depth = [value], 0
     while level:
-        if any(issubclass(kind, MUTABLE) for kind in set(map(type, level))):
-            raise FormatError("pickle.key", "a key or set member holds a list, dict, set or bytearray")
+        mutable = any(issubclass(kind, MUTABLE) for kind in set(map(type, level)))
+        require(not mutable, "pickle.key", "a key or set member holds a list, dict, set or bytearray")
         nested = [item for item in level if isinstance(item, HASHED_WITH_THEIR_ITEMS)]
         budget.spend(sum(map(len, nested)) + sum(item.bit_length() >> 8 for item in level if type(item) is int))
         depth += 1

@@ -8,8 +8,9 @@ from hypothesis.errors import InvalidArgument
 
 import ptformat
 from ptformat_conformance import strategies
-from ptformat_conformance.generator.encoding import CHOICES, CONTAINERS
+from ptformat_conformance.generator.encoding import CHOICES
 from ptformat_conformance.generator.model import tensor
+from ptformat_conformance.model.containers import CONTAINERS
 from tests import PROJECT
 
 QUICK = settings(

@@ -1,20 +1,19 @@
 """What the corpus's score does not show: the rule of each error, the listing, and the library's surface."""
 
 import io
+import json
 import pickle
+import shutil
 import subprocess
 import sys
-from collections import OrderedDict
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import ptformat
-from ptformat.pickle import machine
-from ptformat.pickle.calls import Calls
+from ptformat.pickle import calls
 from ptformat.records import ZipReader
-from ptformat.spans import Span
 from ptformat.tensors import content
 from ptformat.tensors.dtypes import DTYPES
 from ptformat_conformance.model.corpus import frozen_corpus
@@ -74,19 +73,29 @@ def test_resources_are_listed_and_code_is_text():
     assert ptformat.resources(path("core/one-tensor")) == []
 
 
-def test_the_shortcuts_mean_what_the_machine_means():
-    def run(data, steps):
-        try:
-            value, rest = machine.run(Span.of(data), Calls(ptformat.Limits()), steps)
-            return ptformat.canonical(value), len(rest)
-        except ptformat.FormatError as error:
-            return str(error)
+@pytest.mark.parametrize("bug", [IndexError, KeyError, TypeError])
+def test_a_bug_inside_a_reconstructor_is_not_taken_for_a_fault_of_the_file(monkeypatch, bug):
+    def rebuild_parameter(tensor, requires_grad, hooks):
+        raise bug("ours")
 
-    pickles = [case.path.read_bytes() for case in CORPUS.cases() if case.profile == "bare-pickle"]
-    sample = pickle.dumps([OrderedDict(), ("é", 300), (1,), (), False, ("a", "a", 2, 3), list(map(str, range(300)))], 2)
-    pickles += [sample[:at] + sample[at + 1 :] for at in range(90)] + [sample[:at] for at in range(90)]
-    for data in (data + padding for data in pickles if len(data) < 5000 for padding in (b"", b"......")):
-        assert run(data, machine.STEPS) == run(data, dict(machine.STEPS))
+    monkeypatch.setitem(calls.RECONSTRUCTORS, "torch._utils._rebuild_parameter", rebuild_parameter)
+    for padding in (b"", b"N0" * 8):  # Near the end of a pickle, no shortcut is taken.
+        with pytest.raises(bug, match="ours"):
+            ptformat.load(b"ctorch._utils\n_rebuild_parameter\n(NNNtR" + padding + b".")
+
+
+def test_a_folder_is_told_apart_in_the_order_of_the_specification(tmp_path):
+    def names(**options):
+        return [row.name for row in ptformat.listing(ptformat.load(tmp_path, **options))]
+
+    ptformat.save({"sharded": np.ones(1), "other": np.ones(1)}, tmp_path / "shard.bin")
+    for index, name in (("pytorch_model.bin.index.json", "sharded"), ("adapter.bin.index.json", "other")):
+        (tmp_path / index).write_text(json.dumps({"weight_map": {name: "shard.bin"}}))
+    assert names() == ["sharded"]
+    case = next(c for c in CORPUS.cases() if c.data["container"] == "distributed" and c.verdict == "load")
+    shutil.copytree(case.path, tmp_path, dirs_exist_ok=True)
+    assert names() == names(resource=".metadata") == [row["name"] for row in case.expect["tensors"]]
+    assert names(resource="adapter.bin.index.json") == ["other"]
 
 
 def test_an_unknown_object_is_an_inert_record():
@@ -146,9 +155,16 @@ def test_the_reference_imports_neither_the_suite_nor_torch_nor_pythons_unpickler
     subprocess.run([sys.executable, "-c", script, path("core/state-dict")], check=True)
 
 
-def test_a_device_tensor_is_rounded_to_bfloat16_as_ml_dtypes_rounds():
-    upper = np.arange(1 << 16, dtype="u4") << 16
-    values = np.concatenate([upper | low for low in (0, 0x7FFF, 0x8000, 0x8001)]).view("f4")
-    values = values[~np.isnan(values)]
-    got = content.converted(values.tobytes(), DTYPES["float32"], DTYPES["bfloat16"])
-    assert got == values.astype(ml_dtypes.bfloat16).tobytes()
+def test_a_device_tensor_is_rounded_to_the_nearest_bfloat16_with_ties_to_even():
+    rounded = {0x3F807FFF: 0x3F80, 0x3F808000: 0x3F80, 0x3F808001: 0x3F81, 0x3F818000: 0x3F82, 0xFF7FFFFF: 0xFF80}
+    got = content.converted(np.array([*rounded], "<u4").tobytes(), DTYPES["float32"], DTYPES["bfloat16"])
+    assert np.frombuffer(got, "<u2").tolist() == [*rounded.values()]
+
+
+@pytest.mark.parametrize("dtype", ["complex32", "bcomplex32"])
+def test_half_precision_complex_numbers_are_pairs_where_ml_dtypes_has_no_such_type(monkeypatch, dtype):
+    monkeypatch.delattr(ml_dtypes, dtype, raising=False)
+    monkeypatch.delitem(np.sctypeDict, dtype, raising=False)
+    case = CORPUS.case(f"tensors/dtype-{dtype}")
+    array = ptformat.load(case.path)["value"].numpy()
+    assert (array.dtype.names, array.tobytes().hex()) == (("real", "imag"), case.expect["tensors"][0]["data"])

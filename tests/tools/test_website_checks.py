@@ -9,7 +9,8 @@ import pytest
 from ptformat.pickle import calls, machine
 from ptformat.tensors import dtypes
 from ptformat_conformance.model.corpus import Case
-from ptformat_conformance.model.elements import LAYOUTS, decode
+from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.elements import decode
 from website import checks
 from website.catalogue import catalogue
 from website.citations import citations
@@ -135,7 +136,7 @@ def test_an_opcode_with_the_wrong_byte_is_found():
     assert "the opcode BINFLOAT 48 is in the specification, but not in the reference" in new_problems(site)
 
 
-@pytest.mark.parametrize("dtype", [name for name in LAYOUTS if re.fullmatch(r"b?float16|float8_e[45].*", name)])
+@pytest.mark.parametrize("dtype", [name for name in DTYPES if re.fullmatch(r"b?float16|float8_e[45].*", name)])
 def test_the_formula_for_floats_gives_every_value(dtype):
     row = re.search(
         rf"^\| {dtype} \| (\d+) \| (\d+) \| (\d+) \| (.*?) \|", catalogue().chapters["dtypes"], re.MULTILINE
@@ -149,5 +150,5 @@ def test_the_formula_for_floats_gives_every_value(dtype):
         values = np.where(exponent == exponent.max(), np.where(fraction, np.nan, (-1.0) ** sign * np.inf), values)
     values[[int(pattern, 16) for pattern in re.findall("`(..)`", row[4])]] = np.nan
     with np.errstate(invalid="ignore"):
-        actual = decode(dtype, patterns.astype(f"<u{LAYOUTS[dtype].itemsize}").tobytes()).astype(float)
+        actual = decode(dtype, patterns.astype(f"<u{DTYPES[dtype].size}").tobytes()).astype(float)
     np.testing.assert_array_equal(values, actual)

@@ -34,7 +34,7 @@ def everything() -> list[Thing]:
             "coverage",
             STAMPS,
             _cases_and("reference/ptformat"),
-            lambda: runs.coverage_figures(runs.run("corpus_coverage")),
+            lambda: runs.coverage_figures(runs.run("corpus_coverage", may_fail=True)),  # A missed target is a figure.
         ),
         _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows(), STAMPS.figures("mutants"))),
         _page("docs/corpus.md", lambda: figures.corpus_page(frozen_corpus())),

@@ -14,7 +14,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 LINES_SHOWN = 40
 
 
-def run(module: str, *arguments: str) -> str:
+def run(module: str, *arguments: str, may_fail: bool = False) -> str:
     path = os.pathsep.join(str(PROJECT / folder) for folder in ("reference", "conformance", "corpus", "tools"))
     done = subprocess.run(
         [sys.executable, "-m", module, *arguments],
@@ -23,7 +23,7 @@ def run(module: str, *arguments: str) -> str:
         env=os.environ | {"PYTHONPATH": path, "PYTHONIOENCODING": "utf-8"},
         encoding="utf-8",
     )
-    if done.returncode:
+    if done.returncode and not may_fail:
         said = [f"`python -m {' '.join([module, *arguments])}` failed", *done.stdout.splitlines()[-LINES_SHOWN:]]
         raise CannotDerive("\n  ".join(said))
     return done.stdout

@@ -9,7 +9,7 @@ import numpy as np
 
 from mutants.switches import bug, require
 from mutants.views import CLASSES, Block, Reconstructors, View, view_of
-from ptformat_conformance.model.elements import LAYOUTS
+from ptformat_conformance.model.elements import layout
 
 PREFIXES = ("Double", "Float", "Half", "Long", "Int", "Short", "Char", "Byte")
 
@@ -40,15 +40,15 @@ def from_numbers(dtype: str, device: str, numbers: Any = ()) -> View:
         require(even, "ragged", unless="early: measures only the first row of numbers")
         level = [item for row in level for item in row]
     require(shape and all(isinstance(number, int | float) for number in level), "no numbers")
-    if LAYOUTS[dtype].kind != "f":
-        bounds = np.iinfo(LAYOUTS[dtype])
+    if layout(dtype).kind != "f":
+        bounds = np.iinfo(layout(dtype))
         require(all(isinstance(number, int) for number in level), "no integers")
         fits = all(bounds.min <= number <= bounds.max for number in level)
         require(fits, "out of range", unless="early: a number that does not fit wraps round")
         array = np.array([number % 2**64 for number in level], np.uint64)
     else:
         array = np.array(level)
-    return view_of(np.resize(array.astype(LAYOUTS[dtype]), shape), dtype, device)
+    return view_of(np.resize(array.astype(layout(dtype)), shape), dtype, device)
 
 
 def storage_from_numbers(dtype: str, device: str, *numbers: Any) -> Block:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from mutants.switches import bug, require
 from ptformat import Global, Tensor
-from ptformat_conformance.model.elements import LAYOUTS
+from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.elements import layout
 
 CLASSES = {
     "Double": "float64",
@@ -33,7 +34,7 @@ CLASSES = {
     "QUInt4x2": "quint4x2",
     "QUInt2x4": "quint2x4",
 }
-CPP_CLASSES = {name.capitalize(): name for name in LAYOUTS if name.startswith(("float8", "float4", "bits"))}
+CPP_CLASSES = {name.capitalize(): name for name in DTYPES if name.startswith(("float8", "float4", "bits"))}
 CPP_CLASSES |= {"UInt16": "uint16", "UInt32": "uint32", "UInt64": "uint64", "ComplexHalf": "complex32"}
 NAN_BITS = {"float16": (0x7C00, 0x200), "bfloat16": (0x7F80, 0x40), "float32": (0x7F800000, 0x400000)}
 """The exponent, and the bit that makes a NaN quiet."""
@@ -60,11 +61,11 @@ class Block:
 
     @property
     def width(self) -> int:
-        return LAYOUTS[self.dtype].itemsize
+        return DTYPES[self.dtype].size
 
     @classmethod
     def whole(cls, dtype: str, data: bytes, device: str = "cpu", big_endian: bool = False) -> Self:
-        return cls(dtype, len(data) // LAYOUTS[dtype].itemsize, device, data, big_endian)
+        return cls(dtype, len(data) // DTYPES[dtype].size, device, data, big_endian)
 
 
 def class_dtype(storage_class: Global) -> str:
@@ -99,7 +100,7 @@ def row_major(shape: Sequence[int]) -> tuple[int, ...]:
 
 def zeros(shape: Sequence[int], dtype: str) -> NDArray[Any]:
     require(prod(shape) < 1 << 24, "too large")
-    return np.zeros(shape, LAYOUTS[dtype])
+    return np.zeros(shape, layout(dtype))
 
 
 def view_of(array: NDArray[Any], dtype: str, device: str) -> "View":
@@ -111,7 +112,7 @@ def converted(data: bytes, dtype: str) -> bytes:
     if dtype == "int64" and bug("dtypes: int64 elements pass through doubles"):
         return np.frombuffer(data, "<i8").astype(float).clip(max=2.0**63 - 1024).astype("<i8").tobytes()
     if dtype in NAN_BITS and bug("dtypes: floats pass through a wider type, which makes NaNs quiet"):
-        (exponent, quiet), bits = NAN_BITS[dtype], np.frombuffer(data, f"<u{LAYOUTS[dtype].itemsize}").copy()
+        (exponent, quiet), bits = NAN_BITS[dtype], np.frombuffer(data, f"<u{DTYPES[dtype].size}").copy()
         bits[bits & (exponent | 2 * quiet - 1) > exponent] |= quiet
         return bits.tobytes()
     return data
@@ -160,7 +161,7 @@ class View(Tensor):
         block, count = self.block, self.block.count
         if block.root and bug("legacy: checks a tensor against the root of its storage view"):
             count = block.root.count - block.start
-        room, spare = divmod(count * block.width, LAYOUTS[self.dtype].itemsize)
+        room, spare = divmod(count * block.width, DTYPES[self.dtype].size)
         return room + 1 if spare and bug("dtypes: spare bytes of an untyped storage count as an element") else room
 
     def _stored(self) -> bytes:
@@ -171,7 +172,7 @@ class View(Tensor):
         require(prod(self.shape) < 1 << 24, "too large", unless="safety: expands a view of any size")
         if 0 in self.shape:
             return b""
-        width, block = LAYOUTS[self.dtype].itemsize, self.block
+        width, block = DTYPES[self.dtype].size, self.block
         data = self._stored()
         items = np.frombuffer(data[: len(data) - len(data) % width], np.uint8).reshape(-1, width)
         # As in C, a missed check reads what happens to be there.
@@ -187,7 +188,7 @@ class View(Tensor):
         return converted(self._flagged(items.copy(), halves).tobytes(), self.dtype)
 
     def array(self) -> NDArray[Any]:
-        return np.frombuffer(self.tobytes(), LAYOUTS[self.dtype]).reshape(self.shape)
+        return np.frombuffer(self.tobytes(), layout(self.dtype)).reshape(self.shape)
 
     def _positions(self, width: int) -> NDArray[np.int64]:
         shape, strides, offset = self.shape, self.strides, self.offset
@@ -245,7 +246,7 @@ class View(Tensor):
         if neg and conj and bug("flags: applies only one of two flags"):
             conj = False
         if neg and "int" in self.dtype and not bug("flags: negates integers by their sign bit"):
-            return -items.view(LAYOUTS[self.dtype])
+            return -items.view(layout(self.dtype))
         if neg and halves == 2:
             items[:, items.shape[1] // 2 - 1] ^= 0x80
         if neg != conj:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Set
 
 from ptformat.pickle import calls, machine, standard_types
-from ptformat.tensors import dtypes, numpy_values
+from ptformat.tensors import dense, dtypes, early, numpy_values
 from ptformat_conformance.model.corpus import Case
 from website.catalogue import Catalogue
 from website.rule_index import rule_texts
@@ -77,8 +77,8 @@ def differing_dtypes(site: Catalogue) -> Iterator[str]:
 def unspecified_functions(site: Catalogue) -> Iterator[str]:
     """Each name that the reference gives a meaning has to stand in the first column of a table."""
     first_cells = " ".join(re.findall(r"^\|([^|]*)\|", "\n".join(site.chapters.values()), re.MULTILINE))
-    names = {*calls.RECONSTRUCTORS, *calls.FROM_TYPE, *standard_types.STANDARD_CALLS, *numpy_values.ARRAY_MAKERS}
-    for name in sorted(names):
+    names = {*calls.RECONSTRUCTORS, *dense.FROM_TYPE, *standard_types.STANDARD_TYPES, *numpy_values.ARRAY_MAKERS}
+    for name in sorted(names - early.CLASSES.keys()):
         if f"`{name}`" not in first_cells:
             yield f"the function {name} is in the reference, but not in the specification"
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-RULE_ID = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+")
+# An error's code may add a clause.
+RULE_ID = re.compile(r"([a-z0-9-]+\.[a-z0-9-]+)(:[a-z-]*)?")
 
 
 class Citation(NamedTuple):
@@ -34,7 +35,7 @@ def citations(sources: dict[str, str]) -> list[Citation]:
         certain = {id(argument) for node in nodes for argument in _rule_arguments(node, positions)}
         for node in nodes:
             if isinstance(node, ast.Constant) and isinstance(node.value, str) and RULE_ID.fullmatch(node.value):
-                found.append(Citation(node.value, path, node.lineno, id(node) in certain))
+                found.append(Citation(node.value.partition(":")[0], path, node.lineno, id(node) in certain))
     return sorted(found)
 
 

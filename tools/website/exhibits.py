@@ -6,7 +6,8 @@ from math import prod
 
 from ptformat_conformance.diagnosis.annotation import Piece, Section, annotate
 from ptformat_conformance.model.corpus import Case, Json
-from ptformat_conformance.model.elements import LAYOUTS, decode
+from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.elements import decode
 from ptformat_conformance.model.json_text import readable_json
 
 MOST_PIECES = 400
@@ -47,7 +48,7 @@ class Exhibit:
             return f"too many to list: a view with the strides {row['view']['strides']}"
         if row["data"] is None:
             return "no data"
-        first = bytes.fromhex(row["data"][: 2 * MOST_ELEMENTS * LAYOUTS[row["dtype"]].itemsize])
+        first = bytes.fromhex(row["data"][: 2 * MOST_ELEMENTS * DTYPES[row["dtype"]].size])
         shown = ", ".join(map(str, decode(row["dtype"], first)))
         return shown + ", …" * (prod(row["shape"]) > MOST_ELEMENTS)
 

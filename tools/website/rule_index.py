@@ -3,9 +3,7 @@
 import re
 from pathlib import Path
 
-from ptformat_conformance.model.atomic_write import write_atomically
-from ptformat_conformance.model.corpus import Json, cases_folder
-from ptformat_conformance.model.json_text import readable_json
+from ptformat_conformance.model.corpus import Json
 
 PROJECT = Path(__file__).parents[2]
 SPEC = PROJECT / "spec"
@@ -35,9 +33,3 @@ def read_rules(chapters: dict[str, str]) -> dict[str, Json]:
 def rule_texts(chapters: dict[str, str]) -> dict[str, str]:
     """The whole of each rule, without its options."""
     return {identifier: body for text in chapters.values() for _, identifier, body in WHOLE_RULE.findall(text)}
-
-
-if __name__ == "__main__":
-    write_atomically(
-        cases_folder() / "rules.json", readable_json({"format": 1, "rules": read_rules(read_chapters())}) + "\n"
-    )

@@ -1,6 +1,8 @@
 """`ptformat ls`: a row for each tensor."""
 
 import argparse
+import hashlib
+import json
 import sys
 import unicodedata
 from math import prod
@@ -23,22 +25,16 @@ def run(options: argparse.Namespace) -> int:
         names = ptformat.resources(source(options.file), limits=options.limits)
         if not names and not options.json:
             print("this file has no resources", file=sys.stderr)
-        for line in [as_json(names)] if options.json else names:
+        for line in [json.dumps(names)] if options.json else names:
             print(printable(line))
         return 0
     value = ptformat.load(source(options.file), resource=options.resource, limits=options.limits)
     rows = [describe(row, options) for row in ptformat.listing(value, options.limits)]
     if options.json:
-        print("[" + ",".join(f"\n{as_json(row)}" for row in rows) + "\n]")
+        print("[" + ",".join(f"\n{json.dumps(row)}" for row in rows) + "\n]")
     else:
         print(table(rows))
     return 0
-
-
-def as_json(value: object) -> str:
-    import json
-
-    return json.dumps(value)
 
 
 def describe(row: ptformat.Row, options: argparse.Namespace) -> dict[str, Any]:
@@ -49,8 +45,6 @@ def describe(row: ptformat.Row, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def sha256(tensor: ptformat.Tensor, limits: ptformat.Limits) -> str | None:
-    import hashlib
-
     return hashlib.sha256(tensor.tobytes(limits)).hexdigest() if tensor.has_content else None
 
 

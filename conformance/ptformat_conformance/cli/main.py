@@ -1,8 +1,6 @@
 """Arguments, exit statuses and error messages of the `ptformat` command."""
 
 import argparse
-import atexit
-import gc
 import importlib
 import io
 import os
@@ -39,7 +37,6 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # A last search for garbage would be a tenth of a short run.
     options = parse(sys.argv[1:] if arguments is None else arguments)
     file = getattr(options, "file", options.command)
     if isinstance(sys.stdout, io.TextIOWrapper):

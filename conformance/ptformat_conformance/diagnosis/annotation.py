@@ -13,12 +13,20 @@ from collections.abc import Generator, Iterator
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
-from ptformat.containers.zip import DEFLATED, Member, ZipArchive
-from ptformat.errors import FormatError, brief, printable
-from ptformat.limits import Limits
-from ptformat.pickle.calls import Calls
-from ptformat.spans import Span
-from ptformat.tensors.storages import Storage, is_count, parse_storage_id
+from ptformat.inspection import (
+    DEFLATED,
+    FormatError,
+    Limits,
+    Member,
+    Span,
+    ZipArchive,
+    brief,
+    first_row,
+    is_key,
+    legacy_layout,
+    printable,
+)
+from ptformat_conformance.diagnosis.survey import Survey
 
 Data = bytes | mmap.mmap
 
@@ -27,7 +35,6 @@ OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 # The width of the length that precedes an operand, by pickletools' code for it.
 LENGTH_WIDTHS = {-2: 1, -3: 4, -4: 4, -5: 8}
 LEGACY_PICKLES = ("magic", "version", "system-info", "object", "keys")
-MAGIC_NUMBER = re.compile(rb"\x8a\x0a\x6c\xfc\x9c\x46|119547037146038801333356")
 # A field's width is a number, or the name of the field that holds it.
 ZIP_STRUCTURES = {
     b"PK\3\4": "local header: 2 version, 2 flags, 2 method, 4 time, 4 CRC, 4 stored size, 4 size, 2 name length, "
@@ -71,16 +78,17 @@ class Section(NamedTuple):
 
 def annotate(data: Data, most: int = 2000) -> list[Section]:
     """The sections of a file, with at most `most` pieces in each, and at most `most` pickles."""
-    if ZIP_SIGNATURE.match(data):
-        return _zip_sections(data, most)
-    if data[:8] == b"PYTORCH1":
-        return [_section("layout", "flat container", None, _flat(data), most)]
-    if data[257:262] == b"ustar" and data[0] != 0x80:
-        return [_section("layout", "tar archive", None, _tar(data), most)]
-    if MAGIC_NUMBER.search(data[:32]):
-        return _legacy_sections(data, most)
-    if len(data) and data[0] in OPCODES:
-        return [_section("pickle", "pickle", None, instructions(data), most)]
+    match first_row(Span.of(data)).name:
+        case "zip":
+            return _zip_sections(data, most)
+        case "flat":
+            return [_section("layout", "flat container", None, _flat(data), most)]
+        case "tar":
+            return [_section("layout", "tar archive", None, _tar(data), most)]
+        case "legacy":
+            return _legacy_sections(data, most)
+        case "pickle" | "distributed":
+            return [_section("pickle", "pickle", None, instructions(data), most)]
     return [_section("layout", "file", None, iter([_piece(data, 0, len(data), "content", _text(data[:81]))]), most)]
 
 
@@ -195,27 +203,18 @@ def _legacy_sections(data: Data, most: int) -> list[Section]:
             layout.append(_piece(data, at, end, f"pickle: {name}", f"{end - at} bytes"))
             pickles.append(_section("pickle", name, None, instructions(data, at), most))
         at = end
-    sizes = _element_sizes(Span.of(data).after(layout[3].offset)) if len(layout) == len(LEGACY_PICKLES) else []
+    sizes = _element_sizes(data)
     return [_section("layout", "legacy container", None, chain(layout, _blocks(data, at, sizes)), most), *pickles]
 
 
-def _element_sizes(object_and_keys: Span) -> list[tuple[str, int]]:
+def _element_sizes(data: Data) -> list[tuple[str, int]]:
     """Each listed key with the size of its elements, for as long as the object's pickle tells it."""
-    sizes: dict[str, int] = {}
-
-    def resolve(identifier: object) -> object:
-        match identifier:
-            case ("module", module_class, *_):
-                return module_class
-        parsed = parse_storage_id(identifier)
-        sizes.setdefault(parsed.key, parsed.dtype.size)
-        return Storage(parsed.dtype.name, parsed.nbytes, parsed.location, lambda: Span.of(b""))
-
-    try:
-        keys, _ = Calls(SMALL).unpickle(Calls(SMALL, resolve).unpickle(object_and_keys)[1])
-    except FormatError:
-        return []
-    listed = (str(key) if isinstance(key, str) or is_count(key) else "" for key in keys) if type(keys) is list else ()
+    found = Survey(SMALL, None, None)
+    with found.noting_faults():
+        legacy_layout.Legacy(Span.of(data), found).load()
+    sizes = {m.parsed.key: m.parsed.dtype.size for pickle in found.pickles for m in reversed(pickle.mentions)}
+    keys = next((pickle.value for pickle in found.pickles if pickle.part == "keys"), None)
+    listed = (str(key) if is_key(key) else "" for key in keys) if type(keys) is list else ()
     return [(key, sizes[key]) for key in takewhile(sizes.__contains__, listed)]
 
 

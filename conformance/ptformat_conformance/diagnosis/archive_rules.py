@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ptformat.containers.zip import DEFLATED, END, END_SIGNATURE, STORED, ZipArchive
-from ptformat.errors import FormatError, brief
-from ptformat.recovery.wrappers import LANDMARKS
+from ptformat.inspection import BY_RECORDS, DEFLATED, STORED, FormatError, ZipArchive, brief, zip_profile
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.members import (
     ALIGNMENT,
@@ -39,7 +37,7 @@ def archive_findings(survey: Survey) -> Iterator[Finding]:
     for archive in survey.archives:
         yield from _irregularities(archive)
         # The early exported programs have no folder.
-        if any(name in archive for name in LANDMARKS) and "serialized_state_dict.pt" not in archive:
+        if any(name in archive for name in BY_RECORDS) and "serialized_state_dict.pt" not in archive:
             yield from _names(archive)
     for pickle in survey.pickles:
         if pickle.role == "checkpoint" and pickle.archive:
@@ -50,8 +48,11 @@ def archive_findings(survey: Survey) -> Iterator[Finding]:
 
 def _irregularities(archive: ZipArchive) -> Iterator[Finding]:
     _, comment, trailing = ending(archive)
-    at = len(archive.span) - trailing - comment - END.size
-    if END_SIGNATURE in archive.span.after(at + 1).tobytes()[: len(END_SIGNATURE) - END.size]:
+    at = len(archive.span) - trailing - comment - zip_profile.END.size
+    if (
+        zip_profile.END_SIGNATURE
+        in archive.span.after(at + 1).tobytes()[: len(zip_profile.END_SIGNATURE) - zip_profile.END.size]
+    ):
         message = "what follows the end record looks like another, and torch takes it for the real one"
         yield refusal("zip.trailer", message, archive.span.record, at)
     elif at < max(0, len(archive.span) - SEARCH_BLOCK) % (SEARCH_BLOCK - 3):

@@ -5,10 +5,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
 
-from ptformat.containers.zip import GREATEST_INFLATION, STORED, Member, ZipArchive
-from ptformat.errors import FormatError
-from ptformat.tensors.kinds import DenseTensor, SparseTensor, Tensor
-from ptformat.tensors.storages import Storage
+from ptformat.inspection import (
+    STORED,
+    DenseTensor,
+    FormatError,
+    Member,
+    SparseTensor,
+    Storage,
+    Tensor,
+    ZipArchive,
+    zip_profile,
+)
 from ptformat_conformance.diagnosis.archive_rules import archive_findings
 from ptformat_conformance.diagnosis.findings import (
     ERROR,
@@ -59,7 +66,8 @@ def bytes_to_sum(survey: Survey) -> int:
 def _limit_work(archive: ZipArchive) -> None:
     """Members can overlap, so a small archive can ask for any amount of inflating and summing."""
     sizes = (
-        min(member.size, GREATEST_INFLATION * min(member.stored_size, len(archive.span))) for member in archive.members
+        min(member.size, zip_profile.GREATEST_INFLATION * min(member.stored_size, len(archive.span)))
+        for member in archive.members
     )
     archive.limits.enforce_inflation(sum(sizes), len(archive.span))
 

@@ -1,7 +1,4 @@
-"""Which cases of the corpus have each feature. The table is shipped, so that `explain` need not read the corpus.
-
-After a change to the corpus or to the features: python -m ptformat_conformance.diagnosis.feature_table
-"""
+"""Which cases of the corpus have each feature. The table is shipped, so that `explain` need not read the corpus."""
 
 import json
 from collections.abc import Iterable
@@ -10,9 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from ptformat_conformance.diagnosis.features import features
-from ptformat_conformance.diagnosis.survey import Survey, survey
-from ptformat_conformance.model.atomic_write import write_atomically
-from ptformat_conformance.model.corpus import Case, frozen_corpus, read_json
+from ptformat_conformance.diagnosis.survey import Survey
+from ptformat_conformance.model.corpus import Case, read_json
 
 FORMAT = 1
 PATH = Path(__file__).with_suffix(".json")
@@ -50,7 +46,3 @@ def shipped_table() -> FeatureTable:
     table = read_json(PATH)
     having = {feature: int(mask, 16) for feature, mask in table["having"].items()}
     return FeatureTable(table["cases"], having, int(table["core"], 16))
-
-
-if __name__ == "__main__":
-    write_atomically(PATH, table_text((c, survey(c.entry)) for c in frozen_corpus().cases() if is_evidence(c)))

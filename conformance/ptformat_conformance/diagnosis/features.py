@@ -8,14 +8,11 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
-from ptformat.containers.zip import STORED, ZipArchive
-from ptformat.naming import Path
-from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
-from ptformat.values import Global, Record
+from ptformat.inspection import STORED, DenseTensor, Global, Path, Record, Tensor, ZipArchive, contiguous_strides
 from ptformat_conformance.diagnosis import members
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.diagnosis.survey import Pickle, Survey
+from ptformat_conformance.model.dtypes import DTYPES
 
 WORDS = {
     "deflated-storage": "compressed storages",

@@ -1,9 +1,8 @@
 """One broken rule, at one place."""
 
-import re
 from typing import NamedTuple
 
-from ptformat.errors import FormatError
+from ptformat.inspection import FormatError
 
 ERROR, WARNING = "error", "warning"
 
@@ -28,27 +27,21 @@ class Finding(NamedTuple):
         return {"rule": self.rule, "message": self.message, "record": self.record, "offset": self.offset}
 
 
-# Faults that torch reads past: a rule, and a pattern that picks them out of the reference's messages for it.
+# The codes of the faults that torch reads past.
 OVERLOOKED = {
-    "storage.consistent": "",
-    "zip.duplicate": "",
-    "pickle.protocol": "",
-    "legacy.keys": "listed twice|not listed",
-    "tensor.flags": "present and false",
-    "tensor.arguments": r"given \d+ as its elements",
-    "limits.refuse": "axes|'(nesting|repeats|expanded_bytes|inflated_bytes)'",
+    *("storage.consistent", "zip.duplicate", "pickle.protocol", "legacy.keys:twice", "legacy.keys:unlisted"),
+    *("tensor.flags:false", "tensor.arguments:count"),
+    *(f"limits.refuse:{limit}" for limit in ("axes", "nesting", "repeats", "expanded_bytes", "inflated_bytes")),
 }
 
 
 def of_fault(fault: FormatError) -> Finding:
-    overlooked = fault.rule in OVERLOOKED and re.search(OVERLOOKED[fault.rule], fault.message)
-    return Finding(ERROR, fault.rule, fault.message, fault.record, fault.offset, not overlooked)
+    return Finding(ERROR, fault.rule, fault.message, fault.record, fault.offset, fault.code not in OVERLOOKED)
 
 
 def of_storage_fault(fault: FormatError, inside_file: bool) -> Finding:
-    """torch does not notice that inflating a storage failed, nor that its data runs on into the directory."""
-    too_short = re.search(r"but to \d", fault.message)
-    overlooked = not too_short if fault.rule == "zip.deflate" else fault.rule == "zip.extent" and inside_file
+    """torch does not notice that inflating a storage failed, unless it ends early, nor that its data runs on."""
+    overlooked = fault.code == "zip.deflate" or (fault.code == "zip.extent" and inside_file)
     return of_fault(fault)._replace(stops_torch=not overlooked)
 
 

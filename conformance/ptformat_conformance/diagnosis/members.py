@@ -4,17 +4,7 @@ import mmap
 import struct
 from typing import NamedTuple
 
-from ptformat.containers.zip import (
-    END,
-    END_SIGNATURE,
-    LOCAL,
-    LOCAL_SIGNATURE,
-    LOCATOR_SIGNATURE,
-    NEEDS_ZIP64,
-    Member,
-    ZipArchive,
-)
-from ptformat.errors import FormatError
+from ptformat.inspection import FormatError, Member, ZipArchive, zip_profile
 
 DESCRIPTOR_FLAG = 0x8
 TORCH_PADDING = b"FB"
@@ -39,27 +29,29 @@ class Ending(NamedTuple):
 
 def local_header(archive: ZipArchive, member: Member) -> Local | None:
     try:
-        signature, name_length, extra_length = archive.span.unpack(LOCAL, member.header_offset, "", "")
-        fields = archive.span.part(member.header_offset + LOCAL.size, name_length + extra_length, "", "").tobytes()
+        signature, name_length, extra_length = archive.span.unpack(zip_profile.LOCAL, member.header_offset, "", "")
+        fields = archive.span.part(
+            member.header_offset + zip_profile.LOCAL.size, name_length + extra_length, "", ""
+        ).tobytes()
     except FormatError:
         return None
-    name, start = fields[:name_length].decode("utf-8", "surrogateescape"), member.header_offset + LOCAL.size
-    return Local(name, fields[name_length:], start + len(fields)) if signature == LOCAL_SIGNATURE else None
+    name, start = fields[:name_length].decode("utf-8", "surrogateescape"), member.header_offset + zip_profile.LOCAL.size
+    return Local(name, fields[name_length:], start + len(fields)) if signature == zip_profile.LOCAL_SIGNATURE else None
 
 
 def ending(archive: ZipArchive) -> Ending:
     data, end = archive.span.data, archive.span.end
     at = archive.directory.end
-    zip64 = data[at : at + 4] != END_SIGNATURE
+    zip64 = data[at : at + 4] != zip_profile.END_SIGNATURE
     if zip64:
-        at = data.find(END_SIGNATURE, data.find(LOCATOR_SIGNATURE, at + 56, end) + 20, end)
-    (comment,) = COMMENT_LENGTH.unpack_from(data, at + END.size - COMMENT_LENGTH.size)
-    return Ending(zip64, comment, max(0, end - at - END.size - comment))
+        at = data.find(zip_profile.END_SIGNATURE, data.find(zip_profile.LOCATOR_SIGNATURE, at + 56, end) + 20, end)
+    (comment,) = COMMENT_LENGTH.unpack_from(data, at + zip_profile.END.size - COMMENT_LENGTH.size)
+    return Ending(zip64, comment, max(0, end - at - zip_profile.END.size - comment))
 
 
 def has_zip64_fields(archive: ZipArchive) -> bool:
     """Whether an entry calls for one, which it does with a field of all ones."""
-    return NEEDS_ZIP64.to_bytes(4) in archive.directory.tobytes()
+    return zip_profile.NEEDS_ZIP64.to_bytes(4) in archive.directory.tobytes()
 
 
 def expect_scattered_reads(archive: ZipArchive) -> None:

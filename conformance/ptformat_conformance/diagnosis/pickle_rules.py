@@ -8,15 +8,13 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from encodings.aliases import aliases
 from functools import cache
+from itertools import groupby
 from math import prod
 
-from ptformat.errors import brief
-from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.early import EARLY_DTYPES
-from ptformat.tensors.kinds import DenseTensor
-from ptformat.values import Global
+from ptformat.inspection import DenseTensor, Global, brief
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.survey import Mention, Pickle, Survey
+from ptformat_conformance.model.dtypes import DTYPES, EARLY_DTYPES, STORAGE_CLASSES
 
 ALLOWED_OPCODES = {
     *("PROTO", "STOP", "MARK", "GLOBAL", "REDUCE", "NEWOBJ", "BUILD", "BINPERSID", "NONE", "NEWTRUE", "NEWFALSE"),
@@ -24,7 +22,8 @@ ALLOWED_OPCODES = {
     *("EMPTY_TUPLE", "TUPLE", "TUPLE1", "TUPLE2", "TUPLE3", "EMPTY_LIST", "APPEND", "APPENDS", "EMPTY_SET"),
     *("EMPTY_DICT", "SETITEM", "SETITEMS", "BINGET", "LONG_BINGET", "BINPUT", "LONG_BINPUT"),
 }
-TORCH_STORAGES = {dtype.storage_class for dtype in DTYPES.values() if dtype.storage_class} | {"UntypedStorage"}
+TORCH_STORAGES = {f"{name}Storage" for name in (*STORAGE_CLASSES.values(), "Untyped")}
+_EARLY = [STORAGE_CLASSES[name] for name in EARLY_DTYPES]
 _RECONSTRUCTORS = (
     *("tensor", "tensor_v2", "tensor_v3", "parameter", "parameter_with_state", "qtensor", "sparse_tensor"),
     *("nested_tensor", "meta_tensor_no_storage", "wrapper_subclass"),
@@ -49,19 +48,19 @@ ALLOWED_GLOBALS = frozenset(
         *(f"torch.{name}" for name in DTYPES),
         *(f"torch.{kind}{bits}" for kind in ("int", "uint") for bits in range(1, 8)),
         *(f"torch.{name}" for name in TORCH_STORAGES - {"UntypedStorage"}),
-        *(f"torch.cuda.{name}Storage" for name in (*EARLY_DTYPES, "BFloat16", "Bool", "ComplexFloat", "ComplexDouble")),
-        *(f"torch{device}.{name}Tensor" for device in ("", ".cuda") for name in (*EARLY_DTYPES, "BFloat16", "Bool")),
-        *(f"torch{device}.sparse.{name}Tensor" for device in ("", ".cuda") for name in (*EARLY_DTYPES, "BFloat16")),
+        *(f"torch.cuda.{name}Storage" for name in (*_EARLY, "BFloat16", "Bool", "ComplexFloat", "ComplexDouble")),
+        *(f"torch{device}.{name}Tensor" for device in ("", ".cuda") for name in (*_EARLY, "BFloat16", "Bool")),
+        *(f"torch{device}.sparse.{name}Tensor" for device in ("", ".cuda") for name in (*_EARLY, "BFloat16")),
     }
 )
 KNOWN_DEVICE = re.compile(r"meta|mps(:0)?|(cuda|xpu|hpu|mtia)(:[0-9]+)?")
 
 
 def pickle_findings(survey: Survey) -> Iterator[Finding]:
-    for index, pickle in enumerate(survey.pickles):
-        if pickle.role:
-            # The four small pickles of a legacy file go through the same unpickler.
-            unpickled = survey.pickles[index - 3 : index + 2] if pickle.role == "legacy" else [pickle]
+    # The four small pickles of a legacy file go through the same unpickler as its object.
+    for _, of_one_file in groupby(survey.pickles, lambda pickle: pickle.container):
+        unpickled = list(of_one_file)
+        for pickle in (pickle for pickle in unpickled if pickle.role):
             yield from _opcodes(unpickled)
             for each in unpickled:
                 yield from _globals(each)

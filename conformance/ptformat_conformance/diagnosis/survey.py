@@ -9,30 +9,37 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptformat.containers.base import Container
-from ptformat.containers.detection import opened
-from ptformat.containers.legacy import MAGIC
-from ptformat.containers.zip import ZipArchive
-from ptformat.errors import FormatError
-from ptformat.limits import DEFAULT_LIMITS, Limits
-from ptformat.naming import Row, listing
-from ptformat.observation import OBSERVER, Observer
-from ptformat.pickle import machine
-from ptformat.pickle.machine import OPCODE_NAMES, STEPS, Machine, Meaning, Step
-from ptformat.recovery.wrappers import FolderArchive
-from ptformat.sources import span_of
-from ptformat.spans import Span
-from ptformat.tensors.kinds import Tensor
-from ptformat.tensors.storages import Storage, StorageId, parse_storage_id
-from ptformat.values import Global, Record
+from ptformat.inspection import (
+    DEFAULT_LIMITS,
+    OPCODE_NAMES,
+    Container,
+    Context,
+    FolderArchive,
+    FormatError,
+    Global,
+    Limits,
+    Machine,
+    Operations,
+    Record,
+    Row,
+    Span,
+    Storage,
+    StorageId,
+    Tensor,
+    ZipArchive,
+    first_row,
+    listing,
+    opened,
+    parse_storage_id,
+    span_of,
+)
+from ptformat_conformance.model.containers import having
 
 MOST_FAULTS = 10_000
-# Their parts stand alone, so a fault in one need not hide those in the others.
-MADE_OF_PARTS = ("shards", "package", "nemo")
 PLACEHOLDER = Global("ptformat", "placeholder")
 
-Tracer = Callable[[dict[int, Step]], dict[int, Step]]
-"""Is given the machine's steps before each pickle, and may wrap them."""
+Tracer = Callable[["Pickle", Machine], None]
+"""Is told of each instruction, once the machine has run it."""
 
 
 class Mention(NamedTuple):
@@ -51,19 +58,17 @@ class Call(NamedTuple):
     offset: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Pickle:
     """What one pickle holds. Offsets are those of an instruction, from the start of the record."""
 
     span: Span
-    archive: ZipArchive | None
-    """The archive that was opened last. An unzipped checkpoint has none."""
+    container: Container
+    part: str
     role: str
     """'checkpoint' or 'legacy' for the pickle that holds the value of such a file; otherwise empty."""
     protocol: int | None = None
     value: Any = None
-    rest: Span | None = None
-    """What follows its STOP, if that was reached."""
     opcodes: dict[str, int] = field(default_factory=dict)
     globals: dict[Global, int] = field(default_factory=dict)
     mentions: list[Mention] = field(default_factory=list)
@@ -73,16 +78,22 @@ class Pickle:
     binary_strings: list[int] = field(default_factory=list)
     """Python 2 strings that are not UTF-8."""
 
+    @property
+    def archive(self) -> ZipArchive | None:
+        """An unzipped checkpoint has none."""
+        archive = getattr(self.container, "archive", None)
+        return archive if isinstance(archive, ZipArchive) else None
+
     def tensors(self) -> Iterator[tuple[Tensor, int]]:
         return ((call.result, call.offset) for call in self.calls if isinstance(call.result, Tensor))
 
 
 @dataclass
-class Survey:
+class Survey(Context):
     limits: Limits
     span: Span | None
     """The bytes as they were given. A folder has none."""
-    tracer: Tracer
+    tracer: Tracer | None
     container: Container | None = None
     value: Any = None
     rows: list[Row] = field(default_factory=list)
@@ -99,7 +110,7 @@ class Survey:
         """What the reference took off, though torch would not."""
         if isinstance(getattr(self.container, "archive", None), FolderArchive):
             return "folder"
-        gzipped = self.span is not None and self.span.head(2) == b"\x1f\x8b"
+        gzipped = self.span is not None and first_row(self.span).name == "gzip"
         return "gzip" if gzipped and self.kind not in ("unknown", "nemo") else None
 
     @contextmanager
@@ -109,123 +120,107 @@ class Survey:
         except FormatError as fault:
             self.faults.append(fault)
 
-    def opened(self, archive: ZipArchive) -> None:
-        self.archives.append(archive)
+    def open_zip(self, span: Span) -> ZipArchive:
+        self.archives.append(super().open_zip(span))
+        return self.archives[-1]
 
-    def unpickle(self, span: Span, meaning: Meaning) -> tuple[Any, Span]:
-        archive = self.archives[-1] if self.archives else None
-        pickle = Pickle(span, archive, self._role(span, archive))
-        self.pickles.append(pickle)
-        watcher = _Watcher(meaning, pickle, self.faults)
-        pickle.value, pickle.rest = machine.run(span, watcher, self.tracer(watcher.steps()))
-        return pickle.value, pickle.rest
+    def run_pickle(self, span: Span, operations: Operations, container: Container, part: str) -> tuple[Any, Span]:
+        self.pickles.append(pickle := Pickle(span, container, part, self._role(container, part)))
+        pickle.value, rest = _WatchedMachine(self, pickle, operations).run()
+        return pickle.value, rest
 
-    def _role(self, span: Span, archive: ZipArchive | None) -> str:
-        if len(self.pickles) >= 3 and type(first := self.pickles[-3].value) is int and first == MAGIC:
-            return "legacy" if self.kind != "pickle" else ""
-        in_checkpoint = self.kind in ("checkpoint", "shards", "nemo", "holder") and "constants.pkl" not in (
-            archive or ()
-        )
-        return "checkpoint" if in_checkpoint and (span.record or "").lower().endswith("data.pkl") else ""
+    def _role(self, container: Container, part: str) -> str:
+        """A chunk of an exported program, or a storage in a bare pickle, is never put to torch.load."""
+        if container.name == "legacy":
+            return "legacy" if part == "object" and self.kind != "pickle" else ""
+        for_torch_load = self.kind in (*having("checkpoints"), "holder")
+        return "checkpoint" if container.name == "checkpoint" and for_torch_load else ""
 
 
-def survey(source: Any, resource: str | None = None, limits: Limits = DEFAULT_LIMITS, tracer: Tracer = dict) -> Survey:
+def survey(
+    source: Any, resource: str | None = None, limits: Limits = DEFAULT_LIMITS, tracer: Tracer | None = None
+) -> Survey:
     """`source` is whatever `ptformat.load` takes. No storage is read, but for the tables of a nested tensor."""
     is_path = isinstance(source, str | os.PathLike)
     if not is_path or not (os.path.isfile(source) or os.path.isdir(source)):
         source, is_path = span_of(source).tobytes(), False  # A pipe can be read only once.
     found = Survey(limits, None if is_path and os.path.isdir(source) else span_of(source), tracer)
-    with observed_by(found):
-        with found.noting_faults(), opened(source, limits) as container:
-            found.container = container
-            found.value = container.load() if resource is None else container.load_resource(resource)
-            found.rows = listing(found.value, limits)
-        if found.container and found.kind in MADE_OF_PARTS and found.faults and resource is None:
-            _read_each_part(found, found.container)
+    with found.noting_faults(), opened(source, found, resource) as container:
+        found.container = container
+        found.value = container.load() if resource is None else container.load_resource(resource)
+        found.rows = listing(found.value, limits)
+    if found.container and found.kind in having("parts") and found.faults and resource is None:
+        for part in found.container.resources():
+            with found.noting_faults():
+                found.container.load_resource(part)
     if any(fault.rule.startswith("storage.") for fault in found.faults):
         # A storage whose id is broken looks unused.
         found.faults = [fault for fault in found.faults if fault.rule != "legacy.keys"]
     return found
 
 
-def _read_each_part(found: Survey, container: Container) -> None:
-    for part in container.resources():
-        with found.noting_faults():
-            container.load_resource(part)
+class _WatchedMachine(Machine):
+    def __init__(self, survey: Survey, pickle: Pickle, operations: Operations) -> None:
+        self.pickle, self.tracer, self.watcher = pickle, survey.tracer, _Watcher(operations, pickle, survey.faults)
+        super().__init__(pickle.span, self.watcher)
 
-
-@contextmanager
-def observed_by(observer: Observer) -> Iterator[None]:
-    token = OBSERVER.set(observer)
-    try:
-        yield
-    finally:
-        OBSERVER.reset(token)
+    def transition(self, opcode: int) -> None:
+        name, pickle = OPCODE_NAMES[opcode], self.pickle
+        self.watcher.offset = offset = self.instruction - self.span.origin
+        pickle.opcodes.setdefault(name, offset)
+        if name == "PROTO" and self.position < self.end:
+            pickle.protocol = self.data[self.position]
+            self.watcher.surviving(super().transition, opcode)
+        else:
+            super().transition(opcode)
+        if name in ("STRING", "BINSTRING", "SHORT_BINSTRING") and isinstance(self.top(), bytes):
+            pickle.binary_strings.append(offset)
+        if self.tracer:
+            self.tracer(pickle, self)
 
 
 class _Watcher:
-    """A `Meaning` that takes notes on another, and survives its faults."""
+    """Operations that take notes on others, and survive their faults."""
 
-    def __init__(self, meaning: Meaning, pickle: Pickle, faults: list[FormatError]) -> None:
-        self.meaning, self.pickle, self.faults = meaning, pickle, faults
-        self.budget = meaning.budget
+    def __init__(self, operations: Operations, pickle: Pickle, faults: list[FormatError]) -> None:
+        self.operations, self.pickle, self.faults = operations, pickle, faults
+        self.budget = operations.budget
         self.offset = 0
         self.has_placeholders = False
 
-    def steps(self) -> dict[int, Step]:
-        return {code: self._watched(OPCODE_NAMES[code], step) for code, step in STEPS.items()}
-
-    def _watched(self, name: str, step: Step) -> Step:
-        pickle, origin = self.pickle, self.pickle.span.origin + 1
-        is_python2_string = name in ("STRING", "BINSTRING", "SHORT_BINSTRING")
-
-        def watched(machine: Machine) -> None:
-            self.offset = machine.position - origin
-            if name not in pickle.opcodes:
-                pickle.opcodes[name] = self.offset
-            if name == "PROTO" and machine.position < machine.end:
-                pickle.protocol = machine.data[machine.position]
-                self._surviving(step, machine)
-                return
-            step(machine)
-            if is_python2_string and isinstance(machine.stack[-1], bytes):
-                pickle.binary_strings.append(self.offset)
-
-        return watched
-
-    def _surviving(self, action: Callable[..., object], *operands: object) -> object:
+    def surviving(self, action: Callable[..., object], *operands: object) -> object:
         try:
             return action(*operands)
         except FormatError as fault:
             if fault.rule == "limits.refuse" or len(self.faults) >= MOST_FAULTS:
                 raise
             if not (self.has_placeholders and _holds_placeholder(operands)):
-                own = FormatError(fault.rule, fault.message, self.pickle.span.record, self.offset)
+                own = FormatError(fault.code, fault.message, self.pickle.span.record, self.offset)
                 self.faults.append(own if fault.offset is None else fault)
             self.has_placeholders = True
             return Record(PLACEHOLDER)
 
     def name(self, module: str, name: str) -> Global:
-        named = self.meaning.name(module, name)
+        named = self.operations.name(module, name)
         self.pickle.globals.setdefault(named, self.offset)
         return named
 
     def call(self, target: object, args: object) -> object:
-        result = self._surviving(self.meaning.call, target, args)
+        result = self.surviving(self.operations.call, target, args)
         self.pickle.calls.append(Call(target, args, result, self.offset))
         return result
 
     def new(self, target: object, args: object, kwargs: object) -> object:
-        result = self._surviving(self.meaning.new, target, args, kwargs)
+        result = self.surviving(self.operations.new, target, args, kwargs)
         self.pickle.calls.append(Call(target, args, result, self.offset))
         return result
 
     def build(self, target: object, state: object) -> None:
-        self._surviving(self.meaning.build, target, state)
+        self.surviving(self.operations.build, target, state)
         self.pickle.builds.append(Call(target, state, target, self.offset))
 
     def persistent(self, identifier: object) -> object:
-        result = self._surviving(self.meaning.persistent, identifier)
+        result = self.surviving(self.operations.persistent, identifier)
         if isinstance(result, Storage):
             with suppress(FormatError):  # The tar container has ids of another form.
                 self.pickle.mentions.append(Mention(identifier, parse_storage_id(identifier), result, self.offset))

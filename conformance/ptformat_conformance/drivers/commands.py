@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ptformat_conformance.drivers.converter_output import Unreadable, read_output
-from ptformat_conformance.drivers.driver import Adapter, death
+from ptformat_conformance.drivers.driver import Driver, death
 from ptformat_conformance.drivers.process import LONGEST_OUTPUT, Caps, OutOfMemory, OutOfTime, how_it_ended
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.model import protocol
@@ -21,7 +21,7 @@ NOT_RUN = (126, 127)
 PLACEHOLDER = re.compile(r"\{(input|output|level|root_key|resource)\}")
 
 
-class OneShot(Adapter):
+class OneShot(Driver):
     def __init__(
         self,
         command: Sequence[str],

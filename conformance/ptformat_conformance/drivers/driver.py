@@ -12,7 +12,7 @@ from ptformat_conformance.model.messages import gist, neutral
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply, Request
 
 
-class Adapter(ABC):
+class Driver(ABC):
     declaration: Declaration
 
     def __init__(self, caps: Caps, transcript: Transcript | None) -> None:

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from pathlib import Path
+
+from filelock import FileLock
 
 from ptformat_conformance.model.protocol import AdapterError
 
@@ -54,15 +54,13 @@ def prepare(folder: Path, build: Callable[[], None], fingerprint: str = "") -> N
         if ready():
             return
         folder.parent.mkdir(parents=True, exist_ok=True)
-        # Parallel runs take turns. SQLite has the standard library's one portable lock that dies with its holder.
-        with closing(sqlite3.connect(folder.with_name(f".{folder.name}.lock"), LONGEST_BUILD_SECONDS)) as lock:
-            lock.execute("BEGIN EXCLUSIVE")
+        with FileLock(folder.with_name(f".{folder.name}.lock"), LONGEST_BUILD_SECONDS):  # Parallel runs take turns.
             if not ready():
                 print(f"building {folder}", file=sys.stderr)
                 marker.unlink(missing_ok=True)
                 build()
                 marker.write_text(fingerprint)
-    except (OSError, sqlite3.Error) as error:
+    except OSError as error:
         raise AdapterError(f"cannot build in {folder}: {error}; PTFORMAT_CACHE names another place") from None
 
 

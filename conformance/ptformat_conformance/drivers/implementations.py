@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
 from ptformat_conformance.drivers.commands import REFUSAL_STATUSES, Converter, Once
-from ptformat_conformance.drivers.driver import Adapter
+from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.drivers.workers import PythonWorker, Worker
@@ -28,7 +28,7 @@ def start(
     *,
     transcript: Transcript | None = None,
     refusals: Collection[int] = REFUSAL_STATUSES,
-) -> Adapter:
+) -> Driver:
     """`overrides` replaces fields of the adapter's declaration."""
     kind, _, rest = impl.partition(":") if ":" in impl else ("", "", impl)
     declared = {"resolved": impl} | overrides

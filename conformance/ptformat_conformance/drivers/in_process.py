@@ -15,9 +15,8 @@ class InProcess:
         """What the last refusal was."""
 
     def ask(self, request: Request) -> Reply:
-        options = {"resource": request.case.resource, "root_key": request.root_key}
         try:
-            value = self.load(str(request.case.entry), **{k: v for k, v in options.items() if v is not None})
+            value = self.load(str(request.case.entry), **request.options)
             # A lazy loader can still refuse while its tensors are read.
             return Reply("value", describe(value)) if request.level == "values" else Reply("tensors", harvest(value))
         except Exception as error:

@@ -52,10 +52,7 @@ def _copy_or_link(source: str | Path, target: str | Path) -> None:
     if os.path.getsize(source) > LARGEST_COPY:
         with suppress(OSError):
             return os.link(source, target)
-        shutil.copyfile(source, target)
-    else:
-        with open(source, "rb", buffering=0) as original, open(target, "wb") as copy:
-            copy.write(original.readall())
+    shutil.copyfile(source, target)
 
 
 def _remove(path: Path) -> None:

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from ptformat_conformance.drivers.driver import Adapter
+from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.judge.outcomes import Result, judge
 from ptformat_conformance.model.corpus import Case, Corpus
 from ptformat_conformance.model.messages import plain
@@ -12,59 +12,59 @@ from ptformat_conformance.model.protocol import AdapterError, Request
 SIMPLEST = "core/dtype-float32"
 
 
-def self_test(adapter: Adapter, corpus: Corpus) -> list[str]:
+def self_test(driver: Driver, corpus: Corpus) -> list[str]:
     """Raises AdapterError if the adapter is broken. Otherwise returns lines for the run's header."""
-    first = _first_case(adapter, corpus)
+    first = _first_case(driver, corpus)
     if first is None:
         return ["self-test: not run, since the loader claims no case of a default profile"]
     case, result = first
-    notes = _notes(adapter, case, result)
+    notes = _notes(driver, case, result)
     fault: str | None
-    if adapter.suspicion:
+    if driver.suspicion:
         # A loader might do this on one file. On a file that is no checkpoint at all, it is the adapter.
-        _ask_junk(adapter)
-        fault = adapter.suspicion
+        _ask_junk(driver)
+        fault = driver.suspicion
     elif result.outcome == "crash":
-        fault = adapter.fault_when_idle()
+        fault = driver.fault_when_idle()
     elif result.outcome == "timeout":
         fault = None
     else:
         # A second reply, or an exit after the first, shows only at the next request.
-        judge(case, adapter, corpus.case)
-        if not (fault := adapter.suspicion):
-            _ask_junk(adapter)
+        judge(case, driver, corpus.case)
+        if not (fault := driver.suspicion):
+            _ask_junk(driver)
     if fault:
         raise AdapterError(fault)
     return notes
 
 
-def _first_case(adapter: Adapter, corpus: Corpus) -> tuple[Case, Result] | None:
+def _first_case(driver: Driver, corpus: Corpus) -> tuple[Case, Result] | None:
     for case in sorted(corpus.cases(), key=lambda case: case.id != SIMPLEST):
         if (
             case.verdict == "load"
             and case.profile in corpus.default_profiles
-            and (result := judge(case, adapter, corpus.case)).outcome != "skipped"
+            and (result := judge(case, driver, corpus.case)).outcome != "skipped"
         ):
             return case, result
     return None
 
 
-def _ask_junk(adapter: Adapter) -> None:
+def _ask_junk(driver: Driver) -> None:
     """Any reply will do, if it is well formed. This is where most adapters first report an error."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "junk.pt").write_bytes(b"\xff is not a checkpoint\n" * 8)
         case = Case({"id": "a file that is no checkpoint", "input": {"path": "junk.pt"}}, Path(folder))
-        adapter.ask(Request(case, "tensors"))
+        driver.ask(Request(case, "tensors"))
 
 
-def _notes(adapter: Adapter, case: Case, result: Result) -> list[str]:
+def _notes(driver: Driver, case: Case, result: Result) -> list[str]:
     if result.outcome != "pass":
         problem = plain(result.detail).partition("\n")[0]
         return [
             f"self-test: even {case.id} gives '{result.outcome}': {problem}",
             "  If the loader reads that file when you call it yourself, look at the adapter or the command.",
-            *adapter.transcript.show(),
+            *driver.transcript.show(),
         ]
-    if adapter.chatter:
-        return [f"self-test: passed, but stdout has text that is no reply, and is ignored: {adapter.chatter[:80]!r}"]
+    if driver.chatter:
+        return [f"self-test: passed, but stdout has text that is no reply, and is ignored: {driver.chatter[:80]!r}"]
     return ["self-test: passed"]

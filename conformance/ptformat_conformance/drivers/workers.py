@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ptformat_conformance.drivers.driver import Adapter, death
+from ptformat_conformance.drivers.driver import Driver, death
 from ptformat_conformance.drivers.process import Caps, OutOfMemory, OutOfTime, Process, how_it_ended
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.model import protocol
@@ -17,7 +17,7 @@ MOMENT = 0.5
 UNFLUSHED = "the adapter answered only once its input had ended. Read a line at a time, and flush after each reply"
 
 
-class Worker(Adapter):
+class Worker(Driver):
     shown_at_start: tuple[str, ...] = ("run", "sent", "got", "stderr")
 
     def __init__(
@@ -103,9 +103,8 @@ class Worker(Adapter):
     def _post(self, process: Process, request: Request, path: Path) -> None:
         self.requests += 1
         message = {"op": "load", "id": self.requests, "level": request.level, "path": str(path)}
-        options = {"resource": request.case.resource, "root_key": request.root_key}
         process.take_stderr()
-        self._send(process, message | {name: given for name, given in options.items() if given is not None})
+        self._send(process, message | request.options)
 
     def _ask(self, request: Request, path: Path) -> Reply:
         process = self.process or self._start()[0]

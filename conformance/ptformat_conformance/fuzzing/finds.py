@@ -1,14 +1,11 @@
 """A shrunk failure, and what counts as the same failure again. This only groups failures: it decides no outcome."""
 
 import hashlib
-import re
 from dataclasses import dataclass, field
 
 from ptformat_conformance.generator.files import File, demand
 from ptformat_conformance.judge.outcomes import Result
-
-# Names, positions and numbers.
-PARTICULARS = re.compile(r"'[^']*'|\[[^]]*\]|-?\d[\w.+-]*")
+from ptformat_conformance.model.messages import pattern
 
 
 def digest(file: File) -> str:
@@ -33,7 +30,7 @@ class Find:
         """Whether two shrunk files fail in the same words, and have something unusual in common."""
         if self.file.twin or other.file.twin:
             return False
-        if PARTICULARS.sub("", self.result.detail) != PARTICULARS.sub("", other.result.detail):
+        if pattern(self.result.detail) != pattern(other.result.detail):
             return False
         plain = set(self.file.tags) <= {"tensor"} and self.file.container == other.file.container
         return plain or any(demand(tag)[0] != "core" for tag in self.file.tags if tag in other.file.tags)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from ptformat_conformance.generator.files import TWIN_SUFFIX
 from ptformat_conformance.model.corpus import Case, Corpus, read_json
-
-FIELDS = {"id": str, "description": str, "profile": str, "verdict": str, "rules": list, "tags": list, "input": dict}
+from ptformat_conformance.model.schemas import misfit
 
 
 class BadFind(Exception):
@@ -39,14 +38,10 @@ def _read(path: Path, corpus: Corpus) -> Case:
         raise BadFind(f"{path} is not JSON; name the .json file of a find, or its folder") from None
     if not isinstance(data, dict) or data.get("format") != 1:
         raise BadFind(f"{path} is not a case of format 1")
-    needed = FIELDS | ({"twin": str} if data.get("verdict") == "reject" or "twin" in data else {"expect": dict})
-    for name, kind in needed.items():
-        if not isinstance(data.get(name), kind):
-            raise BadFind(f"{path} is not a case: its {name!r} is missing or of the wrong type")
+    if problem := misfit(data, "case.json"):
+        raise BadFind(f"{path} is not a case: {problem}")
     case = Case(data, path.parent)
-    if "expect" in data and not (isinstance(case.expect, dict) and isinstance(case.expect.get("tensors"), list)):
-        raise BadFind(f"{path} is not a case: its expectation has no list of tensors")
-    if not isinstance(data["input"].get("path"), str) or not case.entry.exists():
+    if not case.entry.exists():
         raise BadFind(f"the input of {path} is missing")
     if (
         not case.entry.resolve().is_relative_to(case.path.resolve())
@@ -54,4 +49,4 @@ def _read(path: Path, corpus: Corpus) -> Case:
     ):
         raise BadFind(f"the input of {path} does not lie beside it")
     # A find may be older or newer than the rules that are installed.
-    return Case(data | {"rules": [rule for rule in map(str, data["rules"]) if rule in corpus.rules]}, path.parent)
+    return Case(data | {"rules": [rule for rule in data["rules"] if rule in corpus.rules]}, path.parent)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.generator.model import VALUES_PER_BYTE, Jagged, Sparse, Tensor
-from ptformat_conformance.model.elements import INTEGERS, LAYOUTS
+from ptformat_conformance.generator.model import Jagged, Sparse, Tensor
+from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.elements import layout
 
 
 def positions(tensor: Tensor) -> list[int]:
@@ -19,8 +20,8 @@ def positions(tensor: Tensor) -> list[int]:
 
 
 def dense_content(tensor: Tensor) -> bytes:
-    data, size, places = tensor.storage.data, LAYOUTS[tensor.dtype].itemsize, positions(tensor)
-    per_byte = VALUES_PER_BYTE.get(tensor.dtype, 1)
+    data, size, places = tensor.storage.data, DTYPES[tensor.dtype].size, positions(tensor)
+    per_byte = DTYPES[tensor.dtype].values_per_byte
     if places and not 0 <= min(places) <= max(places) < tensor.storage.count * per_byte:
         raise ValueError(f"a tensor of shape {tensor.shape} has elements outside its storage, so it has no content")
     if per_byte > 1:
@@ -42,7 +43,7 @@ def _flip_sign(number: bytes) -> bytes:
 
 def _negate(dtype: str, element: bytes) -> bytes:
     size = len(element)
-    if dtype in INTEGERS:
+    if DTYPES[dtype].kind == "integer":
         return (-int.from_bytes(element, "little") % (1 << 8 * size)).to_bytes(size, "little")
     if dtype.startswith("complex"):
         return _flip_sign(element[: size // 2]) + _flip_sign(element[size // 2 :])
@@ -51,12 +52,12 @@ def _negate(dtype: str, element: bytes) -> bytes:
 
 def swapped(dtype: str, data: bytes) -> bytes:
     """The same elements in the other byte order."""
-    size = LAYOUTS[dtype].itemsize // (2 if "complex" in dtype else 1)
+    size = DTYPES[dtype].word
     return b"".join(data[at : at + size][::-1] for at in range(0, len(data), size))
 
 
 def _array(tensor: Tensor) -> Any:
-    return np.frombuffer(dense_content(tensor), LAYOUTS[tensor.dtype]).reshape(tensor.shape)
+    return np.frombuffer(dense_content(tensor), layout(tensor.dtype)).reshape(tensor.shape)
 
 
 def sparse_content(sparse: Sparse) -> bytes:

@@ -5,17 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from ptformat_conformance.model.containers import CONTAINERS, having
+
 T = TypeVar("T")
 
 USUAL, MIXED = "usual", "mixed"
-CONTAINERS = (
-    *("checkpoint", "legacy", "pickle", "tar", "flat", "model-json", "torchscript", "package"),
-    *("shards", "nemo", "export", "distributed"),
-)
-ZIPPED = ("checkpoint", "model-json", "torchscript", "package", "shards", "nemo", "export", "distributed")
-SCRIPTS = ("torchscript", "model-json")
-PICKLED = ("checkpoint", "legacy", "pickle", "tar", "package", "shards", "nemo")
-WITH_KEYS = ("checkpoint", "legacy", "shards", "nemo")
+ZIPPED, SCRIPTS, PICKLED, WITH_KEYS = map(having, ("zip", "script", "pickled", "keys"))
 
 
 @dataclass(frozen=True)

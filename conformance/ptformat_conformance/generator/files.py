@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ptformat_conformance.generator.canonical import canonical
-from ptformat_conformance.generator.containers.bundles import INDEX, Shards, nemo, shards
+from ptformat_conformance.generator.containers.bundles import Shards, nemo, shards
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.distributed import Distributed, distributed
 from ptformat_conformance.generator.containers.export import export
@@ -19,32 +19,16 @@ from ptformat_conformance.generator.containers.torchscript import state_dict_pat
 from ptformat_conformance.generator.encoding import CHOICES, SCRIPTS, Encoding, Style
 from ptformat_conformance.generator.traits import TRAITS, traits
 from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus
 from ptformat_conformance.model.expectations import expectation
 from ptformat_conformance.model.json_text import readable_json
 
 Content = bytes | dict[str, bytes]
 
-# The profile that a container is in, and the rule that any file of it tests.
-HOMES = {
-    "checkpoint": ("core", "checkpoint.pickle"),
-    "legacy": ("legacy", "legacy.layout"),
-    "pickle": ("bare-pickle", "bare-pickle.value"),
-    "tar": ("historic", "tar.layout"),
-    "flat": ("historic", "flat.layout"),
-    "model-json": ("historic", "model-json.module"),
-    "torchscript": ("torchscript", "torchscript.module"),
-    "package": ("package", "package.resources"),
-    "shards": ("bundles", "shards.weights"),
-    "nemo": ("bundles", "nemo.weights"),
-    "export": ("bundles", "export.weights"),
-    "distributed": ("bundles", "distributed.layout"),
-}
 PICKLED_TENSORS = "bundles", "bare-pickle.storage"
 TWIN_SUFFIX = "-twin"
 NEED_TORCH = {"tensor", "bare-storage", "module", "size", "device", "torch-constant", "numpy-array", "numpy-scalar"}
-SUFFIXES = {"pickle": ".pkl", "shards": "", "nemo": ".nemo", "export": ".pt2", "distributed": ""}
-ENTRIES = {"shards": INDEX}
 
 # A file that has all the tags of a line, and its container's name is one, is `either`.
 DOUBTS = {
@@ -95,7 +79,7 @@ class File:
 
     def write(self, folder: str | Path, name: str = "model") -> Path:
         """Write the input into `folder`, and return the path to hand to a loader."""
-        path = Path(folder) / (name + SUFFIXES.get(self.container, ".pt"))
+        path = Path(folder) / (name + CONTAINERS[self.container].suffix)
         if isinstance(self.content, bytes):
             write_atomically(path, self.content)
             return path
@@ -105,7 +89,7 @@ class File:
             path = next(others)
         for inner, data in self.content.items():
             write_atomically(path / inner, data)
-        return path / ENTRIES.get(self.container, "")
+        return path / (CONTAINERS[self.container].entry or "")
 
 
 def features(file: File) -> str:
@@ -117,7 +101,7 @@ def features(file: File) -> str:
 def cases(file: File, folder: Path, name: str) -> dict[str, Case]:
     """Write the inputs of a file and its twin, and give their cases by id, the file's first."""
     written = file.write(folder, name).relative_to(folder)
-    place = {"path": written.parts[0], "entry": ENTRIES.get(file.container), "resource": file.resource}
+    place = {"path": written.parts[0], "entry": CONTAINERS[file.container].entry, "resource": file.resource}
     data = {
         "format": 1,
         "id": f"fuzz/{name}",
@@ -192,7 +176,8 @@ def encode(value: Any, encoding: Encoding | None = None) -> File:
         del expect["value"]
     if container not in ("legacy", "tar"):
         tags.discard("storage-view")
-    home = PICKLED_TENSORS if container == "pickle" and tags & NEED_TORCH else HOMES[container]
+    own = CONTAINERS[container]
+    home = PICKLED_TENSORS if container == "pickle" and tags & NEED_TORCH else (own.profile, own.rule)
     demands = [home, *(demand(tag) for tag in sorted(tags))]
     # The rules of the rarer profiles first, and the container's only where it is news.
     telling = sorted(demands[container == "checkpoint" :] or demands, key=lambda demanded: demanded[0] == "core")

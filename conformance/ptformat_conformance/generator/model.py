@@ -12,30 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.model.elements import LAYOUTS
-
-STORAGE_CLASSES = {
-    "float32": "Float",
-    "float64": "Double",
-    "float16": "Half",
-    "int64": "Long",
-    "int32": "Int",
-    "int16": "Short",
-    "int8": "Char",
-    "uint8": "Byte",
-    "bool": "Bool",
-    "bfloat16": "BFloat16",
-    "complex64": "ComplexFloat",
-    "complex128": "ComplexDouble",
-    "qint8": "QInt8",
-    "quint8": "QUInt8",
-    "qint32": "QInt32",
-    "quint4x2": "QUInt4x2",
-    "quint2x4": "QUInt2x4",
-}
-EARLY_DTYPES = tuple(STORAGE_CLASSES)[:8]
-COMMON_DTYPES = tuple(STORAGE_CLASSES)[:10]
-VALUES_PER_BYTE = {"quint4x2": 2, "quint2x4": 4}
+from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.elements import layout
 
 
 @dataclass(frozen=True)
@@ -97,7 +75,7 @@ class Storage:
 
     @property
     def count(self) -> int:
-        return len(self.data) // LAYOUTS[self.dtype].itemsize
+        return len(self.data) // DTYPES[self.dtype].size
 
     @property
     def root(self) -> "Storage":
@@ -105,7 +83,7 @@ class Storage:
 
     def window(self, start: int, count: int) -> "Storage":
         """A storage view. Only the legacy and tar containers can say that it lies inside this storage."""
-        size = LAYOUTS[self.dtype].itemsize
+        size = DTYPES[self.dtype].size
         data = self.data[start * size : (start + count) * size]
         return Storage(self.dtype, data, self.location, window_on=(self, start))
 
@@ -196,7 +174,7 @@ def row_major(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def pack(dtype: str, numbers: Iterable[Any]) -> bytes:
-    return np.array(list(numbers)).astype(LAYOUTS[dtype]).tobytes()
+    return np.array(list(numbers)).astype(layout(dtype)).tobytes()
 
 
 def tensor(shape: Sequence[int] = (2, 3), dtype: str = "float32", first: int = 1, **fields: Any) -> Tensor:

@@ -9,8 +9,9 @@ import numpy as np
 from ptformat_conformance.generator import model
 from ptformat_conformance.generator.contents import swapped
 from ptformat_conformance.generator.encoding import USUAL, Style
-from ptformat_conformance.generator.model import STORAGE_CLASSES, AnyTensor, Array, Call, Global, Tensor, tensor_of
-from ptformat_conformance.model.elements import LAYOUTS
+from ptformat_conformance.generator.model import AnyTensor, Array, Call, Global, Tensor, tensor_of
+from ptformat_conformance.model.dtypes import EARLY_DTYPES, STORAGE_CLASSES
+from ptformat_conformance.model.elements import layout
 
 NESTED_MODULE = "torch.nested._internal.nested_tensor"
 PARAMETER = Global("torch.nn.parameter", "Parameter")
@@ -62,7 +63,7 @@ def is_early(value: AnyTensor) -> bool:
     """Whether a release before 0.4 could have held this tensor."""
     if not isinstance(value, Tensor) or value.requires_grad or value.neg or value.subclass or value.state:
         return False
-    return value.dtype in model.EARLY_DTYPES and bool(value.shape)
+    return value.dtype in EARLY_DTYPES and bool(value.shape)
 
 
 def _with_type(value: AnyTensor, style: Style) -> Call:
@@ -147,16 +148,16 @@ def _quantizer(by: model.Quantization) -> tuple[Any, ...]:
 def _numpy(array: Array, style: Style, protocol: int) -> Call:
     usual = "buffer" if protocol >= 5 and not array.scalar else USUAL
     form = style.take("numpy", usual, ["fortran", "big-endian", "buffer"] * array.scalar)
-    layout, data = LAYOUTS[array.dtype], array.data
-    order = "|" if layout.itemsize == 1 else ">" if form == "big-endian" else "<"
+    element, data = layout(array.dtype), array.data
+    order = "|" if element.itemsize == 1 else ">" if form == "big-endian" else "<"
     state = 3, order, None, None, None, -1, -1, 0
-    dtype = Call(Global("numpy", "dtype"), (layout.str[1:], False, True), state=state)
+    dtype = Call(Global("numpy", "dtype"), (element.str[1:], False, True), state=state)
     core = "numpy.core" if form == "numpy1" else "numpy._core"
     if array.scalar:
         return Call(Global(f"{core}.multiarray", "scalar"), (dtype, data))
     if form == "buffer":
         return Call(Global(f"{core}.numeric", "_frombuffer"), (bytearray(data), dtype, (*array.shape,), "C"))
     if form == "fortran":
-        data = np.frombuffer(data, f"V{layout.itemsize}").reshape(array.shape).tobytes("F")
+        data = np.frombuffer(data, f"V{element.itemsize}").reshape(array.shape).tobytes("F")
     contents = 1, (*array.shape,), dtype, form == "fortran", swapped(array.dtype, data) if order == ">" else data
     return Call(Global(f"{core}.multiarray", "_reconstruct"), (Global("numpy", "ndarray"), (0,), b"b"), state=contents)

@@ -25,7 +25,7 @@ from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.reductions import rebuild, storage_class
 from ptformat_conformance.generator.zip_builder import Member, extra_field
 from ptformat_conformance.model.corpus import Case, Corpus, Json
-from ptformat_conformance.model.elements import LAYOUTS
+from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import row
 
 GIB = 1 << 30
@@ -46,7 +46,7 @@ class LargeStorage:
 
     @property
     def count(self) -> int:
-        return self.nbytes // LAYOUTS[self.dtype].itemsize
+        return self.nbytes // DTYPES[self.dtype].size
 
     @cached_property
     def marks(self) -> dict[int, bytes]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from ptformat_conformance.generator import model
 from ptformat_conformance.generator.contents import positions
-from ptformat_conformance.generator.model import COMMON_DTYPES, STORAGE_CLASSES, AnyTensor, Storage, Tensor
-from ptformat_conformance.model.elements import QUANTIZED
+from ptformat_conformance.generator.model import AnyTensor, Storage, Tensor
+from ptformat_conformance.model.dtypes import COMMON_DTYPES, DTYPES, QUANTIZED, STORAGE_CLASSES
 
 _TABLE = {
     "core": {
@@ -174,7 +174,7 @@ def _dtype(dtype: str) -> Iterator[str]:
         yield "untyped-dtype"
     elif dtype not in COMMON_DTYPES and dtype not in QUANTIZED:
         yield "complex-dtype"
-    yield from [f"dtype:{dtype}"] * (dtype != "float32") + ["packed"] * (dtype in model.VALUES_PER_BYTE)
+    yield from [f"dtype:{dtype}"] * (dtype != "float32") + ["packed"] * (DTYPES[dtype].values_per_byte > 1)
 
 
 def _storage(storage: Storage) -> Iterator[str]:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ptformat_conformance.model.corpus import Json
-from ptformat_conformance.model.elements import LAYOUTS, decode, widens
+from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.elements import decode, layout, widens
 from ptformat_conformance.model.expectations import real
 from ptformat_conformance.model.protocol import AdapterError
 
-PACKED_BITS = {"quint4x2": 4, "quint2x4": 2}
 LARGEST_GATHER = 1 << 28
 
 
@@ -68,7 +68,7 @@ def _bytes(text: str) -> bytes:
 
 
 def _core(dtype: str, shape: list[int], strides: list[int]) -> list[int] | None:
-    if dtype not in LAYOUTS or len(shape) != len(strides) or prod(shape) * LAYOUTS[dtype].itemsize <= LARGEST_GATHER:
+    if dtype not in DTYPES or len(shape) != len(strides) or prod(shape) * DTYPES[dtype].size <= LARGEST_GATHER:
         return None
     return [length if stride else 1 for length, stride in zip(shape, strides, strict=True)]
 
@@ -76,9 +76,9 @@ def _core(dtype: str, shape: list[int], strides: list[int]) -> list[int] | None:
 def _gather(dtype: str, shape: list[int], storage: bytes, offset: int, strides: list[int]) -> bytes | None:
     if 0 in shape:
         return b""
-    if dtype not in LAYOUTS or len(shape) != len(strides) or min(shape, default=1) < 0:
+    if dtype not in DTYPES or len(shape) != len(strides) or min(shape, default=1) < 0:
         return None
-    size = LAYOUTS[dtype].itemsize
+    size = DTYPES[dtype].size
     axes = [(length, stride) for length, stride in zip(shape, strides, strict=True) if length > 1]
     first, last = (offset + sum(bound(0, (n - 1) * step) for n, step in axes) for bound in (min, max))
     if first < 0 or (last + 1) * size > len(storage) or prod(shape) * size > LARGEST_GATHER:
@@ -110,9 +110,9 @@ def difference(wanted: Json, got: Found, conversions: Collection[str]) -> str | 
     data, got_data = bytes.fromhex(wanted["data"]), got.data
     if got.dtype == dtype and got_data == data:
         return None
-    if got.dtype in PACKED_BITS and len(got_data) < len(data):
-        got_data = _unpack(got_data, PACKED_BITS[got.dtype])[: len(data)]
-    if len(got_data) != (length := prod(shape) * LAYOUTS[got.dtype].itemsize):
+    if (per_byte := DTYPES[got.dtype].values_per_byte) > 1 and len(got_data) < len(data):
+        got_data = _unpack(got_data, 8 // per_byte)[: len(data)]
+    if len(got_data) != (length := prod(shape) * DTYPES[got.dtype].size):
         return f"content: wanted {length} bytes, got {len(got.data)}"
     return _first_differing(wanted, decode(dtype, data), decode(got.dtype, got_data), got.dtype, dequantized)
 
@@ -122,11 +122,11 @@ def _repeating_difference(wanted: Found, got: Found, conversions: Collection[str
     if got.core is None or wanted.core is None:
         return f"content: {prod(got.shape)} elements can only be given as a view, and this is none"
     shape = list(map(max, wanted.core, got.core))
-    if prod(shape) * LAYOUTS[got.dtype].itemsize > LARGEST_GATHER:
+    if prod(shape) * DTYPES[got.dtype].size > LARGEST_GATHER:
         return "content: it does not repeat along the same axes"
 
     def spread(found: Found) -> bytes:
-        elements = np.frombuffer(found.data or b"", f"V{LAYOUTS[found.dtype].itemsize}")
+        elements = np.frombuffer(found.data or b"", f"V{DTYPES[found.dtype].size}")
         return np.broadcast_to(elements.reshape(found.core or []), shape).tobytes()
 
     small = {"dtype": wanted.dtype, "shape": shape, "data": spread(wanted).hex()}
@@ -144,8 +144,8 @@ def _digest_difference(wanted: Json, got: Found) -> str | None:
         data = bytes.fromhex(wanted["data"])
         if got.dtype != wanted["dtype"]:
             values = decode(wanted["dtype"], data)
-            values = values.astype(np.float32) if wanted["dtype"].startswith("float8") else values
-            data = values.astype(LAYOUTS[got.dtype]).tobytes()
+            values = values.astype(np.float32) if DTYPES[wanted["dtype"]].is_float8 else values
+            data = values.astype(layout(got.dtype)).tobytes()
         digest = hashlib.sha256(data).hexdigest()
     got_digest = got.sha256 or hashlib.sha256(got.data or b"").hexdigest()
     return None if got_digest == digest else f"content: wanted SHA-256 {digest[:16]}..., got {got_digest[:16]}..."
@@ -162,7 +162,7 @@ def _first_differing(wanted: Json, values: Any, got: Any, got_dtype: str, dequan
             # The order of the operations is the loader's choice, so the last bits are too.
             differs = ~np.isclose(got, values, rtol=1e-6, atol=0)
         else:
-            if wanted["dtype"].startswith("float8") and got_dtype != wanted["dtype"]:
+            if DTYPES[wanted["dtype"]].is_float8 and got_dtype != wanted["dtype"]:
                 values = values.astype(np.float32)
             values = values.astype(got.dtype)
             differs = values.view(f"V{got.itemsize}") != got.view(f"V{got.itemsize}")

@@ -1,6 +1,7 @@
 """A loader's own words, made fit to print and to publish."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from ptformat.errors import printable
@@ -9,8 +10,8 @@ LONGEST_MESSAGE = 1000
 
 # What differs between two runs or two machines.
 _VARYING = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
+    (re.compile(varying), replacement)
+    for varying, replacement in (
         (r"\x1b\[[0-9;]*m", ""),
         (
             r"\b\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?|\b\d\d:\d\d:\d\d([.,]\d+)?",
@@ -33,6 +34,13 @@ PANIC = re.compile(
     r"|Fatal Python error: .*|terminate called .*(\n +what.*)?|==\d+==ERROR: \w+Sanitizer.*)",
     re.MULTILINE,
 )
+_QUOTED = re.compile(r"""(["'`])([^"'`]*)\1""")
+_NUMBER = re.compile(
+    r"((?:opcode|\bop|operand|protocol|version|status|signal|method)\W{0,3}\w+)"
+    r"|(?<![\w.])-?\d+(?:\.\d+)*(?:e[+-]\d+)?\b",
+    re.IGNORECASE,
+)
+_NUMBERS = re.compile(r"([\[(])N(?:,? N)*,?([\])])")
 _EXCEPTION = re.compile(r"^(Exception in thread .*|[\w.]*(Error|Exception)\b.*|error\b.*)", re.MULTILINE)
 
 
@@ -52,9 +60,20 @@ def neutral(text: str, scratch: Path) -> str:
     for folder in (Path.cwd(), Path.home()):  # These may have spaces, which end any other path.
         if " " in str(folder):
             text = text.replace(str(folder), "/folder")
-    for pattern, replacement in _VARYING:
-        text = pattern.sub(replacement, text)
+    for varying, replacement in _VARYING:
+        text = varying.sub(replacement, text)
     return text.strip()[:LONGEST_MESSAGE]
+
+
+def pattern(message: str, names: Collection[str] | None = None) -> str:
+    """What two messages share if they have one cause: the first line, without offsets, sizes and tensors' `names`.
+
+    An opcode or a class's name tells causes apart, and stays. With no `names`, all that is in quotes is taken for one.
+    """
+    line = message.strip().partition("\n")[0]
+    line = _QUOTED.sub(lambda m: f"{m[1]}...{m[1]}" if names is None or m[2] in names else m[0], line)
+    line = _NUMBER.sub(lambda match: match[1] or "N", re.sub(r"\bmodel\.\w+", "model", line))
+    return _NUMBERS.sub(r"\1...\2", line)
 
 
 def gist(stderr: str) -> str:

@@ -50,12 +50,7 @@ class Declaration:
         }
         given: Json = {key: tuple(item) if isinstance(item, list) else item for key, item in message.items()}
         given.pop("protocol", None)
-        choices = {
-            "level": LEVELS,
-            "reach": REACHES,
-            "profiles": tuple(corpus.profiles),
-            "conversions": CONVERSIONS,
-        }
+        choices = {"level": LEVELS, "reach": REACHES, "profiles": tuple(corpus.profiles), "conversions": CONVERSIONS}
         for key, item in given.items():
             if key not in defaults:
                 raise AdapterError(f"the declaration has the unknown field {key!r}; known: {', '.join(defaults)}")
@@ -79,6 +74,11 @@ class Request:
     case: Case
     level: str
     root_key: str | None = None
+
+    @property
+    def options(self) -> dict[str, str]:
+        given = {"resource": self.case.resource, "root_key": self.root_key}
+        return {name: option for name, option in given.items() if option is not None}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from ptformat_conformance.drivers.driver import Adapter
+from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.judge.outcomes import FAILURES, Result, judge, requests
 from ptformat_conformance.model.corpus import Case, Corpus
 from ptformat_conformance.model.messages import plain
@@ -23,10 +23,10 @@ NEVER_EARLY = ("safety", "scale")
 
 
 @dataclass(frozen=True)
-class Bench:
+class RunContext:
     """What a test needs of the run."""
 
-    loader: Adapter
+    loader: Driver
     corpus: Corpus
     known: KnownFailures | None
     updating: bool
@@ -36,43 +36,11 @@ class Failed(Exception):
     """Its message is the whole report."""
 
 
-class CaseItem(pytest.Item):
-    def __init__(self, *, case: Case, bench: Bench, **rest: Any) -> None:
-        super().__init__(**rest)
-        self.case, self.bench = case, bench
-        self.following: Case | None = None
-        """The case that runs next. The loader reads it while pytest reports on this one."""
-        self.extra_keyword_matches |= {case.profile, *case.data["tags"], *case.data["rules"]}
+def adapter_failure(error: Exception, loader: Driver, case: Case) -> str:
+    return plain("\n".join([f"adapter error: {error}", *loader.transcript.show(), f"  file   {case.entry}"]))
 
-    def runtest(self) -> None:
-        loader, corpus, known = self.bench.loader, self.bench.corpus, self.bench.known
-        try:
-            result = judge(self.case, loader, corpus.case)
-        except AdapterError as error:
-            self.user_properties.append(("adapter_error", plain(str(error))))
-            lines = [f"adapter error: {plain(str(error))}", *loader.transcript.show(), f"  file   {self.case.entry}"]
-            raise Failed("\n".join(lines)) from None
-        self.user_properties += [("outcome", result.outcome), ("detail", plain(result.detail))]
-        standing = known.standing(self.case.id, result.outcome) if known and not self.bench.updating else None
-        unexpected = standing is not None and standing.kind == "unexpected"
-        if result.outcome in FAILURES and not unexpected and known:
-            pytest.xfail(standing.message if standing else result.outcome)
-        if result.outcome in FAILURES or unexpected:
-            log = loader.transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
-            shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
-            report = terminal.failure(self.case, shown, corpus, log)
-            raise Failed(f"{report}\n  known  {standing.message}" if standing else report)
-        self._start_on_following()
-        if result.outcome == "skipped":
-            pytest.skip(result.detail)
 
-    def _start_on_following(self) -> None:
-        """Not after a failure: pytest may then open the debugger, and nothing watches the loader between two tests."""
-        if self.following and self.following.profile not in NEVER_EARLY:
-            planned = requests(self.following, self.bench.loader.declaration, self.bench.corpus.case)
-            if not isinstance(planned, str):
-                self.bench.loader.start_on(planned[0])
-
+class SuiteItem(pytest.Item):
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, Failed | pytest.xfail.Exception):
             return str(excinfo.value)
@@ -82,14 +50,48 @@ class CaseItem(pytest.Item):
         return self.path, 0, self.name
 
 
-class Suite(pytest.Collector):
-    def __init__(self, *, cases: list[Case], bench: Bench, **rest: Any) -> None:
+class CaseItem(SuiteItem):
+    def __init__(self, *, case: Case, context: RunContext, **rest: Any) -> None:
         super().__init__(**rest)
-        self.cases, self.bench = cases, bench
+        self.case, self.context = case, context
+        self.following: Case | None = None
+        """The case that runs next. The loader reads it while pytest reports on this one."""
+        self.extra_keyword_matches |= {case.profile, *case.data["tags"], *case.data["rules"]}
+
+    def runtest(self) -> None:
+        loader, corpus, known = self.context.loader, self.context.corpus, self.context.known
+        try:
+            result = judge(self.case, loader, corpus.case)
+        except AdapterError as error:
+            self.user_properties.append(("adapter_error", plain(str(error))))
+            raise Failed(adapter_failure(error, loader, self.case)) from None
+        self.user_properties += [("outcome", result.outcome), ("detail", plain(result.detail))]
+        status = known.status(self.case.id, result.outcome) if known and not self.context.updating else None
+        unexpected = status is not None and status.kind == "unexpected"
+        if result.outcome in FAILURES and not unexpected and known:
+            pytest.xfail(status.message if status else result.outcome)
+        if result.outcome in FAILURES or unexpected:
+            log = loader.transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
+            shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
+            report = terminal.failure(self.case, shown, corpus, log)
+            raise Failed(f"{report}\n  known  {status.message}" if status else report)
+        # Not after a failure: pytest may then open the debugger, and nothing watches the loader between two tests.
+        if self.following and self.following.profile not in NEVER_EARLY:
+            planned = requests(self.following, loader.declaration, corpus.case)
+            if not isinstance(planned, str):
+                loader.start_on(planned[0])
+        if result.outcome == "skipped":
+            pytest.skip(result.detail)
+
+
+class Suite(pytest.Collector):
+    def __init__(self, *, cases: list[Case], context: RunContext, **rest: Any) -> None:
+        super().__init__(**rest)
+        self.cases, self.context = cases, context
 
     def collect(self) -> Iterator[CaseItem]:
         for case in self.cases:
-            yield CaseItem.from_parent(self, name=case.id, case=case, bench=self.bench)
+            yield CaseItem.from_parent(self, name=case.id, case=case, context=self.context)
 
 
 def case_of(report: object) -> str | None:

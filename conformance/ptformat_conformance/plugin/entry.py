@@ -34,12 +34,6 @@ def main() -> int:
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    isolation = [
-        "-c",
-        str(Path(__file__).with_name("isolated.ini")),
-        "--rootdir",
-        os.getcwd(),
-        "--noconftest",
-    ]
+    isolation = ["-c", str(Path(__file__).with_name("isolated.ini")), "--rootdir", os.getcwd(), "--noconftest"]
     plugins = ["-p", PLUGIN, *(["-p", "xdist.plugin"] if find_spec("xdist") else [])]
     return int(pytest.main([*isolation, *plugins, *sys.argv[1:]]))

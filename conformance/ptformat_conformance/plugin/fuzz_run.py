@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pytest
 
@@ -19,7 +19,8 @@ from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.messages import plain, plural
 from ptformat_conformance.model.protocol import AdapterError
-from ptformat_conformance.plugin.collection import SUITE, Failed
+from ptformat_conformance.plugin.collection import SUITE, Failed, RunContext, SuiteItem, adapter_failure
+from ptformat_conformance.plugin.options import FINDS_FOLDER
 from ptformat_conformance.reports import terminal
 
 # The options that bear on an outcome, and so belong in the command that replays it.
@@ -30,7 +31,7 @@ JUDGING_OPTIONS = (
 SHOWN_IN_FULL = 5
 
 
-class Step(pytest.Item):
+class Step(SuiteItem):
     def __init__(self, *, work: Callable[["Step"], None], **rest: Any) -> None:
         super().__init__(**rest)
         self.work = work
@@ -38,17 +39,11 @@ class Step(pytest.Item):
     def runtest(self) -> None:
         self.work(self)
 
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        return str(excinfo.value) if isinstance(excinfo.value, Failed) else super().repr_failure(excinfo, style)
-
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
-
 
 class Fuzzing:
-    def __init__(self, config: pytest.Config, out: str) -> None:
-        self.config, self.out, chosen = config, out, config.option
-        self.run = cast(Any, config.pluginmanager.get_plugin("ptformat-run"))
+    def __init__(self, config: pytest.Config, run: RunContext) -> None:
+        self.config, self.run, chosen = config, run, config.option
+        self.out = out = chosen.fuzz_out or FINDS_FOLDER
         self.folder = config.invocation_params.dir / out
         self.summary: list[str] = []
         seed = secrets.randbelow(10**9) if chosen.fuzz_seed is None else chosen.fuzz_seed
@@ -65,8 +60,6 @@ class Fuzzing:
             self.replays = [find for place in places for find in read_finds(place, self.run.corpus)]
         except BadFind as error:
             raise pytest.UsageError(plain(str(error))) from None
-        if chosen.fuzz_only or chosen.fuzz_replay:
-            self.run.cases = []
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -96,15 +89,11 @@ class Fuzzing:
         try:
             result = judge(case, self.run.loader, lambda _: twin or case)
         except AdapterError as error:
-            raise Failed(self._adapter_error(error, case)) from None
+            raise Failed(adapter_failure(error, self.run.loader, case)) from None
         if result.outcome in FAILURES:
             raise Failed(plain(terminal.failure(case, result, self.run.corpus)))
         if result.outcome == "skipped":
             pytest.skip(plain(result.detail))
-
-    def _adapter_error(self, error: Exception, case: Case) -> str:
-        lines = [f"adapter error: {error}", *self.run.loader.transcript.show(), f"  file   {case.entry}"]
-        return plain("\n".join(lines))
 
     def _fuzz(self, step: Step) -> None:
         reports, errors = {}, []
@@ -114,7 +103,7 @@ class Fuzzing:
                     reports[find.name] = self._keep(find)
             except AdapterFailed as failed:
                 case = save(failed.file, self.folder, f"adapter-error-{digest(failed.file)}")
-                errors.append(self._adapter_error(failed, case))
+                errors.append(adapter_failure(failed, self.run.loader, case))
         except OSError as error:
             errors.append(plain(f"cannot write {error.filename or self.out}: {error.strerror}"))
         finds = [find for find in self.search.worst_first() if find.name in reports]

@@ -36,7 +36,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Status:
     """How one outcome compares with the file. `kind` is known, newer or unexpected."""
 
     kind: str
@@ -102,19 +102,19 @@ class KnownFailures:
         absent = not any(identifier.startswith(f"{group}/") for identifier in self.corpus.ids)
         return absent and group in self.corpus.profiles and group not in self.corpus.default_profiles
 
-    def standing(self, identifier: str, outcome: str) -> Standing | None:
+    def status(self, identifier: str, outcome: str) -> Status | None:
         """None if the case is not listed and did not fail."""
         entry = self.listed.get(identifier)
         if entry and outcome in entry.outcomes:
-            return Standing("known", f"{outcome}, as {self.name}:{entry.number} says")
+            return Status("known", f"{outcome}, as {self.name}:{entry.number} says")
         if not entry and outcome not in FAILURES:
             return None
         if self.corpus.case(identifier).data["since"] > self.version:
-            return Standing("newer", f"{outcome}; the case is newer than corpus {self.version} of {self.name}")
+            return Status("newer", f"{outcome}; the case is newer than corpus {self.version} of {self.name}")
         if not entry:
-            return Standing("unexpected", f"{self.name} does not list this case")
+            return Status("unexpected", f"{self.name} does not list this case")
         wanted = "|".join(entry.outcomes)
-        return Standing("unexpected", f"{self.name}:{entry.number} says '{wanted}', but the outcome is '{outcome}'")
+        return Status("unexpected", f"{self.name}:{entry.number} says '{wanted}', but the outcome is '{outcome}'")
 
     def stale_lines(self) -> tuple[list[str], list[str]]:
         """Errors and warnings for the lines that name no case."""

@@ -16,6 +16,7 @@ from ptformat_conformance.reports.formats import FORMATS, SPEC_URL_HELP, web_add
 
 # An eager loader rightly needs minutes and gigabytes for the files of the scale profile.
 SCALE_CAPS = Caps(case_seconds=300, memory_mib=12288)
+FINDS_FOLDER = "ptformat-finds"
 
 
 def positive(text: str) -> float:
@@ -31,6 +32,12 @@ def statuses(text: str) -> list[int]:
     if not all(name.isdecimal() and 0 < int(name) < 256 for name in names(text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of exit statuses from 1 to 255")
     return [int(name) for name in names(text)]
+
+
+def whole_number(text: str) -> int:
+    if not (text.isascii() and text.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
 
 
 def report_file(text: str) -> str:
@@ -82,6 +89,12 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("--spec-url", metavar="URL", type=web_address, help=SPEC_URL_HELP)
     add("--trace-adapter", metavar="FILE", help="write all that passes between the runner and the adapter")
+    add("--fuzz", metavar="N", type=whole_number, help="also judge N newly drawn files, and shrink what fails")
+    add("--fuzz-out", metavar="DIR", help=f"where finds are saved (default: {FINDS_FOLDER})")
+    add("--fuzz-seed", metavar="N", type=whole_number, help="draw the same files again (default: a new seed)")
+    add("--fuzz-only", action="store_true", help="leave the frozen cases out")
+    replay = "judge a saved find, or a folder of them, in place of the frozen cases; may be repeated"
+    add("--fuzz-replay", metavar="PATH", action="append", default=[], help=replay)
 
 
 def caps(options: argparse.Namespace, defaults: Caps) -> Caps:

@@ -3,15 +3,14 @@
 import gc
 import signal
 import threading
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from ptformat_conformance.drivers import implementations
-from ptformat_conformance.drivers.driver import Adapter
+from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.self_test import self_test
 from ptformat_conformance.drivers.transcript import Transcript
@@ -21,13 +20,11 @@ from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.model.selection import BadSelection
 from ptformat_conformance.plugin import options
-from ptformat_conformance.plugin.collection import SUITE, Bench, CaseItem, Suite
+from ptformat_conformance.plugin.collection import SUITE, CaseItem, RunContext, Suite
 from ptformat_conformance.plugin.entry import names_suite
 from ptformat_conformance.plugin.known_failures import BadKnownFailures, KnownFailures
-from ptformat_conformance.plugin.summary import Closing
+from ptformat_conformance.plugin.summary import Summary
 from ptformat_conformance.reports import terminal
-
-pytest_plugins = ["ptformat_conformance.plugin.fuzz_options"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -39,6 +36,10 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     if not config.option.impl:
         raise pytest.UsageError("name the loader to score, as in --impl=mylib or --impl=reference")
+    for name in ("out", "seed", "only"):
+        given = getattr(config.option, f"fuzz_{name}")
+        if config.option.fuzz is None and given is not None and given is not False:
+            raise pytest.UsageError(f"--fuzz-{name} needs --fuzz=N")
     config.option.force_short_summary = True  # On CI, pytest would print each failure in full a second time.
     try:
         run = Run(config)
@@ -47,7 +48,12 @@ def pytest_configure(config: pytest.Config) -> None:
     except AdapterError as error:
         raise pytest.UsageError(plain(f"cannot score --impl={config.option.impl}: {error}")) from None
     config.pluginmanager.register(run, "ptformat-run")
-    config.pluginmanager.register(Closing(config, run.bench), "ptformat-closing")
+    config.pluginmanager.register(Summary(config, run.context), "ptformat-summary")
+    if config.option.fuzz or config.option.fuzz_replay or config.option.fuzz_only:
+        from ptformat_conformance.plugin.fuzz_run import Fuzzing  # It imports the whole generator.
+
+        config.pluginmanager.register(Fuzzing(config, run.context), "ptformat-fuzzing")
+        run.cases = [] if config.option.fuzz_only or config.option.fuzz_replay else run.cases
 
 
 class Run:
@@ -59,13 +65,13 @@ class Run:
         selection = options.selection(config.option, self._take_arguments())
         opted_in = selection.opted_in(frozen_corpus())
         self.corpus = corpus_with(opted_in)
-        with _kept_for_good():
-            self.cases = selection.cases(self.corpus)
+        self.cases = selection.cases(self.corpus)
+        gc.freeze()  # Expectations are very many small objects that never become garbage.
         known = self._known_failures()
         self._clean_up_when_terminated()
         self.loader = self._start(opted_in)
         self.notes = [] if self.xdist_worker or config.option.collectonly else self._self_test()
-        self.bench = Bench(self.loader, self.corpus, known, config.option.update_known_failures)
+        self.context = RunContext(self.loader, self.corpus, known, config.option.update_known_failures)
 
     def _take_arguments(self) -> list[str]:
         """The suite is no path, so keep pytest from looking for it. `conformance::ID` picks one case."""
@@ -88,9 +94,9 @@ class Run:
             for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
                 if signal.getsignal(number) == signal.SIG_DFL:
                     signal.signal(number, signal.default_int_handler)
-                    self.config.add_cleanup(partial(_restore_signal, number))
+                    self.config.add_cleanup(partial(signal.signal, number, signal.SIG_DFL))  # type: ignore[arg-type]
 
-    def _start(self, opted_in: list[str]) -> Adapter:
+    def _start(self, opted_in: list[str]) -> Driver:
         chosen = self.config.option
         loader = implementations.start(
             chosen.impl,
@@ -142,22 +148,5 @@ class Run:
         report = yield
         if isinstance(collector, pytest.Session):
             place = {"name": SUITE, "nodeid": SUITE, "path": self.config.rootpath / SUITE}
-            report.result.append(Suite.from_parent(collector, cases=self.cases, bench=self.bench, **place))
+            report.result.append(Suite.from_parent(collector, cases=self.cases, context=self.context, **place))
         return report
-
-
-@contextmanager
-def _kept_for_good() -> Iterator[None]:
-    """Expectations are very many small objects that never become garbage. Spare the collector walking them."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-        gc.freeze()
-    finally:
-        if enabled:
-            gc.enable()
-
-
-def _restore_signal(number: int) -> None:
-    signal.signal(number, signal.SIG_DFL)

@@ -1,34 +1,33 @@
 """The end of a run: gathering the results, writing the files, and the summary in the terminal."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator
 from pathlib import PurePath
 
 import pytest
 
-from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES, Result
+from ptformat_conformance.judge.outcomes import FAILURES, Result
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.model.messages import plural
-from ptformat_conformance.plugin.collection import Bench, case_of
+from ptformat_conformance.plugin.collection import RunContext, case_of
+from ptformat_conformance.plugin.failure_sections import FailureSections
 from ptformat_conformance.plugin.known_failures import KnownFailures
 from ptformat_conformance.reports import score_file, terminal
-from ptformat_conformance.reports.causes import Cause, causes
+from ptformat_conformance.reports.causes import causes
 from ptformat_conformance.reports.formats import RENDERERS, format_of
 from ptformat_conformance.reports.report import Report
 
 LETTERS = {"wrong": "W", "dropped": "D", "accepted": "A", "crash": "C", "timeout": "T", "refused": "R"}
-# Up to FEW failures are all printed in full. Of more, only EXAMPLES are, each of another cause.
-FEW, EXAMPLES = 10, 5
 
 
-class Closing:
-    def __init__(self, config: pytest.Config, bench: Bench) -> None:
-        self.config, self.bench = config, bench
+class Summary:
+    def __init__(self, config: pytest.Config, context: RunContext) -> None:
+        self.config, self.context = config, context
         self.results: dict[str, Result] = {}
         self.adapter_errors: dict[str, str] = {}
+        self.failures = FailureSections(config)
         self.others_judged = False
         self.score: Json | None = None
         self.excused: dict[str, str] = {}
@@ -39,7 +38,7 @@ class Closing:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties: Json = dict(report.user_properties)
         identifier = case_of(report)
-        if identifier is None or identifier not in self.bench.corpus.ids:
+        if identifier is None or identifier not in self.context.corpus.ids:
             self.others_judged |= report.when == "call" and not report.skipped
         elif "outcome" in properties:
             self.results[identifier] = Result(properties["outcome"], properties["detail"])
@@ -59,7 +58,7 @@ class Closing:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(self.config, "workerinput") or self.config.option.collectonly:
             return
-        score = self.score = score_file.score(self.bench.corpus, self.bench.loader.declaration, self.results)
+        score = self.score = score_file.score(self.context.corpus, self.context.loader.declaration, self.results)
         if self.adapter_errors:
             identifier = min(self.adapter_errors)
             self.problems.append(
@@ -68,11 +67,11 @@ class Closing:
             )
         elif not self.others_judged and all(result.outcome == "skipped" for result in self.results.values()):
             self.problems.append("no case was judged")
-        if self.bench.known:
-            self._settle(self.bench.known, score)
+        if self.context.known:
+            self._settle(self.context.known, score)
         if self.config.option.score_json:
             self._write(self.config.option.score_json, readable_json(score) + "\n")
-        report = Report(score, self.bench.corpus, self.config.option.spec_url, self.excused)
+        report = Report(score, self.context.corpus, self.config.option.spec_url, self.excused)
         for target in self.config.option.report:
             self._write(target, RENDERERS[str(format_of(PurePath(target).suffix))](report))
         if self.problems and session.exitstatus == pytest.ExitCode.OK:
@@ -86,19 +85,19 @@ class Closing:
             self.problems.append(f"cannot write {target}: {error.strerror}")
 
     def _settle(self, known: KnownFailures, score: Json) -> None:
-        if self.bench.updating:
+        if self.context.updating:
             if self.problems:
                 self.problems.append(f"{known.name} is left as it was")
                 return
             content = known.updated(score)
             self._write(known.name, content)
-            known = KnownFailures(known.name, content, self.bench.corpus)
+            known = KnownFailures(known.name, content, self.context.corpus)
         kinds = defaultdict(list)
         for identifier, result in score["cases"].items():
-            if standing := known.standing(identifier, result["outcome"]):
-                kinds[standing.kind if result["outcome"] in FAILURES else f"{standing.kind} pass"].append(identifier)
-                if standing.kind != "unexpected" and result["outcome"] in FAILURES:
-                    self.excused[identifier] = standing.message
+            if status := known.status(identifier, result["outcome"]):
+                kinds[status.kind if result["outcome"] in FAILURES else f"{status.kind} pass"].append(identifier)
+                if status.kind != "unexpected" and result["outcome"] in FAILURES:
+                    self.excused[identifier] = status.message
         errors, warnings = known.stale_lines()
         self.problems += errors
         self.warnings += warnings
@@ -117,14 +116,16 @@ class Closing:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         cases = self.score["cases"] if self.score else {}
-        found = causes({case: result for case, result in cases.items() if case not in self.excused}, self.bench.corpus)
+        found = causes(
+            {case: result for case, result in cases.items() if case not in self.excused}, self.context.corpus
+        )
         everything = self.config.get_verbosity() > 0
-        with self._abridged(terminalreporter, found, everything) as left_out:
+        with self.failures.printed(terminalreporter, found, self.adapter_errors) as left_out:
             yield
         if sum(len(cause.cases) for cause in found) > 1:
             terminalreporter.section("failures by likely cause")
-            for line in terminal.cause_lines(found, self.bench.corpus, _width(self.config), everything):
-                terminalreporter.line(line)
+            width = max(self.config.get_terminal_writer().fullwidth, 80)
+            terminalreporter.line("\n".join(terminal.cause_lines(found, self.context.corpus, width, everything)))
         if left_out:
             terminalreporter.line(
                 f"\n{plural(left_out, 'failure')} not shown in full: see -k CASE, -v or --report=report.html"
@@ -139,37 +140,6 @@ class Closing:
         for problem in self.problems:
             terminalreporter.line(f"error: {problem}", red=True)
 
-    @contextmanager
-    def _abridged(self, reporter: pytest.TerminalReporter, found: list[Cause], everything: bool) -> Iterator[int]:
-        """While pytest prints its own sections, it sees the worst failures first, and of many only a few."""
-        reporter.stats.get("failed", []).sort(key=_severity)
-        whole, characters = dict(reporter.stats), reporter.reportchars
-        ours = [report for kind in ("failed", "error") for report in whole.get(kind, []) if case_of(report)]
-        if everything or len(ours) <= FEW or self.config.option.reportchars != "fE":
-            yield 0
-            return
-        # The largest cause of each outcome comes before the second largest of any.
-        ranked = sorted(found, key=lambda cause: [c for c in found if c.outcome == cause.outcome].index(cause))
-        shown = {cause.cases[0] for cause in ranked[:EXAMPLES]} | set(sorted(self.adapter_errors)[:2])
-        shown = shown or {str(case_of(report)) for report in ours[:EXAMPLES]}
-        for kind in {"failed", "error"} & whole.keys():
-            reporter.stats[kind] = [report for report in whole[kind] if case_of(report) in (None, *shown)]
-        reporter.reportchars = characters.replace("f", "").replace("E", "")
-        try:
-            yield sum(case_of(report) not in shown or self.config.option.tbstyle == "no" for report in ours)
-        finally:
-            reporter.stats.update(whole)
-            reporter.reportchars = characters
-
-
-def _width(config: pytest.Config) -> int:
-    return max(config.get_terminal_writer().fullwidth, 80)
-
 
 def _some(identifiers: list[str]) -> str:
     return ", ".join(identifiers[:3]) + (", ..." if len(identifiers) > 3 else "")
-
-
-def _severity(report: pytest.TestReport) -> int:
-    outcome = dict(getattr(report, "user_properties", ())).get("outcome")
-    return OUTCOMES.index(outcome) if outcome in OUTCOMES else len(OUTCOMES)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.model import messages
 from ptformat_conformance.model.corpus import Corpus, Json
 
 # A failure of these kinds comes with the loader's own message. The others are silent, so only the rules can speak.
@@ -14,13 +15,8 @@ SPOKEN = ("refused", "crash", "timeout")
 WIDESPREAD = 0.8
 FEW, SMALL = 10, 5
 LONGEST_LABEL = 160
-_NUMBER = re.compile(
-    r"((?:opcode|\bop|operand|protocol|version|status|signal|method)\W{0,3}\w+)|(?<![\w.])-?\d+(?:\.\d+)*\b", re.I
-)
-_NUMBERS = re.compile(r"([\[(])N(?:,? N)*,?([\])])")
 _NAME = re.compile(r"""(?<!\w)(["'`]).*?\1|\b[A-Za-z_]\w*(\.\w+)+""")
 _SUBJECT = re.compile(r"((?<!runtime error)(?<=[a-z ]{8}): )[\w. ]+$")
-_QUOTED = re.compile(r"""(["'`])([^"'`]*)\1""")
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,8 @@ def _rules(identifier: str, corpus: Corpus) -> list[str]:
 def _by_message(outcome: str, failed: list[str], results: dict[str, Json], corpus: Corpus) -> Iterator[Cause]:
     groups = defaultdict(list)
     for identifier in failed:
-        groups[_pattern(identifier, results[identifier].get("detail", ""), corpus)].append(identifier)
+        detail = results[identifier].get("detail", "")
+        groups[messages.pattern(detail, _tensor_names(identifier, corpus))].append(identifier)
     # Many small groups that differ only in a name are one cause, such as "no class is known but a few".
     families = defaultdict(list)
     for pattern in (pattern for pattern, members in groups.items() if len(members) < SMALL):
@@ -66,9 +63,9 @@ def _by_message(outcome: str, failed: list[str], results: dict[str, Json], corpu
             merged = [identifier for pattern in patterns for identifier in groups.pop(pattern)]
             groups[family] += merged
     for pattern, members in groups.items():
-        messages = {_first_line(results[identifier].get("detail", "")) for identifier in members}
+        lines = {_first_line(results[identifier].get("detail", "")) for identifier in members}
         shared = [rule for rule in _rules(members[0], corpus) if all(rule in _rules(i, corpus) for i in members)]
-        message = (messages.pop() if len(messages) == 1 else pattern)[:LONGEST_LABEL]
+        message = (lines.pop() if len(lines) == 1 else pattern)[:LONGEST_LABEL]
         yield Cause(outcome, members, message or "(no message)", next(iter(shared), None))
 
 
@@ -76,13 +73,9 @@ def _first_line(detail: str) -> str:
     return detail.strip().partition("\n")[0]
 
 
-def _pattern(identifier: str, detail: str, corpus: Corpus) -> str:
-    """Offsets, sizes and tensor names differ within one cause. An opcode or a class's name tells causes apart."""
+def _tensor_names(identifier: str, corpus: Corpus) -> set[str]:
     rows = corpus.case(identifier).data.get("expect", {}).get("tensors", []) if identifier in corpus.ids else []
-    names = {row["name"] for row in rows}
-    text = _QUOTED.sub(lambda match: f"{match[1]}...{match[1]}" if match[2] in names else match[0], _first_line(detail))
-    text = _NUMBER.sub(lambda match: match[1] or "N", re.sub(r"\bmodel\.\w+", "model", text))
-    return _NUMBERS.sub(r"\1...\2", text)
+    return {row["name"] for row in rows}
 
 
 def _by_rule(outcome: str, failed: list[str], results: dict[str, Json], corpus: Corpus) -> Iterator[Cause]:

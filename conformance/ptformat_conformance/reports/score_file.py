@@ -4,27 +4,15 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import ptformat
 from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES, Result
 from ptformat_conformance.model.corpus import Corpus, Json
 from ptformat_conformance.model.messages import plural
 from ptformat_conformance.model.protocol import Declaration
+from ptformat_conformance.model.schemas import misfit
 
 FORMAT = 1
-_TALLY = {"passed": int, "counted": int, "outcomes": dict.fromkeys(OUTCOMES, int)}
-# What the reports rely on. "*" stands for every key.
-_SHAPE = {
-    "impl": {"name": str, "version": str, "language": str},
-    "declaration": {"level": str, "reach": str, "profiles": [str], "conversions": [str]},
-    "suite": str,
-    "corpus": int,
-    "partial": bool,
-    "total": _TALLY,
-    "profiles": {"*": _TALLY},
-    "cases": {"*": {"outcome": OUTCOMES, "profile": str, "verdict": str, "detail": str}},
-}
 
 
 class BadScore(Exception):
@@ -98,24 +86,6 @@ def read_score(path: Path) -> Json:
         raise BadScore(f"{path} is not a score file; --score-json writes one")
     if found["format"] != FORMAT:
         raise BadScore(f"{path} has the format {found['format']!r}, and this release of ptformat reads {FORMAT}")
-    if place := _misfit(found, _SHAPE, ""):
-        raise BadScore(f"{path} is not a score file: {place[1:]} is missing or of the wrong kind")
+    if problem := misfit(found, "score.json"):
+        raise BadScore(f"{path} is not a score file: {problem}")
     return found
-
-
-def _misfit(value: Any, shape: Any, place: str) -> str | None:
-    if isinstance(shape, tuple):
-        return None if value in shape else place
-    kind: Any = shape if isinstance(shape, type) else type(shape)
-    if not isinstance(value, kind):
-        return place
-    if isinstance(shape, list):
-        parts = [(item, shape[0], place) for item in value]
-    elif isinstance(shape, dict):
-        shapes = dict.fromkeys(value, shape["*"]) if "*" in shape else shape
-        parts = [
-            (value.get(key, "" if key == "detail" else None), inner, f"{place}.{key}") for key, inner in shapes.items()
-        ]
-    else:
-        return None
-    return next(filter(None, (_misfit(*part) for part in parts)), None)

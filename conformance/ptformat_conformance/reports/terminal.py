@@ -68,7 +68,11 @@ def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: boo
         if rest := own[len(shown) :]:
             count = sum(len(cause.cases) for cause in rest)
             lines.append(f"{count:4} {outcome:8} of {plural(len(rest), 'more cause')}")
-    return [line if everything or len(line) <= width else f"{line[: width - 3]}..." for line in lines]
+    return lines if everything else [cut_to(line, width) for line in lines]
+
+
+def cut_to(line: str, width: int) -> str:
+    return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
 def summary(score: Json, colour: bool) -> str:

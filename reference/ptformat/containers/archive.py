@@ -1,14 +1,13 @@
-"""Named records below one folder: what a zip holds, and what the containers built on it need."""
+"""zip.md, "Names": records below one folder, which is all that the containers built on a zip need."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import require
 from ptformat.limits import Limits
 from ptformat.spans import Span
 
 STORED, DEFLATED = 0, 8
-ASCII_LOWER_CASE = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 class Member(NamedTuple):
@@ -30,36 +29,34 @@ class Archive(ABC):
     def enter(self, prefix: str) -> None:
         """From now on, records are named from below the folder `prefix`."""
         self.prefix = prefix
-        self._by_name: dict[str, Member] = {}
-        self._duplicates: set[str] = set()
+        self.by_name: dict[bytes, Member] = {}
+        self.duplicates: set[bytes] = set()
         for member in self.members:
             if member.name.startswith(prefix) and not member.name.endswith("/"):
-                name = _fold(member.name[len(prefix) :])
-                if self._by_name.setdefault(name, member) is not member:
-                    self._duplicates.add(name)
+                name = fold(member.name[len(prefix) :])
+                if self.by_name.setdefault(name, member) is not member:
+                    self.duplicates.add(name)
 
     def names(self) -> list[str]:
-        return [member.name[len(self.prefix) :] for member in self._by_name.values()]
+        return [member.name[len(self.prefix) :] for member in self.by_name.values()]
 
     def __contains__(self, name: str) -> bool:
-        return _fold(name) in self._by_name
+        return fold(name) in self.by_name
 
     def member(self, name: str, rule: str = "container.resource") -> Member:
         """Find a record without touching its bytes. If there is none, the file breaks `rule`."""
-        folded = _fold(name)
-        if folded not in self._by_name:
-            raise self.error(rule, f"the archive has no record {brief(name)}")
-        if folded in self._duplicates:
-            raise self.error("zip.duplicate", f"the archive has more than one record named {brief(name)}")
-        member = self._by_name[folded]
-        self.check(member, name)
-        return member
+        folded = fold(name)
+        self.require(folded in self.by_name, rule, "the archive has no record {!r}", name)
+        once = folded not in self.duplicates
+        self.require(once, "zip.duplicate", "the archive has more than one record named {!r}", name)
+        self.check(self.by_name[folded], name)
+        return self.by_name[folded]
 
     def record(self, name: str, rule: str = "container.resource") -> Span:
         return self.open(self.member(name, rule))
 
-    def error(self, rule: str, message: str) -> FormatError:
-        return FormatError(rule, message)
+    def require(self, condition: object, rule: str, message: str, *values: object) -> None:
+        require(condition, rule, message, *values)
 
     def check(self, member: Member, name: str) -> None:  # noqa: B027 - a folder has nothing to check.
         """Refuse a member that the directory alone shows to be unreadable."""
@@ -68,5 +65,6 @@ class Archive(ABC):
     def open(self, member: Member) -> Span: ...
 
 
-def _fold(name: str) -> str:
-    return name.lower() if name.isascii() else name.translate(ASCII_LOWER_CASE)
+def fold(name: str) -> bytes:
+    """Only ASCII case is ignored."""
+    return name.encode("utf-8", "surrogatepass").lower()

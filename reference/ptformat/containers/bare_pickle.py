@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ptformat.containers.base import Container
+from ptformat.containers.base import Container, Context
 from ptformat.containers.legacy import VERSION, Legacy
-from ptformat.errors import FormatError, brief
-from ptformat.limits import Limits
-from ptformat.pickle import machine
-from ptformat.pickle.calls import Calls
+from ptformat.errors import FormatError, require
+from ptformat.limits import DEFAULT_LIMITS
+from ptformat.pickle.costs import MeteredCalls
+from ptformat.pickle.machine import Machine
 from ptformat.spans import Span
 from ptformat.tensors.storages import Storage
 
@@ -15,26 +15,25 @@ from ptformat.tensors.storages import Storage
 class BarePickle(Container):
     name = "pickle"
 
-    def __init__(self, span: Span, limits: Limits) -> None:
-        self.span, self.limits = span, limits
+    def __init__(self, span: Span, context: Context) -> None:
+        self.span, self.context = span, context
 
     def load(self) -> Any:
-        calls = Calls(self.limits, extra={"torch.storage._load_from_bytes": self._embedded_storage})
-        value, rest = calls.unpickle(self.span)
-        if type(value) is int and first_value(rest, self.limits) == VERSION:
-            raise self.span.error("legacy.magic", f"the magic number is {brief(value)}")
+        value, rest = self.unpickle("pickle", self.span, own={"torch.storage._load_from_bytes": self._load_from_bytes})
+        is_legacy = type(value) is int and first_value(rest) == VERSION
+        self.span.require(not is_legacy, "legacy.magic", "the magic number is {!r}", value)
         return value
 
-    def _embedded_storage(self, data: object) -> Storage:
-        storage = Legacy(Span.of(data, "embedded storage"), self.limits).load() if isinstance(data, bytes) else data
-        if not isinstance(data, bytes) or not isinstance(storage, Storage):
-            raise FormatError("bare-pickle.storage", f"an embedded storage is {brief(storage)}")
+    def _load_from_bytes(self, data: Any) -> object:
+        require(isinstance(data, bytes), "bare-pickle.storage", "an embedded storage is {!r}", data)
+        storage = Legacy(Span.of(data, "embedded storage"), self.context).load()
+        require(isinstance(storage, Storage), "bare-pickle.storage", "an embedded storage is {!r}", storage)
         return storage
 
 
-def first_value(span: Span, limits: Limits) -> Any:
-    """The value of a short pickle at the start of `span`, or None."""
+def first_value(span: Span) -> Any:
+    """The value of a pickle of at most 64 bytes at the start of `span`, or None."""
     try:
-        return machine.run(Span.of(span.head(64)), Calls(limits))[0]  # A guess, so no observer sees it.
+        return Machine(Span.of(span.head(64)), MeteredCalls(DEFAULT_LIMITS)).run()[0]
     except FormatError:
         return None

@@ -1,15 +1,36 @@
-"""The interface of every container."""
+"""What every container has in common, and the context that it is read in."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from ptformat.errors import FormatError, brief
+from ptformat.containers.zip import ZipArchive
+from ptformat.errors import require
+from ptformat.limits import Limits
+from ptformat.pickle.calls import Persistent, Reconstructors, no_persistent_ids
+from ptformat.pickle.costs import MeteredCalls
+from ptformat.pickle.machine import Machine, Operations
+from ptformat.spans import Span
+
+
+class Context:
+    """One reading of a file. Every archive and every pickle passes through here, so a subclass can watch them."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+
+    def open_zip(self, span: Span) -> ZipArchive:
+        return ZipArchive(span, self.limits)
+
+    def run_pickle(self, span: Span, operations: Operations, container: "Container", part: str) -> tuple[Any, Span]:
+        """`part` is the name that the chapter of `container` gives this pickle."""
+        return Machine(span, operations).run()
 
 
 class Container(ABC):
     """An opened file. Nothing but its directory has been read."""
 
     name: ClassVar[str]
+    context: Context
 
     @abstractmethod
     def load(self) -> Any:
@@ -20,7 +41,14 @@ class Container(ABC):
         return []
 
     def load_resource(self, resource: str) -> Any:
-        raise self.no_such(resource)
+        self.require_resource(False, resource)
 
-    def no_such(self, resource: str) -> FormatError:
-        return FormatError("container.resource", f"this {self.name} file has no resource {brief(resource)}")
+    def require_resource(self, present: object, resource: str) -> None:
+        require(present, "container.resource", "this {} file has no resource {!r}", self.name, resource)
+
+    def unpickle(
+        self, part: str, span: Span, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
+    ) -> tuple[Any, Span]:
+        """The value of the pickle at the start of `span`, and what follows it."""
+        operations = MeteredCalls(self.context.limits, persistent, own).allow_for(len(span))
+        return self.context.run_pickle(span, operations, self, part)

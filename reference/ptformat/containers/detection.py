@@ -1,132 +1,110 @@
-"""containers.md: telling containers apart, by content alone."""
+"""containers.md: telling containers apart, by their content alone. In each table, the first row that fits applies."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from ptformat.containers import flat
+from ptformat.containers import distributed, flat, gzip, legacy, nemo, shards, tar
 from ptformat.containers.archive import Archive
 from ptformat.containers.bare_pickle import BarePickle, first_value
-from ptformat.containers.base import Container
-from ptformat.containers.checkpoint import Checkpoint
-from ptformat.containers.legacy import MAGIC, Legacy
-from ptformat.containers.zip import LOCAL_SIGNATURE, ZipArchive
-from ptformat.errors import FormatError
-from ptformat.limits import Limits
-from ptformat.pickle.machine import STEPS
-from ptformat.recovery import other_files, wrappers
-from ptformat.sources import Source, sibling, span_of
+from ptformat.containers.base import Container, Context
+from ptformat.containers.checkpoint import Checkpoint, Zipped
+from ptformat.containers.export import Export
+from ptformat.containers.model_json import ModelJson
+from ptformat.containers.package import Package
+from ptformat.containers.torchscript import TorchScript
+from ptformat.containers.zip import LOCAL_SIGNATURE
+from ptformat.pickle.machine import TRANSITIONS
+from ptformat.sources import sibling
 from ptformat.spans import Span
 
-JSON_OBJECT = rb"(\xef\xbb\xbf|\xff\xfe)?[\s\0]*\{[\s\0]*[\"}]"
+PROTO = rb"\x80[\0-\5]"
+JSON_OBJECT = rb"(\xef\xbb\xbf|\xff\xfe)?[\s\0]*\{[\s\0]*[\"}]"  # In UTF-16 too.
+FLATBUFFER = "this is a mobile flatbuffer, which ptformat does not read: save the module in the zip format"
 
 
-def open_source(source: Source, limits: Limits) -> Container:
-    with opened(source, limits) as container:
-        return container
+class Row(NamedTuple):
+    name: str
+    fits: Callable[[Span], object]
+    open: Callable[["Detector", Span], Container]
 
 
-@contextmanager
-def opened(source: Source, limits: Limits) -> Iterator[Container]:
-    """An error inside the `with` block is given its likely cause."""
-    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    folder = None if path is None else os.path.dirname(path) or "."
-    if path and folder and os.path.basename(path) == "data.pkl" and os.path.isdir(os.path.join(folder, "data")):
-        path = folder
-    if path and os.path.isdir(path):
-        yield open_folder(path, limits)
-        return
-    span = span_of(source)
-    try:
-        yield open_span(span, folder, limits)
-    except FormatError as error:
-        raise other_files.with_likely_cause(error, span) from None
+def begins(pattern: bytes) -> Callable[[Span], object]:
+    return lambda span: re.match(pattern, span.head(512), re.DOTALL)
 
 
-def open_folder(folder: str, limits: Limits) -> Container:
-    files = sorted(name for name in os.listdir(folder) if os.path.isfile(os.path.join(folder, name)))
-    indexes = [name for name in files if name == ".metadata" or name.endswith((".bin.index.json", ".pt.index.json"))]
-    if len(indexes) == 1:
-        return open_span(sibling(folder, indexes[0]), folder, limits)
-    if wrappers.is_unzipped(folder):
-        return open_archive(wrappers.FolderArchive(folder, limits))
-    if held := indexes or wrappers.checkpoints_among(files):
-        return wrappers.Holder(held, lambda name: open_span(sibling(folder, name), folder, limits).load())
-    raise FormatError("container.unknown", "this folder holds no checkpoint, shard index, .metadata or data.pkl")
+def is_tar(span: Span) -> bool:
+    return bool(begins(rb"[^\x80].{256}ustar[\0 ]")(span)) and first_value(span) is None
 
 
-def open_span(span: Span, folder: str | None, limits: Limits) -> Container:
-    """Any container, and those that hold or name other files too."""
-    if span.head(3) == b"\x1f\x8b\x08":
-        from ptformat.containers.gzip import gunzip
+def is_metadata(span: Span) -> bool:
+    head = span.head(80)
+    return head[:1] == b"\x80" and b"torch.distributed.checkpoint.metadata" in head[:64] and b"Metadata" in head
 
-        span = gunzip(span, limits)
 
-    def load_file(file: Span) -> Any:
-        return open_single(file, limits).load()
+BY_FILES_OF_A_FOLDER = (distributed.METADATA, shards.INDEX)
+BY_FIRST_BYTES = (
+    Row("gzip", begins(b"\x1f\x8b\x08"), lambda d, span: d.open_gzip(span)),
+    Row("zip", begins(LOCAL_SIGNATURE), lambda d, span: d.open_archive(d.context.open_zip(span))),
+    Row("tar", is_tar, lambda d, span: d.open_tar(tar.tar_members(span, d.context.limits))),
+    Row("shards", begins(JSON_OBJECT), lambda d, span: shards.Shards(span, lambda name: d.load_part(d.sibling(name)))),
+    Row("distributed", is_metadata, lambda d, span: distributed.Distributed(span, d.sibling, d.context)),
+    Row("flat", begins(flat.MAGIC), lambda d, span: flat.Flat(span)),
+    Row("flatbuffer", begins(rb"(?!%b)....PTMF" % PROTO), lambda d, span: span.refuse("container.other", FLATBUFFER)),
+    Row("legacy", lambda span: first_value(span) == legacy.MAGIC, lambda d, span: legacy.Legacy(span, d.context)),
+    Row("pickle", lambda span: span and span.head(1)[0] in TRANSITIONS, lambda d, span: BarePickle(span, d.context)),
+    Row("unknown", lambda span: True, lambda d, span: refuse_unknown(span)),
+)
+# A shard, or the weights in a NeMo archive, is a complete file: it neither holds nor names others.
+OF_A_PART = tuple(row for row in BY_FIRST_BYTES if row.name not in ("gzip", "tar", "shards", "distributed"))
+BY_RECORDS: dict[str, type[Zipped]] = {
+    ".data/extern_modules": Package,
+    "constants.pkl": TorchScript,
+    "data.pkl": Checkpoint,
+    "model.json": ModelJson,
+    "archive_format": Export,
+    "serialized_state_dict.pt": Export,
+}
 
-    head = span.head(512)
-    if head.startswith(LOCAL_SIGNATURE):
-        return open_archive(ZipArchive(span, limits), load_file)
-    if head[257:263] in (b"ustar\0", b"ustar ") and head[0] != 0x80 and first_value(span, limits) is None:
-        from ptformat.containers import nemo, tar
 
-        members = tar.tar_members(span, limits)
+def first_row(span: Span, rows: Sequence[Row] = BY_FIRST_BYTES) -> Row:
+    return next(row for row in rows if row.fits(span))
+
+
+def refuse_unknown(span: Span) -> Container:
+    span.refuse("container.unknown", "this is not a PyTorch file: it begins with {!r}", span.head(16))
+
+
+@dataclass(frozen=True)
+class Detector:
+    context: Context
+    folder: str | None
+    """Where the files lie that a file names."""
+    in_a_part: bool = False
+
+    def open_folder(self) -> Container | None:
+        present = (name for name in BY_FILES_OF_A_FOLDER if os.path.isfile(os.path.join(str(self.folder), name)))
+        return next((self.open(self.sibling(name)) for name in present), None)
+
+    def open(self, span: Span, rows: Sequence[Row] = BY_FIRST_BYTES) -> Container:
+        return first_row(span, rows).open(self, span)
+
+    def open_gzip(self, span: Span) -> Container:
+        return self.open(gzip.gunzip(span, self.context.limits), BY_FIRST_BYTES[1:])
+
+    def open_archive(self, archive: Archive) -> Container:
+        """With none of the records, it is a checkpoint that lacks its pickle."""
+        return next((BY_RECORDS[name] for name in BY_RECORDS if name in archive), Checkpoint)(archive, self.context)
+
+    def open_tar(self, members: dict[str, Span]) -> Container:
         if nemo.CONFIG in members or nemo.WEIGHTS in members:
-            return nemo.Nemo(members, load_file, limits)
-        if "pickle" not in members and (held := wrappers.checkpoints_among(members)):
-            return wrappers.Holder(held, lambda name: load_file(members[name]))
-        return tar.Tar(members, limits)
-    if re.match(JSON_OBJECT, head) and not other_files.is_safetensors(span):
-        from ptformat.containers.shards import Shards
+            return nemo.Nemo(members, self.load_part, self.context)
+        return tar.Tar(members, self.context)
 
-        return Shards(span, lambda name: load_file(sibling(folder, name)))
-    if head[:1] == b"\x80" and b"torch.distributed.checkpoint.metadata" in head[:64] and b"Metadata" in head[:80]:
-        from ptformat.containers.distributed import Distributed
+    def sibling(self, name: str) -> Span:
+        return sibling(self.folder, name)
 
-        return Distributed(span, lambda name: sibling(folder, name), limits)
-    return open_single(span, limits)
-
-
-def open_single(span: Span, limits: Limits) -> Container:
-    """A container that is complete in itself."""
-    head = span.head(16)
-    if head.startswith(LOCAL_SIGNATURE):
-        return open_archive(ZipArchive(span, limits))
-    if head.startswith(flat.MAGIC):
-        return flat.Flat(span)
-    if first_value(span, limits) == MAGIC:
-        return Legacy(span, limits)
-    if head[:1] != b"\x80" or head[1:2] > b"\5" or other_files.is_safetensors(span):
-        other_files.refuse_other_files(span)
-    if head[0] not in STEPS:
-        raise span.error("container.unknown", f"this is not a PyTorch file: it begins with {head!r}")
-    return BarePickle(span, limits)
-
-
-def open_archive(archive: Archive, load_file: Callable[[Span], Any] | None = None) -> Container:
-    """With `load_file`, an ordinary zip that merely holds checkpoints is opened too."""
-    if not any(name in archive for name in wrappers.LANDMARKS) and not wrappers.enter_real_folder(archive):
-        held = wrappers.checkpoints_among(member.name for member in archive.members)
-        if load_file and held:
-            archive.enter("")
-            return wrappers.Holder(held, lambda name: load_file(archive.record(name)))
-    if ".data/extern_modules" in archive:
-        from ptformat.containers.package import Package
-
-        return Package(archive)
-    if "constants.pkl" in archive:
-        from ptformat.containers.torchscript import TorchScript
-
-        return TorchScript(archive)
-    if "data.pkl" not in archive and "model.json" in archive:
-        from ptformat.containers.model_json import ModelJson
-
-        return ModelJson(archive)
-    if "data.pkl" not in archive and ("archive_format" in archive or "serialized_state_dict.pt" in archive):
-        from ptformat.containers.export import Export
-
-        return Export(archive)
-    return Checkpoint(archive)
+    def load_part(self, span: Span) -> Any:
+        return replace(self, in_a_part=True).open(span, OF_A_PART).load()

@@ -5,14 +5,12 @@ from functools import cache
 from math import prod
 from typing import Any
 
-from ptformat.containers.base import Container
+from ptformat.containers.base import Container, Context
 from ptformat.containers.checkpoint import Checkpoint
-from ptformat.containers.zip import LOCAL_SIGNATURE, ZipArchive
-from ptformat.errors import FormatError, brief
-from ptformat.limits import Limits
-from ptformat.pickle.calls import Calls
-from ptformat.recovery.other_files import is_safetensors
+from ptformat.containers.zip import LOCAL_SIGNATURE
+from ptformat.errors import brief, require
 from ptformat.spans import Span
+from ptformat.tensors import content
 from ptformat.tensors.dense import dtype_name, geometry
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, contiguous_strides
@@ -26,12 +24,12 @@ Chunk = tuple[tuple[int, ...], DenseTensor]
 class Distributed(Container):
     name = "distributed"
 
-    def __init__(self, metadata: Span, open_file: Callable[[str], Span], limits: Limits) -> None:
-        self.metadata, self.open_file, self.limits = metadata, cache(open_file), limits
+    def __init__(self, metadata: Span, open_file: Callable[[str], Span], context: Context) -> None:
+        self.metadata, self.open_file, self.context = metadata, cache(open_file), context
 
     def load(self) -> dict[str, Any]:
         """Every saved value, under its dotted name."""
-        root = Calls(self.limits).unpickle(self.metadata)[0]
+        root = self.unpickle(METADATA, self.metadata)[0]
         places = {
             (_field(index, "fqn", str), _field(index, "offset", Size | None)): place
             for index, place in _field(root, "storage_data", dict).items()
@@ -43,46 +41,59 @@ class Distributed(Container):
         return values
 
     def _piece(self, name: str, corner: Size | None, places: dict[Any, Any]) -> Any:
-        if (name, corner) not in places:
-            raise FormatError("distributed.chunks", f"a chunk of {brief(name)} is in no file", METADATA)
+        _require((name, corner) in places, "distributed.chunks", "a chunk of {!r} is in no file", name)
         place = places[name, corner]
         offset, length = (_field(place, key, int) for key in ("offset", "length"))
-        if not is_count(offset) or not is_count(length):
-            raise FormatError("distributed.metadata", f"a chunk of {brief(name)} has no valid place", METADATA)
+        valid = is_count(offset) and is_count(length)
+        _require(valid, "distributed.metadata", "a chunk of {!r} has no valid place", name)
         file = self.open_file(_field(place, "relative_path", str))
         piece = file.part(offset, length, "distributed.chunks", f"a chunk of {brief(name)}")
         other_form = _field(place, "transform_descriptors", object) or is_safetensors(file)
-        if other_form or piece.head(4) != LOCAL_SIGNATURE:
-            rule, what = ("container.other", "zstd or safetensors") if other_form else ("distributed.chunks", "no zip")
-            raise piece.error(rule, f"a chunk of {brief(name)} is {what}, which cannot be read")
-        return Checkpoint(ZipArchive(piece, self.limits)).load()
+        unreadable = "a chunk of {!r} is {}, which cannot be read"
+        piece.require(not other_form, "container.other", unreadable, name, "zstd or safetensors")
+        piece.require(piece.head(4) == LOCAL_SIGNATURE, "distributed.chunks", unreadable, name, "no zip")
+        return Checkpoint(self.context.open_zip(piece), self.context).load()
 
     def _tensor(self, name: str, entry: Record, places: dict[Any, Any]) -> DenseTensor:
-        shape, properties = geometry(_field(entry, "size", Size), ())[0], _field(entry, "properties", Record)
-        if type(properties.state) is not tuple or not properties.state:
-            raise FormatError("distributed.metadata", f"the properties of {brief(name)} give no dtype", METADATA)
-        dtype = dtype_name(properties.state[0])
+        shape, properties = geometry(_field(entry, "size", Size), ())[0], _field(entry, "properties", Record).state
+        has_dtype = type(properties) is tuple and properties
+        _require(has_dtype, "distributed.metadata", "the properties of {!r} give no dtype", name)
+        dtype = dtype_name(properties[0])
         chunks: list[Chunk] = []
         for chunk in _field(entry, "chunks", list):
             corner, sizes = _field(chunk, "offsets", Size), _field(chunk, "sizes", Size)
             piece = self._piece(name, corner, places)
-            if not isinstance(piece, DenseTensor) or (piece.dtype, piece.shape) != (dtype, sizes):
-                raise FormatError("distributed.chunks", f"a chunk of {brief(name)} is not as described", METADATA)
+            as_described = isinstance(piece, DenseTensor) and (piece.dtype, piece.shape) == (dtype, sizes)
+            _require(as_described, "distributed.chunks", "a chunk of {!r} is not as described", name)
             chunks.append((corner, piece))
-        if not all(_inside(chunk, shape) for chunk in chunks) or sum(prod(c.shape) for _, c in chunks) != prod(shape):
-            raise FormatError("distributed.chunks", f"the chunks of {brief(name)} do not fill it", METADATA)
+        fill = all(_inside(chunk, shape) for chunk in chunks) and sum(prod(c.shape) for _, c in chunks) == prod(shape)
+        _require(fill, "distributed.chunks", "the chunks of {!r} do not fill it", name)
         if len(chunks) == 1:
             return chunks[0][1]
-        nbytes = prod(shape) * DTYPES[dtype].size
-        self.limits.enforce("expanded_bytes", nbytes - sum(chunk.storage.nbytes for _, chunk in chunks))
-        storage = Storage(dtype, nbytes, "cpu", lambda: _assemble(name, shape, chunks, self.limits))
+        size, limits = DTYPES[dtype].size, self.context.limits
+        limits.enforce("expanded_bytes", prod(shape) * size - sum(chunk.storage.nbytes for _, chunk in chunks))
+
+        def assemble() -> Span:
+            data = content.assembled(shape, size, ((_block(chunk), chunk[1].tobytes(limits)) for chunk in chunks))
+            _require(data is not None, "distributed.chunks", "the chunks of {!r} overlap", name)
+            return Span.of(data or b"")
+
+        storage = Storage(dtype, prod(shape) * size, "cpu", assemble)
         return DenseTensor(dtype, shape, contiguous_strides(shape), storage=storage)
+
+
+def is_safetensors(span: Span) -> bool:
+    """It begins with the length of its header, which can look like an opcode, or like the start of JSON."""
+    return span.head(9)[4:] == b"\0\0\0\0{"
+
+
+def _require(condition: object, rule: str, message: str, *values: object) -> None:
+    require(condition, rule, message, *values, record=METADATA)
 
 
 def _field(record: object, name: str, kind: Any) -> Any:
     value = (attributes(record.state) or {}).get(name) if isinstance(record, Record) else None
-    if not isinstance(value, kind):
-        raise FormatError("distributed.metadata", f"'{name}' in the metadata is {brief(value)}", METADATA)
+    _require(isinstance(value, kind), "distributed.metadata", "{!r} in the metadata is {!r}", name, value)
     return value
 
 
@@ -93,19 +104,6 @@ def _inside(chunk: Chunk, shape: tuple[int, ...]) -> bool:
     )
 
 
-def _assemble(name: str, shape: tuple[int, ...], chunks: list[Chunk], limits: Limits) -> Span:
-    import numpy as np
-
-    from ptformat.tensors.content import fit_numpy
-
-    fit_numpy(shape)
-    if not prod(shape):
-        return Span.of(b"")
-    element = np.dtype(f"V{DTYPES[chunks[0][1].dtype].size}")
-    whole, filled = np.empty(shape, element), np.zeros(shape, bool)
-    for corner, tensor in chunks:
-        place = tuple(slice(start, start + size) for start, size in zip(corner, tensor.shape, strict=True))
-        whole[place], filled[place] = np.frombuffer(tensor.tobytes(limits), element).reshape(tensor.shape), True
-    if not filled.all():
-        raise FormatError("distributed.chunks", f"the chunks of {brief(name)} overlap", METADATA)
-    return Span.of(whole.tobytes())
+def _block(chunk: Chunk) -> tuple[slice, ...]:
+    corner, tensor = chunk
+    return tuple(slice(start, start + size) for start, size in zip(corner, tensor.shape, strict=True))

@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from ptformat.containers.archive import Archive
-from ptformat.containers.base import Container
-from ptformat.containers.checkpoint import Checkpoint, byte_order, lazy_record
+from ptformat.containers.base import Context
+from ptformat.containers.checkpoint import Checkpoint, Zipped, byte_order, lazy_record
 from ptformat.containers.json_documents import Document
-from ptformat.containers.zip import ZipArchive
-from ptformat.errors import FormatError
+from ptformat.errors import require
 from ptformat.tensors.dense import geometry, view
+from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import Tensor
 from ptformat.tensors.storages import Storage
 from ptformat.values import Device
@@ -17,45 +17,23 @@ from ptformat.values import Device
 CONFIG = re.compile(r"data/(weights|constants)/(.+)_\1_config\.json")
 # What releases up to 2.7 wrote: ordinary checkpoints in a zip with no folder.
 EARLY_WEIGHTS = ("serialized_state_dict.pt", "serialized_constants.pt")
-DTYPE_CODES = {
-    1: "uint8",
-    2: "int8",
-    3: "int16",
-    4: "int32",
-    5: "int64",
-    6: "float16",
-    7: "float32",
-    8: "float64",
-    9: "complex32",
-    10: "complex64",
-    11: "complex128",
-    12: "bool",
-    13: "bfloat16",
-    28: "uint16",
-    29: "float8_e4m3fn",
-    30: "float8_e5m2",
-    31: "float8_e4m3fnuz",
-    32: "float8_e5m2fnuz",
-    33: "float8_e8m0fnu",
-    34: "uint32",
-    35: "uint64",
-}
+DTYPE_CODES = {dtype.export_code: name for name, dtype in DTYPES.items() if dtype.export_code}
 # Release 2.8 kept whole checkpoints where the tables are now.
 PICKLED_TABLE = re.compile(r"data/(weights|constants)/([^/]+)\.pt")
 
 
-class Export(Container):
+class Export(Zipped):
     name = "export"
 
-    def __init__(self, archive: Archive) -> None:
-        self.archive = archive
+    def __init__(self, archive: Archive, context: Context) -> None:
+        super().__init__(archive, context)
         self.storages: dict[tuple[str, str], Storage] = {}
 
     def load(self) -> dict[str, Any]:
         """The weights and constants by name; with several models, one such dict for each."""
         tables = {name: model for name in self.archive.names() if (model := _model_of_table(name))}
-        if not any(name.startswith("data/weights/") or name == EARLY_WEIGHTS[0] for name in tables):
-            raise FormatError("export.config", "the archive has no table of weights")
+        has_weights = any(name.startswith("data/weights/") or name == EARLY_WEIGHTS[0] for name in tables)
+        require(has_weights, "export.config", "the archive has no table of weights")
         models: dict[str, dict[str, Any]] = {}
         for name, model in sorted(tables.items(), reverse=True):  # Weights, then constants.
             models.setdefault(model, {}).update(self._table(name))
@@ -71,13 +49,12 @@ class Export(Container):
 
     def _checkpoint(self, name: str) -> Any:
         record = self.archive.record(name, "checkpoint.storage-record")
-        return Checkpoint(ZipArchive(record, self.archive.limits)).load() if len(record) else {}
+        return Checkpoint(self.context.open_zip(record), self.context).load() if len(record) else {}
 
     def _table(self, name: str) -> dict[str, Any]:
         if name.endswith(".pt"):
-            weights = self._checkpoint(name)
-            if not isinstance(weights, dict):
-                raise FormatError("export.config", "the weights are not a dict", name)
+            weights: dict[str, Any] = self._checkpoint(name)
+            require(isinstance(weights, dict), "export.config", "the weights are not a dict", record=name)
             return weights
         json, folder = Document(self.archive.record(name), "export.config"), name.rpartition("/")[0]
         table = {}
@@ -89,9 +66,8 @@ class Export(Container):
 
     def _tensor(self, json: Document, entry: object, record: str) -> Tensor:
         meta = json.get(entry, "tensor_meta", dict)
-        dtype = DTYPE_CODES.get(json.get(meta, "dtype", int))
-        if dtype is None:
-            raise json.error(f"{meta['dtype']} is not the code of a dtype")
+        json.require(json.get(meta, "dtype", int) in DTYPE_CODES, "{} is not the code of a dtype", meta["dtype"])
+        dtype = DTYPE_CODES[meta["dtype"]]
         sizes, strides = (
             [json.get(n, "as_int", int) for n in json.get(meta, key, list)] for key in ("sizes", "strides")
         )

@@ -19,24 +19,21 @@ class Flat(Container):
     name = "flat"
 
     def __init__(self, span: Span) -> None:
-        if span.head(8) != MAGIC:
-            raise span.error("flat.header", "the file does not begin with PYTORCH1")
-        if len(span) % BLOCK or len(span) < 2 * BLOCK:
-            raise span.error("flat.footer", "the file is not a whole number of 64-byte blocks", len(span))
+        span.require(span.head(8) == MAGIC, "flat.header", "the file does not begin with PYTORCH1")
+        whole = len(span) % BLOCK == 0 and len(span) >= 2 * BLOCK
+        span.require(whole, "flat.footer", "the file is not a whole number of 64-byte blocks", at=len(span))
         _, version = span.unpack(FIELDS, 0, "flat.header", "the header")
-        if version > 1:
-            raise span.error("flat.header", f"the container's version is {version}, not 1", 8)
+        span.require(version <= 1, "flat.header", "the container's version is {}, not 1", version, at=8)
         self.body = span.part(0, len(span) - BLOCK, "flat.footer", "the records")
         tag, self.last_key = span.unpack(FIELDS, len(self.body), "flat.footer", "the footer")
-        if tag != FOOTER_TAG or self.last_key > len(self.body):
-            raise span.error("flat.footer", "the last block is not a footer", len(self.body))
+        is_footer = tag == FOOTER_TAG and self.last_key <= len(self.body)
+        span.require(is_footer, "flat.footer", "the last block is not a footer", at=len(self.body))
 
     def record(self, key: int) -> Span:
-        if key % BLOCK or not BLOCK <= key < len(self.body):
-            raise self.body.error("flat.record", f"no record can have the key {key}")
+        on_grid = key % BLOCK == 0 and BLOCK <= key < len(self.body)
+        self.body.require(on_grid, "flat.record", "no record can have the key {}", key)
         tag, length = self.body.unpack(FIELDS, key, "flat.record", "a record's header")
-        if tag != RECORD_TAG:
-            raise self.body.error("flat.record", f"no record begins at {key}", key)
+        self.body.require(tag == RECORD_TAG, "flat.record", "no record begins at {}", key, at=key)
         return self.body.part(key + BLOCK, length, "flat.record", f"record {key}")
 
     def record_keys(self) -> list[int]:
@@ -54,6 +51,5 @@ class Flat(Container):
         return [str(key) for key in self.record_keys()]
 
     def load_resource(self, resource: str) -> bytes:
-        if not (resource.isascii() and resource.isdigit() and len(resource) < 20):
-            raise self.no_such(resource)
+        self.require_resource(resource.isascii() and resource.isdigit() and len(resource) < 20, resource)
         return self.record(int(resource)).tobytes()

@@ -1,4 +1,4 @@
-"""The gzip wrapper of older NeMo archives."""
+"""nemo.md: the gzip wrapper of older NeMo archives."""
 
 import gzip
 import zlib
@@ -19,4 +19,4 @@ def gunzip(span: Span, limits: Limits) -> Span:
     try:
         return spooled(blocks())
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise span.error("nemo.gzip", f"the gzip stream is damaged: {error}") from None
+        span.refuse("nemo.gzip", "the gzip stream is damaged: {}", error)

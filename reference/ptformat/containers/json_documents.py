@@ -1,9 +1,8 @@
 """Typed access to the JSON records that some containers have."""
 
 import json
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from ptformat.errors import brief
 from ptformat.spans import Span
 
 T = TypeVar("T")
@@ -17,21 +16,18 @@ class Document:
         try:
             self.root: Any = json.loads(span.tobytes())
         except (ValueError, RecursionError) as error:
-            raise span.error(rule, f"the JSON is not valid: {error}", getattr(error, "pos", 0)) from None
+            span.refuse(rule, "the JSON is not valid: {}", error, at=getattr(error, "pos", 0))
 
-    def error(self, message: str) -> Exception:
-        return self.span.error(self.rule, message)
+    def require(self, condition: object, message: str, *values: object) -> None:
+        self.span.require(condition, self.rule, message, *values)
 
     def get(self, node: object, key: str, kind: type[T], default: T | None = None) -> T:
         value = node.get(key, default) if isinstance(node, dict) else None
-        if not isinstance(value, kind):
-            raise self.error(f"'{key}' is {brief(value)}, where a {kind.__name__} is needed")
-        return value
+        self.require(isinstance(value, kind), "'{}' is {!r}, where a {} is needed", key, value, kind.__name__)
+        return cast(T, value)
 
-    def integer(self, value: object) -> int:
+    def integer(self, value: Any) -> int:
         """Protobuf writes 64-bit integers as text."""
-        if isinstance(value, str) and len(value) < 21 and value.isascii() and value.removeprefix("-").isdigit():
-            return int(value)
-        if type(value) is not int or value.bit_length() > 64:
-            raise self.error(f"{brief(value)} is not an integer")
-        return value
+        is_text = isinstance(value, str) and len(value) < 21 and value.isascii() and value.removeprefix("-").isdigit()
+        self.require(is_text or (type(value) is int and value.bit_length() <= 64), "{!r} is not an integer", value)
+        return int(value)

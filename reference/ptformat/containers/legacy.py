@@ -3,13 +3,11 @@
 import struct
 from typing import Any
 
-from ptformat.containers.base import Container
-from ptformat.errors import FormatError, brief
-from ptformat.limits import Limits
-from ptformat.pickle.calls import Calls
+from ptformat.containers.base import Container, Context
+from ptformat.errors import brief, refuse
 from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.storages import Storage, StorageId, StorageTable, is_count, parse_storage_id
+from ptformat.tensors.storages import Storage, StorageId, StorageTable, is_key, parse_storage_id
 from ptformat.values import Global
 
 MAGIC = 0x1950A86A20F9469CFC6C
@@ -20,23 +18,21 @@ COUNT = struct.Struct("<q")
 class Legacy(Container):
     name = "legacy"
 
-    def __init__(self, span: Span, limits: Limits) -> None:
-        self.span, self.limits = span, limits
+    def __init__(self, span: Span, context: Context) -> None:
+        self.span, self.context = span, context
 
     def load(self) -> Any:
-        plain, storages = Calls(self.limits), _Storages()
-        magic, rest = plain.unpickle(self.span)
-        if magic != MAGIC:
-            raise self.span.error("legacy.magic", f"the magic number is {brief(magic)}")
-        version, after_version = plain.unpickle(rest)
-        if version != VERSION:
-            raise rest.error("legacy.version", f"the container's version is {brief(version)}, not {VERSION}")
-        _system_info, rest = plain.unpickle(after_version)
-        value, rest = Calls(self.limits, storages.resolve).unpickle(rest)
-        keys, data = plain.unpickle(rest)
-        if not isinstance(keys, list) or not all(isinstance(key, str) or is_count(key) for key in keys):
-            raise rest.error("legacy.keys", f"the list of storage keys is {brief(keys)}")
-        storages.locate([str(key) for key in keys], rest, data)
+        magic, at_version = self.unpickle("magic", self.span)
+        self.span.require(magic == MAGIC, "legacy.magic", "the magic number is {!r}", magic)
+        version, at_system_info = self.unpickle("version", at_version)
+        at_version.require(version == VERSION, "legacy.version", "the container's version is {!r}, not 1001", version)
+        _, at_object = self.unpickle("system-info", at_system_info)
+        storages = _Storages()
+        value, at_keys = self.unpickle("object", at_object, storages.resolve)
+        keys, blocks = self.unpickle("keys", at_keys)
+        is_list = isinstance(keys, list) and all(map(is_key, keys))
+        at_keys.require(is_list, "legacy.keys", "the list of storage keys is {!r}", keys)
+        storages.locate([str(key) for key in keys], at_keys, blocks)
         return value
 
 
@@ -61,24 +57,20 @@ class _Storages:
         match parsed.view:
             case None:
                 return root
-            case (key, offset, count) if isinstance(key, str) or is_count(key):
+            case (key, offset, count) if is_key(key):
                 return self.views.setdefault(str(key), root.window(offset, count))
-        raise FormatError("storage.view", f"a storage view is described by {brief(parsed.view)}")
+        refuse("storage.view", "a storage view is described by {!r}", parsed.view)
 
     def locate(self, keys: list[str], key_list: Span, data: Span) -> None:
-        at = 0
+        at, used = 0, self.table.by_key
         for key in keys:
-            storage = self.table.by_key.get(key)
-            if storage is None or key in self.blocks:
-                problem = "twice" if storage else "but the object does not use it"
-                raise key_list.error("legacy.keys", f"storage {brief(key)} is listed {problem}")
+            key_list.require(key in used, "legacy.keys", "storage {!r} is listed but the object does not use it", key)
+            key_list.require(key not in self.blocks, "legacy.keys:twice", "storage {!r} is listed twice", key)
             (count,) = data.unpack(COUNT, at, "legacy.data", f"the count of storage {brief(key)}")
-            declared = storage.nbytes // DTYPES[storage.dtype].size
-            if count != declared:
-                message = f"storage {brief(key)} has {count} elements here, but {declared} in the pickle"
-                raise data.error("legacy.count", message, at)
-            self.blocks[key] = data.part(at + COUNT.size, storage.nbytes, "legacy.data", f"storage {brief(key)}")
-            at += COUNT.size + storage.nbytes
-        for key in self.table.by_key:
-            if key not in self.blocks:
-                raise key_list.error("legacy.keys", f"storage {brief(key)} is used but not listed")
+            nbytes, declared = used[key].nbytes, used[key].nbytes // DTYPES[used[key].dtype].size
+            message = "storage {!r} has {} elements here, but {} in the pickle"
+            data.require(count == declared, "legacy.count", message, key, count, declared, at=at)
+            self.blocks[key] = data.part(at + COUNT.size, nbytes, "legacy.data", f"storage {brief(key)}")
+            at += COUNT.size + nbytes
+        for key in used:
+            key_list.require(key in self.blocks, "legacy.keys:unlisted", "storage {!r} is used but not listed", key)

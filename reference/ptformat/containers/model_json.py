@@ -1,39 +1,30 @@
 """model-json.md: TorchScript archives of releases 1.0 to 1.2: the module tree and a table of tensors, in model.json."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ptformat.containers.archive import Archive
-from ptformat.containers.base import Container
-from ptformat.containers.checkpoint import lazy_record, unpickle_record
+from ptformat.containers.base import Context
+from ptformat.containers.checkpoint import Zipped, lazy_record
 from ptformat.containers.json_documents import Document
 from ptformat.containers.torchscript import code_or_extra, is_code_or_extra
-from ptformat.errors import brief
-from ptformat.pickle.calls import no_persistent_ids
 from ptformat.tensors.dense import view
 from ptformat.tensors.kinds import DenseTensor, Quantization
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global, Record
 
-DATA_TYPES = {
-    "FLOAT": "float32",
-    "DOUBLE": "float64",
-    "FLOAT16": "float16",
-    "INT8": "int8",
-    "INT16": "int16",
-    "INT32": "int32",
-    "INT64": "int64",
-    "UINT8": "uint8",
-    "BOOL": "bool",
+DATA_TYPES = {"FLOAT": "float32", "DOUBLE": "float64"} | {
+    name.upper(): name for name in ("float16", "int8", "int16", "int32", "int64", "uint8", "bool")
 }
-QUANTIZED = {"int8": "qint8", "uint8": "quint8", "int32": "qint32"}
+QUANTIZED_TYPES = {"INT8": "qint8", "UINT8": "quint8", "INT32": "qint32"}
 
 
-class ModelJson(Container):
+class ModelJson(Zipped):
     name = "model-json"
 
-    def __init__(self, archive: Archive) -> None:
-        self.archive = archive
+    def __init__(self, archive: Archive, context: Context) -> None:
+        super().__init__(archive, context)
         self.json = Document(archive.record("model.json"), "model-json.document")
         self.storages: dict[tuple[str, str], Storage] = {}
         self.tensors = [self._tensor(entry) for entry in self.json.get(self.json.root, "tensors", list, [])]
@@ -45,17 +36,15 @@ class ModelJson(Container):
         return ["tensors", *filter(is_code_or_extra, self.archive.names())]
 
     def load_resource(self, resource: str) -> Any:
-        if resource not in self.resources():
-            raise self.no_such(resource)
+        self.require_resource(resource in self.resources(), resource)
         return tuple(self.tensors) if resource == "tensors" else code_or_extra(self.archive, resource)
 
     def _tensor(self, entry: object) -> DenseTensor:
         json = self.json
-        dtype = DATA_TYPES.get(json.get(entry, "dataType", str))
-        quantized = json.get(entry, "isQuantized", bool, False)
-        dtype = QUANTIZED.get(dtype or "") if quantized else dtype
-        if dtype is None:
-            raise json.error(f"{brief(json.get(entry, 'dataType', str))} is not a data type")
+        data_type, quantized = json.get(entry, "dataType", str), json.get(entry, "isQuantized", bool, False)
+        dtypes = QUANTIZED_TYPES if quantized else DATA_TYPES
+        json.require(data_type in dtypes, "{!r} is not a data type", data_type)
+        dtype = dtypes[data_type]
         key = json.get(json.get(entry, "data", dict), "key", str)
         if (key, dtype) not in self.storages:
             size, fetch = lazy_record(self.archive, key)
@@ -71,15 +60,15 @@ class ModelJson(Container):
 
     def _pick(self, table: Any, index: object) -> Any:
         position = self.json.integer(index)
-        if not isinstance(table, list | tuple) or not 0 <= position < len(table):
-            raise self.json.span.error("model-json.ids", f"no tensor or attribute has the id {brief(position)}")
+        present = isinstance(table, list | tuple) and 0 <= position < len(table)
+        self.json.span.require(present, "model-json.ids", "no tensor or attribute has the id {!r}", position)
         return table[position]
 
     def _attributes(self) -> Any:
         if "attributes.pkl" not in self.archive:
             return ()
-        extra = {"torch.jit._pickle.build_tensor_from_id": lambda index: self._pick(self.tensors, index)}
-        return unpickle_record(self.archive, "attributes.pkl", no_persistent_ids, {**extra})
+        from_id = partial(self._pick, self.tensors)
+        return self.unpickle_record("attributes.pkl", own={"torch.jit._pickle.build_tensor_from_id": from_id})
 
     def _module(self, module: object, attributes: Any, depth: int) -> Record:
         self.archive.limits.enforce("nesting", depth)

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from ptformat.containers.archive import Archive
-from ptformat.containers.base import Container
-from ptformat.containers.checkpoint import ArchiveStorages, unpickle_record
-from ptformat.errors import FormatError
+from ptformat.containers.base import Context
+from ptformat.containers.checkpoint import ArchiveStorages, Zipped
+from ptformat.errors import refuse
 from ptformat.tensors.storages import Storage, is_count, parse_storage_id
 from ptformat.values import Global, PackageCall
 
@@ -15,11 +15,11 @@ EXTERN_MODULES = ".data/extern_modules"
 SCRIPT_MODULE = Global("torch.jit._script", "unpackage_script_module")
 
 
-class Package(Container):
+class Package(Zipped):
     name = "package"
 
-    def __init__(self, archive: Archive) -> None:
-        self.archive = archive
+    def __init__(self, archive: Archive, context: Context) -> None:
+        super().__init__(archive, context)
         self.scripts: dict[str, object] = {}
         # A script module's keys have the suffix already.
         self.storages = ArchiveStorages(archive, lambda key: f".data/{key.removesuffix('.storage')}.storage")
@@ -33,8 +33,7 @@ class Package(Container):
         return [name for name in names if not name.startswith(".data/") or _is_text(name)]
 
     def load_resource(self, resource: str) -> Any:
-        if resource not in self.resources():
-            raise self.no_such(resource)
+        self.require_resource(resource in self.resources(), resource)
         return self._load(resource)
 
     def _load(self, name: str) -> Any:
@@ -43,7 +42,7 @@ class Package(Container):
         begins_as_pickle = record.head(2) in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
         ends_as_pickle = bytes(record.view()[-1:]) == b"."
         if begins_as_pickle and (ends_as_pickle or name.endswith((".pkl", ".pickle"))):
-            return unpickle_record(self.archive, name, partial(self._resolve, {}))
+            return self.unpickle_record(name, partial(self._resolve, {}))
         return record.tobytes().decode("utf-8", "replace") if _is_text(name) else record.tobytes()
 
     def _resolve(self, reduced: dict[int, object], identifier: object) -> object:
@@ -55,7 +54,7 @@ class Package(Container):
             case ("reduce_package", Global() as function, tuple(args)):
                 return self._reduce(function, args)
             case ("reduce_package", *_):
-                raise FormatError("package.reduce", "a reduce_package id does not give a function and its arguments")
+                refuse("package.reduce", "a reduce_package id does not give a function and its arguments")
         return self._storage(identifier)
 
     def _storage(self, identifier: object) -> Storage:
@@ -72,7 +71,7 @@ class Package(Container):
             case (str(number),) if function == SCRIPT_MODULE:
                 if number.lower() not in self.scripts:
                     record = f".data/ts_code/{number}/data.pkl"
-                    self.scripts[number.lower()] = unpickle_record(self.archive, record, self._storage)
+                    self.scripts[number.lower()] = self.unpickle_record(record, self._storage)
                 return self.scripts[number.lower()]
         return PackageCall(function, args)
 

@@ -5,8 +5,10 @@ from typing import Any
 
 from ptformat.containers.base import Container
 from ptformat.containers.json_documents import Document
-from ptformat.errors import FormatError, brief
+from ptformat.errors import require
 from ptformat.spans import Span
+
+INDEX = "pytorch_model.bin.index.json"
 
 
 class Shards(Container):
@@ -14,8 +16,8 @@ class Shards(Container):
 
     def __init__(self, index: Span, load_file: Callable[[str], Any]) -> None:
         json = Document(index, "shards.index")
-        if not isinstance(json.root, dict) or "weight_map" not in json.root:
-            raise json.error(f"this is JSON with no 'weight_map', so no shard index: it begins {index.head(60)!r}")
+        is_index = isinstance(json.root, dict) and "weight_map" in json.root
+        json.require(is_index, "this is JSON with no 'weight_map', so no shard index: it begins {!r}", index.head(60))
         weight_map = json.get(json.root, "weight_map", dict)
         self.files = {name: json.get(weight_map, name, str) for name in weight_map}
         self.load_file = load_file
@@ -23,14 +25,13 @@ class Shards(Container):
     def load(self) -> dict[str, Any]:
         shards = {file: self.load_file(file) for file in self.resources()}
         for name, file in self.files.items():
-            if not isinstance(shards[file], dict) or name not in shards[file]:
-                raise FormatError("shards.complete", f"the index puts {brief(name)} in a shard that lacks it", file)
+            present = isinstance(shards[file], dict) and name in shards[file]
+            require(present, "shards.complete", "the index puts {!r} in a shard that lacks it", name, record=file)
         return {name: shards[file][name] for name, file in self.files.items()}
 
     def resources(self) -> list[str]:
         return list(dict.fromkeys(self.files.values()))
 
     def load_resource(self, resource: str) -> Any:
-        if resource not in self.files.values():
-            raise self.no_such(resource)
+        self.require_resource(resource in self.files.values(), resource)
         return self.load_file(resource)

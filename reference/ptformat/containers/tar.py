@@ -4,14 +4,13 @@ import struct
 import tarfile
 from typing import Any
 
-from ptformat.containers.base import Container
+from ptformat.containers.base import Container, Context
 from ptformat.containers.legacy import COUNT
-from ptformat.errors import FormatError, brief
+from ptformat.errors import brief, require
 from ptformat.limits import Limits
-from ptformat.pickle.calls import Calls
 from ptformat.spans import Span
 from ptformat.tensors.early import EARLY_DTYPES, rebuild_tensor, tensor_of_numbers
-from ptformat.tensors.storages import Storage, is_count, storage_dtype
+from ptformat.tensors.storages import Storage, is_count, is_key, storage_dtype
 from ptformat.values import Global
 
 RANK = struct.Struct("<i4x")
@@ -33,18 +32,17 @@ def tar_members(span: Span, limits: Limits) -> dict[str, Span]:
             if any(span.view()[archive.offset : archive.offset + tarfile.BLOCKSIZE]):
                 raise ValueError(f"the header at byte {archive.offset} is not valid")
     except (tarfile.TarError, ValueError, OverflowError, LookupError, RecursionError) as error:
-        raise span.error("tar.archive", f"the tar archive is damaged: {error}") from None
+        span.refuse("tar.archive", "the tar archive is damaged: {}", error)
     return members
 
 
 class Tar(Container):
     name = "tar"
 
-    def __init__(self, members: dict[str, Span], limits: Limits) -> None:
+    def __init__(self, members: dict[str, Span], context: Context) -> None:
         for name in ("storages", "tensors", "pickle"):
-            if name not in members:
-                raise FormatError("tar.members", f"the tar archive is no checkpoint: it has no member '{name}'")
-        self.members, self.limits = members, limits
+            require(name in members, "tar.members", "the tar archive is no checkpoint: it has no member {!r}", name)
+        self.members, self.context = members, context
 
     def load(self) -> Any:
         objects: dict[str, object] = {}
@@ -57,47 +55,44 @@ class Tar(Container):
                     return module_class
             return _find(objects, identifier)
 
-        return Calls(self.limits, resolve).unpickle(self.members["pickle"])[0]
+        return self.unpickle("pickle", self.members["pickle"], resolve)[0]
 
     def _count(self, span: Span, rule: str) -> tuple[int, Span]:
-        count, rest = Calls(self.limits).unpickle(span)
-        if not is_count(count):
-            raise span.error(rule, f"the count is {brief(count)}")
+        count, rest = self.unpickle("count", span)
+        span.require(is_count(count), rule, "the count is {!r}", count)
         return count, rest
 
     def _read_storages(self, span: Span, objects: dict[str, object]) -> None:
-        plain = Calls(self.limits)
         count, span = self._count(span, "tar.storages")
         for _ in range(count):
-            match plain.unpickle(span):
+            match self.unpickle("storage", span):
                 case (key, str(location), storage_class), span:
                     pass
                 case (key, storage_class), span:  # The earliest files have no location.
                     location = "cpu"
                 case _:
-                    raise span.error("tar.storages", "a storage is not described by its key, location and class")
+                    span.refuse("tar.storages", "a storage is not described by its key, location and class")
             dtype = storage_dtype(storage_class)
             (elements,) = span.unpack(COUNT, 0, "tar.storages", "a storage's count")
             data = span.part(COUNT.size, elements * dtype.size, "tar.storages", "a storage")
             objects[_key(key)] = Storage.of(dtype.name, data, location)
             span = span.after(COUNT.size + len(data))
-        views = plain.unpickle(span)[0] if len(span) else []
+        views = self.unpickle("views", span)[0] if len(span) else []
         for view in views if isinstance(views, list) else [None]:
             match view:
                 case (key, root_key, offset, elements):
                     objects[_key(key)] = _find_storage(objects, root_key).window(offset, elements)
                 case _:
-                    raise span.error("storage.view", f"a storage view is described by {brief(view)}")
+                    span.refuse("storage.view", "a storage view is described by {!r}", view)
 
     def _read_tensors(self, span: Span, objects: dict[str, object]) -> None:
-        plain = Calls(self.limits)
         count, span = self._count(span, "tar.tensors")
         for _ in range(count):
-            match plain.unpickle(span):
+            match self.unpickle("tensor", span):
                 case (key, storage_key, Global(_, class_name)), span:
                     pass
                 case _:
-                    raise span.error("tar.tensors", "a tensor is not described by its key, storage and class")
+                    span.refuse("tar.tensors", "a tensor is not described by its key, storage and class")
             (rank,) = span.unpack(RANK, 0, "tar.tensors", "a tensor's rank")
             fields = span.part(RANK.size, (2 * rank + 1) * COUNT.size, "tar.tensors", "a tensor's geometry")
             *geometry, offset = (number for (number,) in COUNT.iter_unpack(fields.view()))
@@ -110,19 +105,16 @@ class Tar(Container):
 
 
 def _key(key: object) -> str:
-    if not isinstance(key, str) and not is_count(key):
-        raise FormatError("tar.keys", f"{brief(key)} is not a key")
+    require(is_key(key), "tar.keys", "{!r} is not a key", key)
     return str(key)
 
 
-def _find(objects: dict[str, object], key: object) -> object:
-    if _key(key) not in objects:
-        raise FormatError("tar.keys", f"no storage or tensor has the key {brief(key)}")
+def _find(objects: dict[str, object], key: object) -> Any:
+    require(_key(key) in objects, "tar.keys", "no storage or tensor has the key {!r}", key)
     return objects[_key(key)]
 
 
 def _find_storage(objects: dict[str, object], key: object) -> Storage:
-    storage = _find(objects, key)
-    if not isinstance(storage, Storage):
-        raise FormatError("tar.keys", f"the key {brief(key)} is a tensor's, not a storage's")
+    storage: Storage = _find(objects, key)
+    require(isinstance(storage, Storage), "tar.keys", "the key {!r} is a tensor's, not a storage's", key)
     return storage

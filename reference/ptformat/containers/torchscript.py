@@ -3,17 +3,13 @@
 from typing import Any
 
 from ptformat.containers.archive import Archive
-from ptformat.containers.base import Container
-from ptformat.containers.checkpoint import ArchiveStorages, unpickle_record
+from ptformat.containers.checkpoint import ArchiveStorages, Zipped
 
 PICKLES = ("data.pkl", "constants.pkl", "bytecode.pkl", "traced_inputs.pkl")
 
 
-class TorchScript(Container):
+class TorchScript(Zipped):
     name = "torchscript"
-
-    def __init__(self, archive: Archive) -> None:
-        self.archive = archive
 
     def load(self) -> Any:
         return self._unpickle("data.pkl")
@@ -22,8 +18,7 @@ class TorchScript(Container):
         return [name for name in self.archive.names() if name in PICKLES or is_code_or_extra(name)]
 
     def load_resource(self, resource: str) -> Any:
-        if resource not in self.resources():
-            raise self.no_such(resource)
+        self.require_resource(resource in self.resources(), resource)
         return self._unpickle(resource) if resource in PICKLES else code_or_extra(self.archive, resource)
 
     def _unpickle(self, name: str) -> Any:
@@ -32,7 +27,7 @@ class TorchScript(Container):
             shared = name == "bytecode.pkl" and key.endswith(".storage")
             return f"{'constants' if shared else name.removesuffix('.pkl')}/{key}"
 
-        return unpickle_record(self.archive, name, ArchiveStorages(self.archive, record_name).resolve)
+        return self.unpickle_record(name, ArchiveStorages(self.archive, record_name).resolve)
 
 
 def is_code_or_extra(name: str) -> bool:

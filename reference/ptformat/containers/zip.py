@@ -5,13 +5,9 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ptformat.containers.archive import DEFLATED as DEFLATED
-from ptformat.containers.archive import STORED as STORED
-from ptformat.containers.archive import Archive
-from ptformat.containers.archive import Member as Member
-from ptformat.errors import FormatError, brief
+from ptformat.containers.archive import DEFLATED, STORED, Archive, Member
+from ptformat.errors import brief
 from ptformat.limits import DEFAULT_LIMITS, Limits
-from ptformat.observation import OBSERVER
 from ptformat.sources import spooled
 from ptformat.spans import Span
 
@@ -29,8 +25,8 @@ CENTRAL = struct.Struct("<4s4xHH4xIIIHHH8xI")
 END = struct.Struct("<10xHIIH")
 # signature, offset of the zip64 end record
 LOCATOR = struct.Struct("<4s4xQ4x")
-# signature, members, directory size, directory offset
-END64 = struct.Struct("<4s28xQQQ")
+# signature, length, members, directory size, directory offset
+END64 = struct.Struct("<4sQ20xQQQ")
 # id, length
 EXTRA = struct.Struct("<HH")
 UINT64 = struct.Struct("<Q")
@@ -42,112 +38,63 @@ GREATEST_INFLATION = 1032  # Deflate can do no better.
 INFLATE_STEP = 1 << 14
 
 
-class ZipArchive(Archive):
-    def __init__(self, span: Span, limits: Limits = DEFAULT_LIMITS) -> None:
-        count, self.directory = _find_directory(span)
-        limits.enforce("members", count)
-        super().__init__(_read_directory(self.directory, count), limits)
-        self.span, self.directory_offset = span, self.directory.start - span.start
-        self.inflated: set[Member] = set()
-        self.inflated_size = 0
-        if observer := OBSERVER.get():
-            observer.opened(self)
-
-    def check(self, member: Member, name: str) -> None:
-        if member.flags & ENCRYPTED:
-            raise self.error("zip.method", f"record {brief(name)} is encrypted")
-        if member.method not in (STORED, DEFLATED, BZIP2):
-            message = (
-                f"record {brief(name)} uses compression method {member.method}: unzip the file, and read the folder"
-            )
-            raise self.error("zip.method", message)
-        if member.method == STORED and member.size != member.stored_size:
-            raise self.error("zip.extent", f"record {brief(name)} is stored, yet has two different sizes")
-        if member.header_offset + LOCAL.size + member.stored_size > self.directory_offset:
-            raise self.error("zip.extent", f"record {brief(name)} runs into the central directory")
-        if member.method == DEFLATED and member.size > GREATEST_INFLATION * member.stored_size:
-            raise self.error("zip.deflate", f"record {brief(name)} cannot inflate to its {member.size} bytes")
-        if member.method != STORED and member not in self.inflated:  # In all, since members can overlap.
-            self.limits.enforce_inflation(self.inflated_size + member.size, len(self.span))
-            self.inflated.add(member)
-            self.inflated_size += member.size
-
-    def open(self, member: Member) -> Span:
-        """A record's bytes. Where they begin is known only from the local header."""
-        body = self.span.part(0, self.directory_offset, "zip.extent", "the archive")
-        name, at = member.name[len(self.prefix) :], member.header_offset
-        signature, name_length, extra_length = body.unpack(LOCAL, at, "zip.extent", "a local header")
-        if signature != LOCAL_SIGNATURE:
-            raise body.error("zip.local-header", f"record {brief(name)} has no local header where it should", at)
-        start = at + LOCAL.size + name_length + extra_length
-        data = body.part(start, member.stored_size, "zip.extent", f"record {brief(name)}").named(name)
-        if member.method == STORED:
-            return data
-        return _decompress(data, member)
-
-    def error(self, rule: str, message: str) -> FormatError:
-        return self.directory.error(rule, message)
+# The end records
 
 
-def _find_directory(span: Span) -> tuple[int, Span]:
-    """The end record lies in the last 64 KiB. A comment may hold its signature, so try each from the end."""
-    floor, ceiling, mismatch = max(span.start, span.end - END.size - 0xFFFF), span.end - END.size + 4, None
-    while (found := span.data.rfind(END_SIGNATURE, floor, max(ceiling, 0))) >= 0:
-        count, size, offset, directory_end = _read_end(span, found - span.start)
-        if offset + size == directory_end:
+def find_directory(span: Span) -> tuple[int, Span]:
+    """The number of entries, and the directory."""
+    for at in _end_signatures(span):
+        count, size, offset, end_records = _read_end(span, at)
+        if offset + size == end_records:
             return count, span.part(offset, size, "zip.directory", "the central directory")
-        mismatch, ceiling = mismatch or found - span.start, found + 3
-        if span.data[span.start + offset : span.start + offset + 4] == CENTRAL_SIGNATURE:
-            break  # No look-alike: this is the end of a second archive.
-    if mismatch is not None:
-        raise span.error("zip.directory", "the central directory is not where the end record says", mismatch)
-    raise span.error("zip.end-record", "the zip archive has no end record", len(span))
+        if span.after(offset).head(4) == CENTRAL_SIGNATURE:
+            break  # This signature is in no comment: the file is two archives joined.
+    last = next(_end_signatures(span), None)
+    span.require(last is not None, "zip.end-record", "the zip archive has no end record", at=len(span))
+    span.refuse("zip.directory", "the central directory is not where the end record says", at=last or 0)
+
+
+def _end_signatures(span: Span) -> Iterator[int]:
+    """Backwards, as far as the longest comment reaches."""
+    floor, ceiling = max(span.start, span.end - END.size - 0xFFFF), max(0, span.end - END.size + 4)
+    while (found := span.data.rfind(END_SIGNATURE, floor, ceiling)) >= 0:
+        yield found - span.start
+        ceiling = found + 3
 
 
 def _read_end(span: Span, at: int) -> tuple[int, int, int, int]:
-    """The number of members, and the directory's size, its offset, and where it has to end."""
+    """The directory's count, size and offset, and where the end records begin."""
     count, size, offset, _ = span.unpack(END, at, "zip.end-record", "the end record")
-    if at >= LOCATOR.size + END64.size:
-        signature, at64 = span.unpack(LOCATOR, at - LOCATOR.size, "zip.zip64", "the zip64 locator")
-        if signature == LOCATOR_SIGNATURE:
-            signature, count, size, offset = span.unpack(END64, at64, "zip.zip64", "the zip64 end record")
-            (length,) = span.unpack(UINT64, at64 + 4, "zip.zip64", "the zip64 end record")
-            if signature != END64_SIGNATURE or at64 + 12 + length != at - LOCATOR.size:
-                message = "the zip64 locator does not point at the zip64 end record before it"
-                raise span.error("zip.directory", message, at - LOCATOR.size)
-            at = at64
-    return count, size, offset, at
+    locator = at - LOCATOR.size
+    if locator < END64.size or span.after(locator).head(4) != LOCATOR_SIGNATURE:
+        return count, size, offset, at
+    _, at64 = span.unpack(LOCATOR, locator, "zip.zip64", "the zip64 locator")
+    signature, length, count, size, offset = span.unpack(END64, at64, "zip.zip64", "the zip64 end record")
+    found = signature == END64_SIGNATURE and at64 + 12 + length == locator
+    message = "the zip64 locator does not point at the zip64 end record before it"
+    span.require(found, "zip.directory", message, at=locator)
+    return count, size, offset, at64
 
 
-def _read_directory(directory: Span, count: int) -> list[Member]:
+# The central directory
+
+
+def read_directory(directory: Span, count: int) -> list[Member]:
     members, at, data = [], 0, directory.tobytes()
+    not_filled = "the central directory holds {} than its {} entries"
     for _ in range(count):
-        if at + CENTRAL.size > len(data):
-            raise directory.error("zip.directory", f"the central directory holds fewer than its {count} entries", at)
-        entry = CENTRAL.unpack_from(data, at)
-        (
-            signature,
-            flags,
-            method,
-            crc,
-            stored_size,
-            size,
-            name_length,
-            extra_length,
-            comment_length,
-            offset,
-        ) = entry
-        name_end = at + CENTRAL.size + name_length
-        if signature != CENTRAL_SIGNATURE or name_end + extra_length + comment_length > len(data):
-            raise directory.error("zip.directory", "a central directory entry is damaged", at)
+        directory.require(at + CENTRAL.size <= len(data), "zip.directory", not_filled, "fewer", count, at=at)
+        signature, flags, method, crc, stored_size, size, n, e, c, offset = CENTRAL.unpack_from(data, at)
+        name_end = at + CENTRAL.size + n
+        whole = signature == CENTRAL_SIGNATURE and name_end + e + c <= len(data)
+        directory.require(whole, "zip.directory", "a central directory entry is damaged", at=at)
         if NEEDS_ZIP64 in (size, stored_size, offset):
-            extras = directory.part(name_end, extra_length, "zip.directory", "an extra field")
+            extras = directory.part(name_end, e, "zip.directory", "an extra field")
             size, stored_size, offset = _widen(extras, [size, stored_size, offset])
         name = data[at + CENTRAL.size : name_end].decode("utf-8", "surrogateescape")
         members.append(Member(name, flags, method, crc, stored_size, size, offset))
-        at = name_end + extra_length + comment_length
-    if at != len(data):
-        raise directory.error("zip.directory", f"the central directory holds more than its {count} entries", at)
+        at = name_end + e + c
+    directory.require(at == len(data), "zip.directory:surplus", not_filled, "more", count, at=at)
     return members
 
 
@@ -164,18 +111,55 @@ def _widen(extras: Span, fields: list[int]) -> list[int]:
     return [next(wide) if field == NEEDS_ZIP64 else field for field in fields]
 
 
+# A member's data
+
+
+class ZipArchive(Archive):
+    def __init__(self, span: Span, limits: Limits = DEFAULT_LIMITS) -> None:
+        count, self.directory = find_directory(span)
+        limits.enforce("members", count)
+        super().__init__(read_directory(self.directory, count), limits)
+        self.span, self.body = span, replace(span, end=self.directory.start)
+        self.inflated: set[Member] = set()
+        self.inflated_size = 0
+
+    def require(self, condition: object, rule: str, message: str, *values: object) -> None:
+        self.directory.require(condition, rule, message, *values)
+
+    def check(self, member: Member, name: str) -> None:
+        _, flags, method, _, stored_size, size, offset = member
+        require, room = self.directory.require, len(self.body) - LOCAL.size - offset
+        require(not flags & ENCRYPTED, "zip.method", "record {!r} is encrypted", name)
+        message = "record {!r} uses compression method {}: unzip the file, and read the folder"
+        require(method in (STORED, DEFLATED, BZIP2), "zip.method", message, name, method)
+        consistent = method != STORED or size == stored_size
+        require(consistent, "zip.extent", "record {!r} is stored, yet has two different sizes", name)
+        require(stored_size <= room, "zip.extent", "record {!r} runs into the central directory", name)
+        possible = method != DEFLATED or size <= GREATEST_INFLATION * stored_size
+        require(possible, "zip.deflate", "record {!r} cannot inflate to its {} bytes", name, size)
+        if method != STORED and member not in self.inflated:  # In all, since members can overlap.
+            self.limits.enforce_inflation(self.inflated_size + size, len(self.span))
+            self.inflated.add(member)
+            self.inflated_size += size
+
+    def open(self, member: Member) -> Span:
+        """A record's bytes. Where they begin is known only from the local header."""
+        name, at = member.name[len(self.prefix) :], member.header_offset
+        signature, n, e = self.body.unpack(LOCAL, at, "zip.extent", "a local header")
+        message = "record {!r} has no local header where it should"
+        self.body.require(signature == LOCAL_SIGNATURE, "zip.local-header", message, name, at=at)
+        data = self.body.part(at + LOCAL.size + n + e, member.stored_size, "zip.extent", f"record {brief(name)}")
+        return data.named(name) if member.method == STORED else _decompress(data.named(name), member)
+
+
 def _decompress(data: Span, member: Member) -> Span:
     def blocks() -> Iterator[bytes]:
-        total = 0
+        total, message = 0, "the compressed data does not inflate to its {} bytes, but to {}"
         for block in (_inflated if member.method == DEFLATED else _bunzipped)(data):
             total += len(block)
-            if total > member.size:
-                break
+            data.require(total <= member.size, "zip.deflate", message, member.size, "more")
             yield block
-        if total != member.size:
-            found = "more" if total > member.size else total
-            message = f"the compressed data does not inflate to its {member.size} bytes, but to {found}"
-            raise data.error("zip.deflate", message)
+        data.require(total == member.size, "zip.deflate:short", message, member.size, total)
 
     return replace(spooled(blocks()), record=data.record)
 
@@ -188,15 +172,15 @@ def _inflated(data: Span) -> Iterator[bytes]:
             if inflater.eof:
                 return
     except zlib.error as error:
-        raise data.error("zip.deflate", f"the compressed data is damaged: {error}") from None
-    raise data.error("zip.deflate", "the compressed data has no end")
+        data.refuse("zip.deflate", "the compressed data is damaged: {}", error)
+    data.refuse("zip.deflate", "the compressed data has no end")
 
 
 def _bunzipped(data: Span) -> Iterator[bytes]:
-    import bz2
+    import bz2  # Here, because some builds of Python lack it.
 
     try:
         with bz2.open(data.file()) as stream:
             yield from iter(lambda: stream.read(1 << 20), b"")
     except (OSError, EOFError) as error:
-        raise data.error("zip.method", f"the bzip2 data is damaged: {error}") from None
+        data.refuse("zip.method", "the bzip2 data is damaged: {}", error)

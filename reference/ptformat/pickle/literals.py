@@ -2,19 +2,17 @@
 
 import re
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import refuse, require
 
-INTEGER = rb"([+-]?)(0|[1-9][0-9]*)"
-FLOAT = rb"(?i)[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)"
+DECIMAL = rb"[+-]?(0|[1-9][0-9]*)"
+REAL = rb"(?i)[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)"
 ESCAPE = rb"(?s)\\(x[0-9a-fA-F]{2}|[0-7]{1,3}|.|$)"
 SINGLE_ESCAPES = dict(zip(b"\\'\"abfnrtv", b"\\'\"\a\b\f\n\r\t\v", strict=True))
 
 
-def integer(text: bytes) -> int:
-    match = re.fullmatch(INTEGER, text)
-    if match is None:
-        raise FormatError("pickle.integer", f"{brief(text)} is not a decimal integer")
-    return -_digits(match[2]) if match[1] == b"-" else _digits(match[2])
+def decimal(text: bytes) -> int:
+    require(re.fullmatch(DECIMAL, text), "pickle.integer", "{!r} is not a decimal integer", text)
+    return -_digits(text[1:]) if text.startswith(b"-") else _digits(text.removeprefix(b"+"))
 
 
 def _digits(text: bytes) -> int:
@@ -26,8 +24,7 @@ def _digits(text: bytes) -> int:
 
 
 def real(text: bytes) -> float:
-    if re.fullmatch(FLOAT, text) is None:
-        raise FormatError("pickle.float", f"{brief(text)} is not a decimal float")
+    require(re.fullmatch(REAL, text), "pickle.float", "{!r} is not a decimal float", text)
     return float(text)
 
 
@@ -35,7 +32,7 @@ def text(data: bytes, encoding: str = "utf-8") -> str:
     try:
         return data.decode(encoding, "surrogatepass")
     except UnicodeDecodeError as error:
-        raise FormatError("pickle.text", f"{brief(data)} is not valid {encoding}: {error.reason}") from None
+        refuse("pickle.text", "{!r} is not valid {}: {}", data, encoding, error.reason)
 
 
 def python2_string(data: bytes) -> str | bytes:
@@ -47,15 +44,14 @@ def python2_string(data: bytes) -> str | bytes:
 
 
 def quoted(line: bytes) -> bytes:
-    if len(line) < 2 or line[0] != line[-1] or line[0] not in b"'\"":
-        raise FormatError("pickle.python2-string", f"{brief(line)} is not in quotes")
+    in_quotes = len(line) >= 2 and line[0] == line[-1] and line[0] in b"'\""
+    require(in_quotes, "pickle.python2-string", "{!r} is not in quotes", line)
     return re.sub(ESCAPE, _unescape, line[1:-1])
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:
     escape = match[1]
-    if escape in (b"", b"x"):
-        raise FormatError("pickle.python2-string", "a string has an unfinished escape")
+    require(escape not in (b"", b"x"), "pickle.python2-string", "a string has an unfinished escape")
     if escape[0] == ord("x"):
         return bytes([int(escape[1:], 16)])
     if escape[0] in b"01234567":

@@ -15,8 +15,14 @@ from ptformat.values import Device, Size, as_key
 
 Arguments = tuple[Any, ...]
 
-PYTHON2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
-PYTHON2_BUILTINS = {"xrange": "range", "unicode": "str", "long": "int"}
+
+def as_ordered_dict(args: Arguments, budget: Budget) -> OrderedDict[object, object] | None:
+    match args:
+        case ():
+            return OrderedDict()
+        case ([*pairs],) if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+            return OrderedDict((as_key(key, budget), value) for key, value in pairs)  # Python 2's form.
+    return None
 
 
 def as_bytes(args: Arguments, budget: Budget) -> bytes | None:
@@ -57,13 +63,6 @@ def as_complex(args: Arguments, budget: Budget) -> complex | None:
     return None
 
 
-def as_ordered_dict(args: Arguments, budget: Budget) -> OrderedDict[object, object] | None:
-    match args:
-        case ([*pairs],) if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
-            return OrderedDict((as_key(key, budget), value) for key, value in pairs)  # Python 2's form.
-    return None
-
-
 def as_size(args: Arguments, budget: Budget) -> Size | None:
     match args:
         case ([*sizes],) if all(type(size) is int and abs(size) < 1 << 63 for size in sizes):
@@ -80,14 +79,14 @@ def as_device(args: Arguments, budget: Budget) -> Device | None:
     return None
 
 
-STANDARD_CALLS: dict[str, Callable[[Arguments, Budget], object]] = {
+STANDARD_TYPES: dict[str, Callable[[Arguments, Budget], object]] = {
+    "collections.OrderedDict": as_ordered_dict,
     "_codecs.encode": lambda args, budget: as_bytes(args, budget) if len(args) == 2 else None,
     "builtins.bytes": as_bytes,
     "builtins.bytearray": as_bytearray,
     "builtins.set": as_set,
     "builtins.frozenset": as_frozenset,
     "builtins.complex": as_complex,
-    "collections.OrderedDict": as_ordered_dict,
     "torch.Size": as_size,
     "torch.device": as_device,
 }

@@ -26,19 +26,9 @@ CUT_SHORT = ("zip.end-record", "legacy.data", "pickle.truncated", "pickle.frame"
 SAMPLE_BYTES = 1 << 22
 
 
-def is_safetensors(span: Span) -> bool:
-    """It begins with the length of its header, which can look like an opcode, or like the start of JSON."""
-    return span.head(9)[4:] == b"\0\0\0\0{"
-
-
 def refuse_other_files(span: Span) -> None:
-    head = span.head(256)
-    if head[4:8] == b"PTMF":
-        message = "this is a mobile flatbuffer, which ptformat does not read: save the module in the zip format"
-        raise span.error("container.other", message)
     for pattern, message in OTHER_FILES.items():
-        if re.match(pattern, head):
-            raise span.error("container.unknown", message)
+        span.require(not re.match(pattern, span.head(256)), "container.unknown", message)
 
 
 def with_likely_cause(error: FormatError, span: Span) -> FormatError:
@@ -58,4 +48,4 @@ def with_likely_cause(error: FormatError, span: Span) -> FormatError:
         cause = f"It was truncated{', or mangled by line-end conversion' * lost_returns}: {AGAIN}"
     else:
         return error
-    return FormatError(error.rule, f"{error.message}. {cause}", error.record, error.offset)
+    return FormatError(error.code, f"{error.message}. {cause}", error.record, error.offset)

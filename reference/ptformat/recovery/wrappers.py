@@ -1,7 +1,4 @@
-"""Checkpoints as people have them: unzipped, zipped again, or inside an archive or a folder of other files.
-
-Taking these wrappers off is a convenience of this reader. The specification does not ask it of any other.
-"""
+"""Checkpoints as people have them: unzipped, zipped again, or inside an archive or a folder of other files."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -9,20 +6,12 @@ from typing import Any
 
 from ptformat.containers.archive import STORED, Archive, Member
 from ptformat.containers.base import Container
-from ptformat.errors import FormatError, brief
+from ptformat.containers.detection import BY_RECORDS
+from ptformat.errors import brief, require
 from ptformat.limits import Limits
 from ptformat.sources import span_of
 from ptformat.spans import Span
 
-# Each container has one of these records directly below its folder.
-LANDMARKS = (
-    "data.pkl",
-    "constants.pkl",
-    "model.json",
-    "archive_format",
-    ".data/extern_modules",
-    "serialized_state_dict.pt",
-)
 CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".ptl", ".pt2", ".nemo", ".pth.tar")
 
 
@@ -47,7 +36,7 @@ class FolderArchive(Archive):
 def is_unzipped(folder: str) -> bool:
     """Looks no deeper than unzipping goes, so that a home folder is not searched."""
     return any(
-        os.path.isfile(os.path.join(folder, above, name)) for above in ("", *os.listdir(folder)) for name in LANDMARKS
+        os.path.isfile(os.path.join(folder, above, name)) for above in ("", *os.listdir(folder)) for name in BY_RECORDS
     )
 
 
@@ -55,7 +44,7 @@ def enter_real_folder(archive: Archive) -> bool:
     """Zipping again can add a folder, drop one, or write backslashes. Find the one that holds the records."""
     archive.members = [member._replace(name=member.name.replace("\\", "/")) for member in archive.members]
     names = (member.name for member in archive.members if not _is_litter(member.name))
-    folders = {name.removesuffix(mark) for name in names for mark in LANDMARKS if f"/{name}".endswith(f"/{mark}")}
+    folders = {name.removesuffix(mark) for name in names for mark in BY_RECORDS if f"/{name}".endswith(f"/{mark}")}
     outermost = min(folders, key=len, default=None)
     if outermost is None or not all(folder.startswith(outermost) for folder in folders):
         return False
@@ -80,16 +69,14 @@ class Holder(Container):
         self.names, self.load_file = names, load_file
 
     def load(self) -> Any:
-        if len(self.names) > 1:
-            some = ", ".join(map(brief, self.names[:5])) + ", ..." * (len(self.names) > 5)
-            message = f"this is no checkpoint, but holds {len(self.names)} ({some}): pick one as the resource"
-            raise FormatError("container.unknown", message)
+        some = ", ".join(map(brief, self.names[:5])) + ", ..." * (len(self.names) > 5)
+        message = "this is no checkpoint, but holds {} ({}): pick one as the resource"
+        require(len(self.names) == 1, "container.unknown", message, len(self.names), some)
         return self.load_file(self.names[0])
 
     def resources(self) -> list[str]:
         return self.names
 
     def load_resource(self, resource: str) -> Any:
-        if resource not in self.names:
-            raise self.no_such(resource)
+        self.require_resource(resource in self.names, resource)
         return self.load_file(resource)

@@ -1,17 +1,20 @@
 """tensors.md: from stored bytes to elements: the only part of reading that needs NumPy."""
 
+from collections.abc import Iterable
+from importlib import import_module
 from math import prod
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import require
 from ptformat.tensors.dtypes import DTYPES, DType
 from ptformat.tensors.storages import Storage
 
 Array = NDArray[Any]
-MOST_AXES = 64
+MOST_AXES = getattr(np, "MAXDIMS", 64)  # NumPy 1 has 32.
+HALVES = {"complex32": "float16", "bcomplex32": "bfloat16"}
 
 
 class View(Protocol):
@@ -24,16 +27,14 @@ class View(Protocol):
     neg: bool
 
 
-def array_type(dtype: DType, bytes_only: bool = False) -> np.dtype[Any]:
+def array_type(dtype: DType) -> np.dtype[Any]:
     name = dtype.array_type or dtype.name
-    if hasattr(np, name) or name == "bool":
+    if name in np.sctypeDict:
         return np.dtype(name)
-    if bytes_only:  # ml_dtypes takes longer to import than most files take to read.
-        return np.dtype(f"V{dtype.size}")
-    import ml_dtypes
-
-    scalar_type: type[np.generic] = getattr(ml_dtypes, name)
-    return np.dtype(scalar_type)
+    extended = import_module("ml_dtypes")
+    if name in HALVES and not hasattr(extended, name):  # Its releases for NumPy 1 have no complex types.
+        return np.dtype([(part, array_type(DTYPES[HALVES[name]])) for part in ("real", "imag")])
+    return np.dtype(cast(type[np.generic], getattr(extended, name)))
 
 
 def _unpacked(storage: Storage, dtype: DType) -> Array:
@@ -48,9 +49,9 @@ def _unpacked(storage: Storage, dtype: DType) -> Array:
 
 
 def dense(view: View, bytes_only: bool = False) -> Array:
-    """With `bytes_only`, leave out what does not change the bytes, since NumPy's rank and sizes are limited."""
+    """With `bytes_only`, leave out what does not change the bytes: NumPy's types, ranks and sizes are limited."""
     dtype = DTYPES[view.dtype]
-    flat = _unpacked(view.storage, dtype).view(array_type(dtype, bytes_only))
+    flat = _unpacked(view.storage, dtype).view(f"V{dtype.size}" if bytes_only else array_type(dtype))
     axes = list(zip(view.shape, view.strides, strict=True))
     if not bytes_only:
         fit_numpy(view.shape)
@@ -70,15 +71,15 @@ def dense(view: View, bytes_only: bool = False) -> Array:
 
 
 def fit_numpy(shape: tuple[int, ...]) -> None:
-    if len(shape) > MOST_AXES or prod(filter(None, shape)) >= 1 << 59:
-        raise FormatError("limits.refuse", f"NumPy has no array of {len(shape)} axes and the shape {brief(shape)}")
+    fits = len(shape) <= MOST_AXES and prod(filter(None, shape)) < 1 << 59
+    require(fits, "limits.refuse:axes", "NumPy has no array of {} axes and the shape {!r}", len(shape), shape)
 
 
 def _with_flags(array: Array, dtype: DType, conj: bool, neg: bool) -> Array:
     result = array.copy(order="C")
     flat = result.reshape(-1)
     if dtype.kind in ("signed", "unsigned"):
-        np.negative(flat, out=flat)
+        np.negative(unsigned := flat.view(f"u{dtype.size}"), out=unsigned)
         return result
     # Flipping the sign bit keeps zeros and NaNs exact.
     signs = [neg, neg != conj] if dtype.kind == "complex" else [neg]
@@ -92,13 +93,18 @@ def converted(data: bytes, source: DType, target: DType) -> bytes:
     if source == target:
         return data
     with np.errstate(all="ignore"):
-        values = np.frombuffer(data, array_type(source))
-        if (source.name, target.name) != ("float32", "bfloat16"):
-            return values.astype(np.float64).astype(array_type(target)).tobytes()
-        # The only conversion that real files ask for, so it does without ml_dtypes.
-        bits = values.view(np.uint32)
-        rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-        return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16).tobytes()
+        return np.frombuffer(data, array_type(source)).astype(np.float64).astype(array_type(target)).tobytes()
+
+
+def assembled(shape: tuple[int, ...], size: int, chunks: Iterable[tuple[tuple[slice, ...], bytes]]) -> bytes | None:
+    """The content of a tensor whose elements have `size` bytes, from that of each block. None if they leave a gap."""
+    fit_numpy(shape)
+    if not prod(shape):
+        return b""
+    whole, filled = np.empty(shape, f"V{size}"), np.zeros(shape, bool)
+    for place, data in chunks:
+        whole[place], filled[place] = np.frombuffer(data, whole.dtype).reshape(filled[place].shape), True
+    return whole.tobytes() if filled.all() else None
 
 
 def sparse(layout: str, shape: tuple[int, ...], parts: dict[str, Array]) -> Array:
@@ -121,16 +127,16 @@ def _decompress(matrix: Array, layout: str, compressed: Array, plain: Array, val
         rows, columns, *rest = matrix.shape
         matrix = matrix.reshape(rows // height, height, columns // width, width, *rest).swapaxes(1, 2)
     steps = np.diff(compressed)
-    if compressed[0] != 0 or compressed[-1] != len(plain) or (compressed < 0).any() or (steps < 0).any():
-        raise FormatError("sparse.indices", "compressed indices do not rise from 0 to the number of values")
+    rises = compressed[0] == 0 and compressed[-1] == len(plain) and (compressed >= 0).all() and (steps >= 0).all()
+    require(rises, "sparse.indices", "compressed indices do not rise from 0 to the number of values")
     major = np.repeat(np.arange(len(steps)), steps)
     _scatter(matrix, [major, plain] if layout in ("sparse_csr", "sparse_bsr") else [plain, major], values)
 
 
 def _scatter(target: Array, indices: list[Array], values: Array) -> None:
     for axis, size in zip(indices, target.shape, strict=False):
-        if ((axis < 0) | (axis >= size)).any():
-            raise FormatError("sparse.indices", f"a sparse index lies outside the shape {brief(target.shape)}")
+        inside = ((axis >= 0) & (axis < size)).all()
+        require(inside, "sparse.indices", "a sparse index lies outside the shape {!r}", target.shape)
     # The extra axis gives a tensor with no sparse axes an index too.
     with np.errstate(all="ignore"):
         np.add.at(target[None], (np.zeros(len(values), int), *indices), values)

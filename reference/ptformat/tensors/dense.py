@@ -3,113 +3,101 @@
 Each takes the arguments of torch's function of that name, and trusts none of them.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import require
 from ptformat.limits import LARGEST_RANK
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global
 
-SEQUENCES = (tuple, list)
+WRONG_ARGUMENT = "a tensor is given {1!r} as its {0}"
+
+# Preconditions
 
 
-def wrong_argument(what: str, value: object) -> FormatError:
-    return FormatError("tensor.arguments", f"a tensor is given {brief(value)} as its {what}")
-
-
-def dtype_name(dtype: object) -> str:
-    if not isinstance(dtype, Global) or dtype.module != "torch" or dtype.name not in DTYPES:
-        raise FormatError("tensor.dtype", f"{brief(str(dtype) if isinstance(dtype, Global) else dtype)} is not a dtype")
-    return dtype.name
-
-
-def geometry(size: object, stride: object) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    if not isinstance(size, SEQUENCES) or not isinstance(stride, SEQUENCES):
-        raise wrong_argument("size or stride", stride if isinstance(size, SEQUENCES) else size)
-    if len(size) > LARGEST_RANK:
-        raise FormatError("limits.refuse", f"a tensor has {len(size)} axes, and at most {LARGEST_RANK} are read")
-    if len(size) != len(stride):
-        if stride:
-            raise FormatError("tensor.rank", f"size {brief(size)} and stride {brief(stride)} differ in length")
-        shape, _ = geometry(size, [0] * len(size))
-        return shape, contiguous_strides(shape)
-    for axis, length in enumerate(size):
-        step = stride[axis]
-        if type(length) is not int or type(step) is not int or length >= 2**63 or not -(2**63) <= step < 2**63:
-            raise FormatError("tensor.arguments", f"an axis has size {brief(length)} and stride {brief(step)}")
-        if length < 0 or (step < 0 and length > 1):
-            raise FormatError("tensor.negative", f"an axis has size {brief(length)} and stride {brief(step)}")
-    return tuple(size), tuple(stride)
-
-
-def view(storage: object, offset: object, size: object, stride: object, dtype: str | None = None) -> DenseTensor:
-    if not isinstance(storage, Storage):
-        raise wrong_argument("storage", storage)
-    if type(offset) is not int or offset >= 1 << 63:
-        raise wrong_argument("offset", offset)
-    if offset < 0:
-        raise FormatError("tensor.negative", f"a tensor has the offset {brief(offset)}")
+def view(storage: Any, offset: Any, size: Any, stride: Any, dtype: str | None = None) -> DenseTensor:
+    """A dense tensor checks its own bounds as it is made."""
+    require(isinstance(storage, Storage), "tensor.arguments", WRONG_ARGUMENT, "storage", storage)
+    require(type(offset) is int and offset < 2**63, "tensor.arguments", WRONG_ARGUMENT, "offset", offset)
+    require(offset >= 0, "tensor.negative", "a tensor has the offset {!r}", offset)
     shape, strides = geometry(size, stride)
     return DenseTensor(dtype or storage.dtype, shape, strides, storage=storage.retypes or storage, offset=offset)
 
 
-def with_flags(tensor: DenseTensor, requires_grad: object, metadata: object) -> DenseTensor:
-    tensor.requires_grad = bool(requires_grad)
-    if metadata is None:
-        return tensor
-    if not isinstance(metadata, dict):
-        raise wrong_argument("metadata", metadata)
-    tensor.conj, tensor.neg = "conj" in metadata, "neg" in metadata
-    if not (metadata.get("conj", True) and metadata.get("neg", True)):
-        raise FormatError("tensor.flags", "a flag is present and false, which torch would read as true")
-    if tensor.neg and DTYPES[tensor.dtype].kind in ("bool", "quantized", "opaque"):
-        raise FormatError("tensor.flags", f"a {tensor.dtype} tensor has the negative flag")
-    return tensor
+def geometry(size: Any, stride: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    for given in (size, stride):
+        require(isinstance(given, tuple | list), "tensor.arguments", WRONG_ARGUMENT, "size or stride", given)
+    rank, most = len(size), LARGEST_RANK
+    require(rank <= most, "limits.refuse:axes", "a tensor has {} axes, and at most {} are read", rank, most)
+    require(len(stride) in (rank, 0), "tensor.rank", "size {!r} and stride {!r} differ in length", size, stride)
+    for length, step in zip(size, stride or [0] * rank, strict=True):
+        fits = type(length) is type(step) is int and length < 2**63 and -(2**63) <= step < 2**63
+        require(fits, "tensor.arguments", "an axis has size {!r} and stride {!r}", length, step)
+        negative = length < 0 or (step < 0 and length > 1)
+        require(not negative, "tensor.negative", "an axis has size {!r} and stride {!r}", length, step)
+    return tuple(size), tuple(stride) or contiguous_strides(tuple(size))
+
+
+def dtype_name(dtype: Any) -> str:
+    is_dtype = isinstance(dtype, Global) and dtype.module == "torch" and dtype.name in DTYPES
+    require(is_dtype, "tensor.dtype", "{!r} is not a dtype", str(dtype) if isinstance(dtype, Global) else dtype)
+    return str(dtype.name)
+
+
+# Reconstructors
 
 
 def rebuild_tensor_v2(
-    storage: object,
-    offset: object,
-    size: object,
-    stride: object,
-    requires_grad: object,
-    hooks: object,
-    metadata: object = None,
+    storage: Any, offset: Any, size: Any, stride: Any, requires_grad: Any, hooks: Any, metadata: Any = None
 ) -> Tensor:
-    tensor = view(storage, offset, size, stride)
-    return with_flags(tensor, requires_grad, metadata) if requires_grad or metadata is not None else tensor
+    return with_flags(view(storage, offset, size, stride), requires_grad, metadata)
 
 
 def rebuild_tensor_v3(
-    storage: object,
-    offset: object,
-    size: object,
-    stride: object,
-    requires_grad: object,
-    hooks: object,
-    dtype: object,
-    metadata: object = None,
+    storage: Any, offset: Any, size: Any, stride: Any, requires_grad: Any, hooks: Any, dtype: Any, metadata: Any = None
 ) -> Tensor:
     return with_flags(view(storage, offset, size, stride, dtype_name(dtype)), requires_grad, metadata)
 
 
-def rebuild_parameter_with_state(data: object, requires_grad: object, hooks: object, state: object) -> Tensor:
-    if not isinstance(data, Tensor):
-        raise wrong_argument("data", data)
-    return replace(data, parameter=True, requires_grad=bool(requires_grad), state=state or data.state)
+def with_flags(tensor: DenseTensor, requires_grad: Any, metadata: Any) -> DenseTensor:
+    require(isinstance(metadata, dict | None), "tensor.arguments", WRONG_ARGUMENT, "metadata", metadata)
+    flags = {flag: metadata[flag] for flag in ("conj", "neg") if flag in (metadata or ())}
+    require(all(flags.values()), "tensor.flags:false", "a flag is present and false, which torch would read as true")
+    has_no_sign = DTYPES[tensor.dtype].kind in ("bool", "quantized", "opaque")
+    require(not ("neg" in flags and has_no_sign), "tensor.flags", "a {} tensor has the negative flag", tensor.dtype)
+    tensor.requires_grad, tensor.conj, tensor.neg = bool(requires_grad), "conj" in flags, "neg" in flags
+    return tensor
 
 
-def rebuild_parameter(data: object, requires_grad: object, hooks: object) -> Tensor:
-    return rebuild_parameter_with_state(data, requires_grad, hooks, None)
+def rebuild_parameter(tensor: Tensor, requires_grad: Any, hooks: Any) -> Tensor:
+    return rebuild_parameter_with_state(tensor, requires_grad, hooks, None)
 
 
-def with_type(data: object, subclass: object, state: object) -> Tensor:
-    """What `_rebuild_from_type_v2` does once it has called its function."""
-    if not isinstance(data, Tensor):
-        raise wrong_argument("data", data)
-    if not isinstance(subclass, Global):
-        raise wrong_argument("class", subclass)
+def rebuild_parameter_with_state(tensor: Tensor, requires_grad: Any, hooks: Any, state: Any) -> Tensor:
+    require(isinstance(tensor, Tensor), "tensor.arguments", WRONG_ARGUMENT, "data", tensor)
+    return replace(tensor, parameter=True, requires_grad=bool(requires_grad), state=state or tensor.state)
+
+
+def with_type(tensor: Any, subclass: Any, state: Any) -> object:
+    """What each of FROM_TYPE does once it has called its function."""
+    require(isinstance(tensor, Tensor), "tensor.arguments", WRONG_ARGUMENT, "data", tensor)
+    require(isinstance(subclass, Global), "tensor.arguments", WRONG_ARGUMENT, "class", subclass)
     plain = subclass in (Global("torch", "Tensor"), Global("torch._tensor", "Tensor"))
-    return replace(data, subclass=None if plain else subclass, state=None if state == {} else state)
+    return replace(tensor, subclass=None if plain else subclass, state=None if state == {} else state)
+
+
+RECONSTRUCTORS: dict[str, Callable[..., object]] = {
+    "torch._utils._rebuild_tensor_v2": rebuild_tensor_v2,
+    "torch._utils._rebuild_tensor_v3": rebuild_tensor_v3,
+    "torch._utils._rebuild_parameter": rebuild_parameter,
+    "torch._utils._rebuild_parameter_with_state": rebuild_parameter_with_state,
+}
+FROM_TYPE = {
+    "torch._tensor._rebuild_from_type_v2",
+    "torch._tensor._rebuild_from_type",
+    "torch.tensor._rebuild_from_type",
+}

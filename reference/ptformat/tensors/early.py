@@ -1,15 +1,17 @@
 """early-tensors.md: how releases before 0.4 pickled tensors: as classes to call, and states to set."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
-from ptformat.errors import FormatError
+from ptformat.errors import refuse, require
 from ptformat.spans import Span
-from ptformat.tensors.dense import rebuild_parameter, view, wrong_argument
+from ptformat.tensors.dense import WRONG_ARGUMENT, rebuild_parameter, view
 from ptformat.tensors.dtypes import DTYPES, DType
 from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
-from ptformat.tensors.storages import Storage
+from ptformat.tensors.storages import Storage, is_count
 
 STRUCT_CODES = dict(
     zip(("float64", "float32", "float16", "int64", "int32", "int16", "int8", "uint8"), "dfeqihbB", strict=True)
@@ -17,33 +19,7 @@ STRUCT_CODES = dict(
 # "Float" stands for torch.FloatStorage and torch.FloatTensor.
 EARLY_DTYPES = {str(DTYPES[name].storage_class).removesuffix("Storage"): DTYPES[name] for name in STRUCT_CODES}
 
-
-def storage_of_numbers(dtype: DType, numbers: object = ()) -> Storage:
-    if not isinstance(numbers, list | tuple):
-        raise wrong_argument("elements", numbers)
-    try:
-        span = Span.of(struct.pack(f"<{len(numbers)}{STRUCT_CODES[dtype.name]}", *numbers))
-    except (struct.error, OverflowError):
-        raise FormatError("tensor.arguments", f"a list of elements does not fit {dtype.name}") from None
-    return Storage.of(dtype.name, span)
-
-
-def tensor_of_numbers(dtype: DType, numbers: object = ()) -> DenseTensor:
-    """`numbers` is nested lists, all of one length at each level."""
-    shape, level, seen = [], [numbers], set()
-    while level and isinstance(level[0], list | tuple):
-        rows: list[Any] = level
-        # A shared row could make a few bytes spell any number of elements.
-        for row in rows:
-            if not isinstance(row, list | tuple) or len(row) != len(rows[0]) or (row and id(row) in seen):
-                raise wrong_argument("elements", numbers)
-            seen.add(id(row))
-        shape.append(len(rows[0]))
-        level = [item for row in rows for item in row]
-    if not shape:
-        raise wrong_argument("elements", numbers)
-    storage = storage_of_numbers(dtype, level)
-    return DenseTensor(dtype.name, tuple(shape), contiguous_strides(tuple(shape)), storage=storage)
+# Calls
 
 
 def rebuild_tensor(storage: object, offset: object, size: object, stride: object) -> DenseTensor:
@@ -53,14 +29,58 @@ def rebuild_tensor(storage: object, offset: object, size: object, stride: object
     return view(storage, offset, size, stride)
 
 
-def variable(data: object = None) -> Tensor:
-    if not isinstance(data, Tensor | None):
-        raise wrong_argument("data", data)
-    return replace(data) if data else tensor_of_numbers(DTYPES["float32"])
+def variable(tensor: Tensor | None = None) -> Tensor:
+    require(isinstance(tensor, Tensor | None), "tensor.arguments", WRONG_ARGUMENT, "data", tensor)
+    return replace(tensor) if tensor else tensor_of_numbers(DTYPES["float32"])
 
 
-def parameter(data: object = None, requires_grad: object = True) -> Tensor:
-    return rebuild_parameter(variable(data), requires_grad, None)
+def parameter(tensor: Tensor | None = None, requires_grad: object = True) -> Tensor:
+    return rebuild_parameter(variable(tensor), requires_grad, None)
+
+
+def tensor_of_numbers(dtype: DType, numbers: Any = ()) -> DenseTensor:
+    """`numbers` is nested lists, all of one length at each level."""
+    _require_list(numbers)
+    shape, level, seen = [], [numbers], set()
+    while level and isinstance(level[0], list | tuple):
+        for row in level:
+            # A shared row could make a few bytes spell any number of elements.
+            fits = isinstance(row, list | tuple) and len(row) == len(level[0]) and not (row and id(row) in seen)
+            require(fits, "tensor.arguments", WRONG_ARGUMENT, "elements", numbers)
+            seen.add(id(row))
+        shape.append(len(level[0]))
+        level = [item for row in level for item in row]
+    storage = storage_of_numbers(dtype, level)
+    return DenseTensor(dtype.name, tuple(shape), contiguous_strides(tuple(shape)), storage=storage)
+
+
+def storage_of_numbers(dtype: DType, numbers: Any = ()) -> Storage:
+    _require_list(numbers)
+    try:
+        return Storage.of(dtype.name, Span.of(struct.pack(f"<{len(numbers)}{STRUCT_CODES[dtype.name]}", *numbers)))
+    except (struct.error, OverflowError):
+        refuse("tensor.arguments", "a list of elements does not fit {}", dtype.name)
+
+
+def _require_list(numbers: object) -> None:
+    # For a count, torch gives that many elements of whatever was in memory.
+    require(not is_count(numbers), "tensor.arguments:count", WRONG_ARGUMENT, "elements", numbers)
+    require(isinstance(numbers, list | tuple), "tensor.arguments", WRONG_ARGUMENT, "elements", numbers)
+
+
+RECONSTRUCTORS: dict[str, Callable[..., object]] = {
+    "torch._utils._rebuild_tensor": rebuild_tensor,
+    "torch.autograd.variable.Variable": variable,
+    "torch.nn.parameter.Parameter": parameter,
+}
+CLASSES: dict[str, Callable[..., object]] = {
+    f"{module}.{prefix}{suffix}": partial(make, dtype)
+    for module in ("torch", "torch.cuda")
+    for prefix, dtype in EARLY_DTYPES.items()
+    for suffix, make in (("Tensor", tensor_of_numbers), ("Storage", storage_of_numbers))
+}
+
+# States
 
 
 def set_state(tensor: DenseTensor, state: object) -> None:
@@ -72,7 +92,7 @@ def set_state(tensor: DenseTensor, state: object) -> None:
         case (requires_grad, _, _):
             tensor.requires_grad = bool(requires_grad)
         case _:
-            raise wrong_argument("state", state)
+            refuse("tensor.arguments", WRONG_ARGUMENT, "state", state)
 
 
 def _become(tensor: DenseTensor, other: DenseTensor) -> None:

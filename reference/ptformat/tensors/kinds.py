@@ -1,11 +1,13 @@
-"""Tensors, and the content of each kind. NumPy is imported only when content is asked for."""
+"""The kinds of tensor that reconstructors make, and the content of each."""
 
 from dataclasses import dataclass
 from math import prod
+from operator import mul
 from typing import TYPE_CHECKING, Any
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import FormatError, refuse, require
 from ptformat.limits import DEFAULT_LIMITS, Limits
+from ptformat.tensors import content
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global
@@ -76,17 +78,10 @@ class DenseTensor(Tensor):
     quantization: Quantization | None = None
 
     def __post_init__(self) -> None:
-        dtype = DTYPES[self.dtype]
-        available = self.storage.nbytes // dtype.size * dtype.values_per_byte
-        last = self.offset
-        for axis, size in enumerate(self.shape):
-            last += (size - 1) * self.strides[axis]
-        if last >= available and 0 not in self.shape:
-            raise FormatError(
-                "tensor.bounds",
-                f"a tensor of shape {brief(self.shape)}, strides {brief(self.strides)} and offset "
-                f"{self.offset} needs {last + 1} elements, but its storage has {available}",
-            )
+        shape, strides, count = self.shape, self.strides, DTYPES[self.dtype].count_in(self.storage.nbytes)
+        last = self.offset + sum(map(mul, shape, strides)) - sum(strides)  # Each index at its size less one.
+        message = "a tensor of shape {!r}, strides {!r} and offset {} needs {} elements, but its storage has {}"
+        require(0 in shape or last < count, "tensor.bounds", message, shape, strides, self.offset, last + 1, count)
 
     @property
     def kind(self) -> str:
@@ -101,14 +96,10 @@ class DenseTensor(Tensor):
         return True
 
     def numpy(self, limits: Limits = DEFAULT_LIMITS) -> "NDArray[Any]":
-        from ptformat.tensors import content
-
         self._limit_expansion(limits)
         return content.dense(self)
 
     def tobytes(self, limits: Limits = DEFAULT_LIMITS) -> bytes:
-        from ptformat.tensors import content
-
         self._limit_expansion(limits)
         return content.dense(self, bytes_only=True).tobytes()
 
@@ -139,8 +130,6 @@ class SparseTensor(Tensor):
         return True
 
     def numpy(self, limits: Limits = DEFAULT_LIMITS) -> "NDArray[Any]":
-        from ptformat.tensors import content
-
         limits.enforce("expanded_bytes", prod(self.shape) * DTYPES[self.dtype].size)
         if self.layout != "sparse_coo":  # Each matrix of a batch is filled in by itself.
             limits.enforce("repeats", prod(next(iter(self.parts.values())).shape[:-1]))
@@ -176,8 +165,8 @@ class NestedTensor(Tensor):
             return [self._view(tuple(shape), tuple(strides), offset) for shape, strides, offset in views]
         axis, starts = self.ragged_axis, table["offsets"][:-1]
         lengths = table.get("lengths") or [end - s for s, end in zip(starts, table["offsets"][1:], strict=True)]
-        if any(start + length > values.shape[axis] for start, length in zip(starts, lengths, strict=True)):
-            raise FormatError("nested.parts", "a component of a jagged tensor runs past its values")
+        inside = all(start + length <= values.shape[axis] for start, length in zip(starts, lengths, strict=True))
+        require(inside, "nested.parts", "a component of a jagged tensor runs past its values")
         return [
             self._view(
                 (*values.shape[:axis], length, *values.shape[axis + 1 :]),
@@ -188,13 +177,13 @@ class NestedTensor(Tensor):
         ]
 
     def _view(self, shape: tuple[int, ...], strides: tuple[int, ...], offset: int) -> DenseTensor:
-        if min((offset, *shape, *strides)) < 0:
-            raise FormatError("nested.parts", "a nested tensor has a negative size, stride or offset")
+        least = min((offset, *shape, *strides))
+        require(least >= 0, "nested.parts", "a nested tensor has a negative size, stride or offset")
         values = self.parts["values"]
         try:
             return DenseTensor(self.dtype, shape, strides, storage=values.storage, offset=values.offset + offset)
         except FormatError:
-            raise FormatError("nested.parts", "a component of a nested tensor runs past its values") from None
+            refuse("nested.parts", "a component of a nested tensor runs past its values")
 
 
 @dataclass(eq=False, slots=True, repr=False, kw_only=True)
@@ -222,5 +211,4 @@ def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def whole_storage(storage: Storage) -> DenseTensor:
     """A storage that was saved by itself, seen as a vector."""
-    dtype = DTYPES[storage.dtype]
-    return DenseTensor(dtype.name, (storage.nbytes // dtype.size * dtype.values_per_byte,), (1,), storage=storage)
+    return DenseTensor(storage.dtype, (DTYPES[storage.dtype].count_in(storage.nbytes),), (1,), storage=storage)

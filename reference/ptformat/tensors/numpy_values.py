@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import require
 from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, contiguous_strides
@@ -36,8 +37,11 @@ class Array(Record):
     def kind(self) -> str:
         return "numpy_scalar" if self.name.endswith(".scalar") else "numpy_array"
 
-    def read(self) -> None:
-        """Find the elements, once the call or the state has supplied them."""
+    def __post_init__(self) -> None:
+        self.find_elements()
+
+    def find_elements(self) -> None:
+        """They are in the call, or in the state."""
         match self.name.rpartition(".")[2], self.args, self.state:
             case "scalar", (dtype, data), _:
                 self.tensor = _tensor(dtype, (), False, data)
@@ -47,7 +51,7 @@ class Array(Record):
                 self.tensor = _tensor(dtype, shape, bool(fortran), data)
 
 
-def _tensor(dtype: object, shape: object, fortran: bool, data: object) -> DenseTensor | None:
+def _tensor(dtype: object, shape: Any, fortran: bool, data: Any) -> DenseTensor | None:
     match dtype:
         case Record(name="numpy.dtype", args=(str(code), *_), state=(_, order, *_)) if code in TYPE_CODES:
             name = TYPE_CODES[code]
@@ -55,11 +59,10 @@ def _tensor(dtype: object, shape: object, fortran: bool, data: object) -> DenseT
             return None
     if isinstance(data, str):  # A Python 2 string that happened to be valid UTF-8.
         data = data.encode("utf-8", "surrogatepass")
-    if not isinstance(shape, tuple) or len(shape) > 64 or not all(map(is_count, shape)):
-        raise FormatError("numpy.array", f"a NumPy array has the shape {brief(shape)}")
-    nbytes = prod(shape) * DTYPES[name].size
-    if not isinstance(data, bytes | bytearray) or len(data) != nbytes:
-        raise FormatError("numpy.array", f"a NumPy array's data does not fill {brief(shape)} of {name}")
+    is_shape = isinstance(shape, tuple) and len(shape) <= 64 and all(map(is_count, shape))
+    require(is_shape, "numpy.array", "a NumPy array has the shape {!r}", shape)
+    fills = isinstance(data, bytes | bytearray) and len(data) == prod(shape) * DTYPES[name].size
+    require(fills, "numpy.array", "a NumPy array's data does not fill {!r} of {}", shape, name)
     storage = Storage.of(name, Span.of(bytes(data)), byteorder="big" if order == ">" else "little")
     strides = contiguous_strides(shape[::-1])[::-1] if fortran else contiguous_strides(shape)
     return DenseTensor(name, shape, strides, storage=storage)

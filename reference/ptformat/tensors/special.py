@@ -1,13 +1,15 @@
 """special-tensors.md: the reconstructors of quantized, sparse, nested, meta and other tensors."""
 
+from collections.abc import Callable
 from copy import copy
 from math import prod
 from typing import Any
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import refuse, require
 from ptformat.limits import LARGEST_RANK
 from ptformat.spans import Span
-from ptformat.tensors.dense import dtype_name, geometry, view, wrong_argument
+from ptformat.tensors import content
+from ptformat.tensors.dense import WRONG_ARGUMENT, dtype_name, geometry, view
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import (
     DenseTensor,
@@ -22,6 +24,7 @@ from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import Storage
 from ptformat.values import Device, Global, Record
 
+PER_CHANNEL = ("per_channel_affine", "per_channel_affine_float_qparams")
 TABLE_DTYPES = ("float32", "float64", "int32", "int64")
 SPARSE_PARTS = {
     "sparse_coo": ("indices", "values"),
@@ -35,27 +38,16 @@ SPARSE_PARTS = {
 def rebuild_qtensor(storage: object, offset: object, size: object, stride: object, *rest: Any) -> Tensor:
     tensor = view(storage, offset, size, stride)
     match rest:
-        case ((Global("torch", "per_tensor_affine"), float(scale), int(zero)), _, _) | (
-            float(scale),  # Release 1.2 has no scheme.
-            int(zero),
-            _,
-            _,
-        ):
-            tensor.quantization = Quantization(scale, zero) if _is_int64(zero) else None
-        case (
-            (
-                Global("torch", "per_channel_affine" | "per_channel_affine_float_qparams"),
-                scales,
-                zeros,
-                int(axis),
-            ),
-            _,
-            _,
-        ) if 0 <= axis < len(tensor.shape) and _count(scales) == _count(zeros) == tensor.shape[axis]:
-            tensor.quantization = Quantization(copy(scales), copy(zeros), axis)
-    if tensor.quantization is None or DTYPES[tensor.dtype].kind != "quantized":
-        message = f"the quantization parameters do not fit a {tensor.dtype} tensor of shape {brief(tensor.shape)}"
-        raise FormatError("quantized.parameters", message)
+        case (Global("torch", "per_tensor_affine"), float(scale), int(zero)), _, _ if _is_int64(zero):
+            tensor.quantization = Quantization(scale, zero)
+        case float(scale), int(zero), _, _ if _is_int64(zero):  # Release 1.2 has no scheme.
+            tensor.quantization = Quantization(scale, zero)
+        case (Global("torch", scheme), scales, zeros, int(axis)), _, _ if scheme in PER_CHANNEL:
+            if 0 <= axis < len(tensor.shape) and _count(scales) == _count(zeros) == tensor.shape[axis]:
+                tensor.quantization = Quantization(copy(scales), copy(zeros), axis)
+    fits = tensor.quantization and DTYPES[tensor.dtype].kind == "quantized"
+    message = "the quantization parameters do not fit a {} tensor of shape {!r}"
+    require(fits, "quantized.parameters", message, tensor.dtype, tensor.shape)
     return tensor
 
 
@@ -80,13 +72,13 @@ def rebuild_sparse_tensor(*args: Any) -> Tensor:
         case 1 | 2 as code, size, _, *data, _:  # The C++ writer's form.
             layout = "sparse_coo" if code == 1 else "sparse_csr"
         case _:
-            raise wrong_argument("layout and parts", args)
+            refuse("tensor.arguments", WRONG_ARGUMENT, "layout and parts", args)
     names = SPARSE_PARTS.get(layout, ())
-    if not names or len(data) != len(names) or not all(isinstance(part, DenseTensor) for part in data):
-        raise FormatError("sparse.parts", f"a sparse tensor of layout {brief(layout)} lacks its parts")
+    has_parts = names and len(data) == len(names) and all(isinstance(part, DenseTensor) for part in data)
+    require(has_parts, "sparse.parts", "a sparse tensor of layout {!r} lacks its parts", layout)
     shape, _ = geometry(size, ())
-    if not _sparse_parts_fit(layout, shape, data):
-        raise FormatError("sparse.parts", f"the parts of a {layout} tensor do not fit its shape {brief(shape)}")
+    fits = _sparse_parts_fit(layout, shape, data)
+    require(fits, "sparse.parts", "the parts of a {} tensor do not fit its shape {!r}", layout, shape)
     parts = _as_checked(dict(zip(names, data, strict=True)))
     return SparseTensor(data[-1].dtype, shape, layout=layout, parts=parts, coalesced=coalesced)
 
@@ -131,7 +123,7 @@ def rebuild_nested_tensor(values: object, sizes: object, strides: object, offset
         ) if rank <= LARGEST_RANK and stride_table.shape == size_table.shape and starts.shape == (count,):
             parts = {"values": buffer, "sizes": size_table, "strides": stride_table, "offsets": starts}
             return NestedTensor(buffer.dtype, (count,), layout="nested", parts=_as_checked(parts))
-    raise FormatError("nested.parts", "the buffer and the tables of a nested tensor do not fit together")
+    refuse("nested.parts", "the buffer and the tables of a nested tensor do not fit together")
 
 
 def rebuild_njt(arguments: object) -> Tensor:
@@ -143,15 +135,9 @@ def rebuild_njt(arguments: object) -> Tensor:
             "_ragged_idx": int(axis),
         } if ends > 0 and 0 < axis <= len(values.shape) and (lengths is None or lengths.shape == (ends - 1,)):
             parts = {"values": values, "offsets": offsets} | ({"lengths": lengths} if lengths else {})
-            return NestedTensor(
-                values.dtype,
-                (ends - 1,),
-                layout="jagged",
-                parts=parts,
-                ragged_axis=axis - 1,
-                arguments=arguments,
-            )
-    raise FormatError("nested.parts", "the values, offsets and lengths of a jagged tensor do not fit together")
+            facts: dict[str, Any] = {"parts": parts, "ragged_axis": axis - 1, "arguments": arguments}
+            return NestedTensor(values.dtype, (ends - 1,), layout="jagged", **facts)
+    refuse("nested.parts", "the values, offsets and lengths of a jagged tensor do not fit together")
 
 
 def rebuild_meta_tensor(dtype: object, size: object, stride: object, requires_grad: object) -> Tensor:
@@ -165,24 +151,35 @@ def rebuild_wrapper_subclass(*args: Any) -> Tensor:
             return WrapperTensor(
                 dtype_name(dtype), shape, strides, bool(requires_grad), subclass=subclass, arguments=args
             )
-    raise wrong_argument("class, layout and device", args)
+    refuse("tensor.arguments", WRONG_ARGUMENT, "class, layout and device", args)
 
 
-def rebuild_device_tensor(data: object, dtype: object, device: object, requires_grad: object) -> Tensor:
+def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_grad: object) -> Tensor:
     """From a CPU tensor or a NumPy array, whose elements are converted to `dtype`."""
-    source, name = data.tensor if isinstance(data, Array) else data, dtype_name(dtype)
-    if not isinstance(source, DenseTensor):
-        raise wrong_argument("data", data)
-    source = copy(source)
-    if not isinstance(device, str | Device):
-        raise wrong_argument("device", device)
-    if name != source.dtype and {DTYPES[name].kind, DTYPES[source.dtype].kind} != {"float"}:
-        raise FormatError("tensor.dtype", f"a {name} tensor is to be made from {source.dtype} data")
+    source: Any = data.tensor if isinstance(data, Array) else data
+    wanted = DTYPES[dtype_name(dtype)]
+    require(isinstance(source, DenseTensor), "tensor.arguments", WRONG_ARGUMENT, "data", data)
+    require(isinstance(device, str | Device), "tensor.arguments", WRONG_ARGUMENT, "device", device)
+    source, stored = copy(source), DTYPES[source.dtype]
+    converts = wanted is stored or wanted.kind == stored.kind == "float"
+    require(converts, "tensor.dtype", "a {} tensor is to be made from {} data", wanted.name, stored.name)
 
     def convert() -> Span:
-        from ptformat.tensors import content
+        return Span.of(content.converted(source.tobytes(), stored, wanted))
 
-        return Span.of(content.converted(source.tobytes(), DTYPES[source.dtype], DTYPES[name]))
+    shape, storage = source.shape, Storage(wanted.name, prod(source.shape) * wanted.size, str(device), convert)
+    return DenseTensor(wanted.name, shape, contiguous_strides(shape), bool(requires_grad), storage=storage)
 
-    storage = Storage(name, prod(source.shape) * DTYPES[name].size, str(device), convert)
-    return DenseTensor(name, source.shape, contiguous_strides(source.shape), bool(requires_grad), storage=storage)
+
+RECONSTRUCTORS: dict[str, Callable[..., object]] = {
+    "torch._utils._rebuild_qtensor": rebuild_qtensor,
+    "torch._utils._rebuild_sparse_tensor": rebuild_sparse_tensor,
+    "torch._utils._rebuild_nested_tensor": rebuild_nested_tensor,
+    "torch.nested._internal.nested_tensor._rebuild_njt": rebuild_njt,
+    "torch._utils._rebuild_meta_tensor_no_storage": rebuild_meta_tensor,
+    "torch._utils._rebuild_wrapper_subclass": rebuild_wrapper_subclass,
+    "torch._utils._rebuild_device_tensor_from_cpu_tensor": rebuild_device_tensor,
+    "torch._utils._rebuild_device_tensor_from_numpy": rebuild_device_tensor,
+    "torch._utils._rebuild_xla_tensor": rebuild_device_tensor,
+    "torch._utils._rebuild_mlc_tensor": rebuild_device_tensor,
+}

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
-from ptformat.errors import FormatError, brief
+from ptformat.errors import refuse, require
 from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES, STORAGE_CLASSES, DType
 from ptformat.values import Global
@@ -34,16 +34,14 @@ class Storage:
         try:
             return self.fetch().view()[: self.nbytes]
         except RecursionError:
-            raise FormatError("limits.refuse", "a storage is made from another, hundreds of levels deep") from None
+            refuse("limits.refuse", "a storage is made from another, hundreds of levels deep")
 
-    def window(self, offset: object, count: object) -> "Storage":
+    def window(self, offset: Any, count: Any) -> "Storage":
         """A storage of its own over `count` elements of this one, as early releases could write."""
-        if not is_count(offset) or not is_count(count):
-            raise FormatError("storage.view", f"a view has offset {brief(offset)} and count {brief(count)}")
-        size = DTYPES[self.dtype].size
-        if (offset + count) * size > self.nbytes:
-            message = f"a view of {count} elements at {offset} runs past a storage of {self.nbytes // size}"
-            raise FormatError("storage.view", message)
+        size, counts = DTYPES[self.dtype].size, is_count(offset) and is_count(count)
+        require(counts, "storage.view", "a view has offset {!r} and count {!r}", offset, count)
+        whole, message = self.nbytes // size, "a view of {} elements at {} runs past a storage of {}"
+        require(offset + count <= whole, "storage.view", message, count, offset, whole)
         return Storage(self.dtype, count * size, self.device, lambda: self.fetch().after(offset * size))
 
     def __repr__(self) -> str:
@@ -58,35 +56,36 @@ class StorageId:
     key: str
     location: str
     nbytes: int
-    view: object
+    view: object = None
 
 
 def is_count(value: object) -> TypeGuard[int]:
     return type(value) is int and 0 <= value < 1 << 63
 
 
-def storage_dtype(storage_class: object) -> DType:
+def is_key(value: object) -> bool:
+    return type(value) is str or is_count(value)
+
+
+def storage_dtype(cls: Any) -> DType:
     """As in torch, the name alone counts: torch.cuda.FloatStorage is torch.FloatStorage."""
-    if type(storage_class) is not Global or storage_class.name not in STORAGE_CLASSES:
-        name = str(storage_class) if isinstance(storage_class, Global) else storage_class
-        raise FormatError("storage.class", f"{brief(name)} is not a storage class")
-    return STORAGE_CLASSES[storage_class.name]
+    known = isinstance(cls, Global) and cls.name in STORAGE_CLASSES
+    require(known, "storage.class", "{!r} is not a storage class", str(cls) if isinstance(cls, Global) else cls)
+    return STORAGE_CLASSES[cls.name]
 
 
-def parse_storage_id(identifier: object) -> StorageId:
-    """('storage', class, key, location, count), with a sixth item in some containers."""
+def parse_storage_id(identifier: Any) -> StorageId:
     if type(identifier) is str and len(identifier) < 1000 and (printed := re.fullmatch(PRINTED_ID, identifier)):
-        module, name, key, location, count = printed.groups()
-        identifier = ("storage", Global(module, name), key, location, int(count))
-    if type(identifier) is not tuple or len(identifier) not in (5, 6) or identifier[0] != "storage":
-        raise FormatError("storage.id", f"a persistent id is {brief(identifier)}, not a storage's tuple")
-    key, location, count = identifier[2:5]
-    if not (type(key) is str or is_count(key)) or type(location) is not str:
-        raise FormatError("storage.id", f"a storage has key {brief(key)} and location {brief(location)}")
-    if not is_count(count):
-        raise FormatError("storage.id", f"storage {brief(key)} has {brief(count)} as its element count")
-    dtype = storage_dtype(identifier[1])
-    return StorageId(dtype, str(key), location, count * dtype.size, identifier[5] if len(identifier) == 6 else None)
+        module, name, key, location, digits = printed.groups()
+        identifier = ("storage", Global(module, name), key, location, int(digits))
+    is_id = type(identifier) is tuple and len(identifier) in (5, 6) and identifier[0] == "storage"
+    require(is_id, "storage.id", "a persistent id is {!r}, not a storage's tuple", identifier)
+    _, cls, key, location, count, *view = identifier
+    named = is_key(key) and type(location) is str
+    require(named, "storage.id", "a storage has key {!r} and location {!r}", key, location)
+    require(is_count(count), "storage.id", "storage {!r} has {!r} as its element count", key, count)
+    dtype = storage_dtype(cls)
+    return StorageId(dtype, str(key), location, count * dtype.size, *view)
 
 
 class StorageTable:
@@ -97,16 +96,13 @@ class StorageTable:
         self.by_key: dict[str, Storage] = {}
 
     def resolve(self, identifier: StorageId) -> Storage:
-        storage = self.by_key.get(identifier.key)
-        if storage is None:
-            storage = self.by_key[identifier.key] = self.create(identifier)
-        elif (storage.dtype, storage.nbytes) != (identifier.dtype.name, identifier.nbytes):
-            # torch lets empty tensors of different dtypes share a key.
-            if storage.nbytes == identifier.nbytes == 0:
-                return self.create(identifier)
-            raise FormatError(
-                "storage.consistent",
-                f"storage {brief(identifier.key)} is first {storage.nbytes} bytes of {storage.dtype}, "
-                f"then {identifier.nbytes} bytes of {identifier.dtype.name}",
-            )
-        return storage
+        key, dtype, nbytes = identifier.key, identifier.dtype.name, identifier.nbytes
+        if key not in self.by_key:
+            self.by_key[key] = self.create(identifier)
+        first = self.by_key[key]
+        if (first.dtype, first.nbytes) == (dtype, nbytes):
+            return first
+        message = "storage {!r} is first {} bytes of {}, then {} bytes of {}"
+        empty = first.nbytes == nbytes == 0
+        require(empty, "storage.consistent", message, key, first.nbytes, first.dtype, nbytes, dtype)
+        return self.create(identifier)  # Each mention of an empty storage keeps its own dtype.

@@ -1,11 +1,9 @@
 """Where output goes. A path is replaced in one step, and only once the new file is whole."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 from ptformat.sources import Target
@@ -21,20 +19,21 @@ def opened(target: Target) -> Iterator[BinaryIO]:
             yield file
         return
     # Tensors loaded from the old file keep their mapping of it, so it is safe to save over it.
-    path = Path(target).resolve()
-    temporary = path.with_name(f".ptformat-{secrets.token_hex(8)}.tmp")
+    path = os.path.realpath(target)
+    temporary = os.path.join(os.path.dirname(path), f".ptformat-{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:
-            if path.exists():
+            if os.path.exists(path):
                 shutil.copymode(path, temporary)
             yield file
         os.replace(temporary, path)
     except OSError as error:
-        if error.filename == str(temporary):
+        if error.filename == temporary:
             raise type(error)(error.errno, error.strerror, os.fspath(target)) from None
         raise
     finally:
-        temporary.unlink(missing_ok=True)
+        if os.path.exists(temporary):
+            os.unlink(temporary)
 
 
 def write_all(file: BinaryIO, data: bytes | memoryview) -> None:

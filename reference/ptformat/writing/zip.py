@@ -3,17 +3,16 @@
 import struct
 import zlib
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 from ptformat.containers import zip as layout
+from ptformat.containers.archive import STORED
 from ptformat.writing.targets import write_all
 
 ALIGNMENT = 64
 FLAGS = 0x0808  # UTF-8 names; the CRC and sizes follow the data.
 FIRST_DOS_DATE = 0x21
 ZIP64_VERSION = 45
-WORTH_A_THREAD = 1 << 20
 
 Chunks = Iterable[bytes | memoryview]
 
@@ -40,25 +39,17 @@ class ZipOutput:
         extra += b"FB" + struct.pack("<H", padding) + b"Z" * padding
         sizes = [layout.NEEDS_ZIP64 if wide else 0] * 2
         self._write(layout.LOCAL_SIGNATURE + _common(wide, 0, sizes, full_name, extra) + full_name + extra)
-        start = self.position
-        crc = self._write_data(chunks)
+        start, crc = self.position, 0
+        for chunk in chunks:
+            crc = self.write_summed(chunk, crc)
         if self.position - start != size:
             raise ValueError(f"record {name!r} was to have {size} bytes, but has {self.position - start}")
         self._write(struct.pack("<4sIQQ" if wide else "<4sIII", b"PK\7\x08", crc, size, size))
         self.entries[full_name.lower()] = _central_entry(full_name, crc, size, header_offset)
 
-    def _write_data(self, chunks: Chunks) -> int:
-        crc = 0
-        for chunk in chunks:
-            if len(chunk) < WORTH_A_THREAD:
-                crc = zlib.crc32(chunk, crc)
-                self._write(chunk)
-            else:
-                with ThreadPoolExecutor(1) as pool:  # Summing takes as long as writing.
-                    summed = pool.submit(zlib.crc32, chunk, crc)
-                    self._write(chunk)
-                    crc = summed.result()
-        return crc
+    def write_summed(self, chunk: bytes | memoryview, crc: int) -> int:
+        self._write(chunk)
+        return zlib.crc32(chunk, crc)
 
     def finish(self) -> None:
         """As torch does, always write the zip64 end record."""
@@ -75,9 +66,7 @@ class ZipOutput:
 def _common(wide: bool, crc: int, sizes: list[int], name: bytes, extra: bytes) -> bytes:
     """The fields that a local header and a central entry share."""
     version = ZIP64_VERSION if wide else 20
-    return struct.pack(
-        "<HHHHHIIIHH", version, FLAGS, layout.STORED, 0, FIRST_DOS_DATE, crc, *sizes, len(name), len(extra)
-    )
+    return struct.pack("<HHHHHIIIHH", version, FLAGS, STORED, 0, FIRST_DOS_DATE, crc, *sizes, len(name), len(extra))
 
 
 def _zip64_extra(values: list[int]) -> bytes:

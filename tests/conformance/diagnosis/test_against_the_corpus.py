@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from functools import cache
 
+from ptformat import FormatError
 from ptformat_conformance.diagnosis import feature_table
 from ptformat_conformance.diagnosis.checking import check, check_quickly
 from ptformat_conformance.diagnosis.features import describe, features
@@ -46,6 +47,17 @@ def test_explain_is_right_about_weights_only():
     }
     assert {case: ours for case, (ours, torchs) in answers.items() if ours != torchs} == {}
     assert len(answers) > 500
+
+
+def test_the_answer_on_weights_only_does_not_depend_on_the_wording_of_a_fault(monkeypatch):
+    def answers(surveys):
+        return {case.id: bool(obstacles(found, check_quickly(found))) for case, found in surveys}
+
+    faulty = [(case, found) for case, found in surveyed() if case.verdict != "load" and found.kind != "pickle"]
+    before, initialise = answers(faulty), FormatError.__init__
+    monkeypatch.setattr(FormatError, "__init__", lambda self, rule, _, *place: initialise(self, rule, "?", *place))
+    assert answers((case, survey(case.entry, case.resource)) for case, _ in faulty) == before
+    assert set(before.values()) == {True, False}
 
 
 def test_the_release_that_wrote_a_case_is_among_the_likely_ones():

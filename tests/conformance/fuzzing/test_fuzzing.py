@@ -134,11 +134,12 @@ def test_finds_are_cases_and_come_back_with_their_twins(tmp_path):
     ("change", "message"),
     [
         (lambda case: [], "not a case of format 1"),
-        (lambda case: case | {"rules": None}, "'rules' is missing"),
-        (lambda case: case | {"expect": {}}, "no list of tensors"),
+        (lambda case: case | {"rules": None}, "rules: None is not of type 'array'"),
+        (lambda case: case | {"expect": {}}, "expect: 'tensors' is a required"),
         (lambda case: case | {"input": {"path": "absent.pt"}}, "is missing"),
         (lambda case: case | {"input": {"path": "../outside.pt"}}, "does not lie beside it"),
-        (lambda case: case | {"verdict": "reject", "twin": "fuzz/gone"}, "cannot read"),
+        (lambda case: case | {"twin": "fuzz/gone"}, "cannot read"),
+        (lambda case: case | {"verdict": "reject", "twin": "fuzz/x"}, "the top: .* should not be valid under"),
     ],
 )
 def test_a_damaged_find_says_what_is_wrong(tmp_path, change, message):
@@ -188,7 +189,7 @@ def test_the_search_counts_as_a_collected_test(run):
 
 def test_a_run_without_fuzz_imports_no_generator():
     script = (
-        "import sys, ptformat_conformance.plugin.run, ptformat_conformance.plugin.fuzz_options\n"
+        "import sys, ptformat_conformance.plugin.run\n"
         "print([n for n in sys.modules if n.startswith(('hypothesis', 'ptformat_conformance.generator.'))])"
     )
     imported = subprocess.check_output([sys.executable, "-c", script], text=True)

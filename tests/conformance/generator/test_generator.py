@@ -22,13 +22,14 @@ from ptformat_conformance.generator.contents import dense_content, sparse_conten
 from ptformat_conformance.generator.drawing.faults import FAULTS, draw_fault, faults_within
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file
 from ptformat_conformance.generator.drawing.sources import Dice, Recorder
-from ptformat_conformance.generator.encoding import CHOICES, CONTAINERS, Encoding, Style
+from ptformat_conformance.generator.encoding import CHOICES, Encoding, Style
 from ptformat_conformance.generator.files import encode
 from ptformat_conformance.generator.model import Call, Global, Storage, Tensor, pack, tensor, tensor_of
 from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.traits import TRAITS
 from ptformat_conformance.judge.tensors import match_tensors, within_reach
 from ptformat_conformance.judge.values import match_values
+from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import frozen_corpus
 
 

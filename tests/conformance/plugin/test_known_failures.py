@@ -33,7 +33,7 @@ def updated(text, corpus, partial=False, **outcomes):
     content = known(text, corpus).updated({"cases": cases, "partial": partial})
     again = known(content, corpus)
     assert again.updated({"cases": cases, "partial": partial}) == content
-    assert {s.kind for case, o in outcomes.items() if (s := again.standing(case, o))} <= {"known"}
+    assert {s.kind for case, o in outcomes.items() if (s := again.status(case, o))} <= {"known"}
     return content.decode()
 
 
@@ -119,9 +119,9 @@ def test_an_id_overrides_a_glob_and_a_later_glob_an_earlier_one(corpus):
 def test_upgrading_the_suite_only_warns(corpus):
     read = known("corpus 1\ncore/gone wrong\ncore/dtype-int* refused", corpus)
     assert read.stale_lines() == ([], ["known.txt:2: core/gone has been withdrawn"])
-    assert {read.standing("core/dtype-int8", outcome).kind for outcome in ("pass", "wrong")} == {"newer"}
-    assert read.standing("core/dtype-int64", "pass").kind == "unexpected"
-    assert known("corpus 2", corpus).standing("core/dtype-int8", "wrong").kind == "unexpected"
+    assert {read.status("core/dtype-int8", outcome).kind for outcome in ("pass", "wrong")} == {"newer"}
+    assert read.status("core/dtype-int64", "pass").kind == "unexpected"
+    assert known("corpus 2", corpus).status("core/dtype-int8", "wrong").kind == "unexpected"
     assert known("corpus 3\ncore/future wrong", corpus).stale_lines()[0] == []
 
 

@@ -114,7 +114,7 @@ def test_a_score_of_another_corpus_can_be_reported():
         (lambda score: "{", "it is not JSON"),
         (lambda score: "[]", "is not a score file"),
         (lambda score: json.dumps(score | {"format": 2}), "has the format 2"),
-        (lambda score: json.dumps(score | {"impl": {"name": 1}}), "impl.name is missing or of the wrong kind"),
+        (lambda score: json.dumps(score | {"impl": score["impl"] | {"name": 1}}), "impl.name: 1 is not of type"),
         (lambda score: json.dumps(score).replace('"outcome": "pass"', '"outcome": "ok"'), "cases.core/column.outcome"),
     ],
 )

@@ -4,19 +4,20 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-import ptformat
-from ptformat.naming import Row
+from ptformat.inspection import Row, canonical
 from ptformat_conformance.diagnosis.features import holders
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.judge.outcomes import FAILURES, Result, judge
 from ptformat_conformance.model.corpus import Case, Json
 from ptformat_conformance.model.expectations import expectation
+from ptformat_conformance.model.messages import pattern
 from ptformat_conformance.model.protocol import Loader
 
 # The content of a larger file is not held in memory all at once.
 LARGEST_WHOLE = 1 << 22
-NAME = re.compile(r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"")
-NUMBERS = re.compile(r"-?\d[\w.+-]*(, ?-?\d[\w.+-]*)*")
+# What the judge found to be wrong.
+ASPECT = re.compile(r"\b(shape|dtype): wanted|under the name|matches nothing|returned twice")
+WORD = re.compile(r"\w+(\.\w+)*")
 
 
 class Way(NamedTuple):
@@ -30,21 +31,17 @@ def way_of(result: Result, found: Survey) -> Way | None:
     """None for a file that the loader reads rightly, or that cannot be put to it."""
     if result.outcome not in FAILURES:
         return None
-    detail = result.detail.partition("\n")[0]
     if result.outcome in ("wrong", "dropped", "timeout"):
-        aspect = re.search(
-            r"\b(shape|dtype): wanted|under the name|matches nothing|returned twice", NAME.sub("", detail)
-        )
+        aspect = ASPECT.search(pattern(result.detail))
         return Way(result.outcome, aspect[0] if aspect else "")
-    # A message may name the tensor, and give its sizes.
     names = {name for row in found.rows for name in (row.name, *map(str, row.path)) if name}
-    detail = re.sub(r"\w+(\.\w+)*", lambda word: "" if word[0] in names else word[0], detail)
-    return Way(result.outcome, NUMBERS.sub("", detail))
+    # A loader may name a tensor with no quotes around it.
+    return Way(result.outcome, pattern(WORD.sub(lambda word: "" if word[0] in names else word[0], result.detail), ()))
 
 
 def tried(loader: Loader, path: Path, found: Survey, level: str) -> Result:
     """`found` is the survey of the file at `path`."""
-    expect = _expected(found) if level == "tensors" else expectation(ptformat.canonical(found.value, found.limits))
+    expect = _expected(found) if level == "tensors" else expectation(canonical(found.value, found.limits))
     keys = [row["path"][0] for row in expect["tensors"] if row["reach"] == "dicts" and len(row["path"]) == 2]
     at_root = any(row["reach"] == "root" for row in expect["tensors"])
     root_key = {"root_key": keys[0]} if keys and not at_root and isinstance(keys[0], str) else {}
@@ -55,7 +52,7 @@ def tried(loader: Loader, path: Path, found: Survey, level: str) -> Result:
 
 def _expected(found: Survey) -> Json:
     if found.span is not None and len(found.span) <= LARGEST_WHOLE:
-        return {"tensors": expectation(ptformat.canonical(found.value, found.limits))["tensors"]}
+        return {"tensors": expectation(canonical(found.value, found.limits))["tensors"]}
     return {"tensors": [_LazyRow(row, found) for row in found.rows]}
 
 

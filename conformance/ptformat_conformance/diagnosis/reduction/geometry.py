@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.kinds import DenseTensor, SparseTensor, Tensor, contiguous_strides
+from ptformat.inspection import DenseTensor, SparseTensor, Tensor, contiguous_strides
 from ptformat_conformance.diagnosis.features import capacity_of, end_of
+from ptformat_conformance.model.dtypes import DTYPES
 
 Shape = tuple[int, ...]
 

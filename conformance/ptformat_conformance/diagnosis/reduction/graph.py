@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ptformat.pickle.machine import OPCODE_NAMES, Machine, Step
+from ptformat.inspection import OPCODE_NAMES, Machine
 from ptformat_conformance.generator.assembler import OPCODES, op
 
 PUTS = ("PUT", "BINPUT", "LONG_BINPUT", "MEMOIZE")
@@ -69,19 +69,10 @@ class Graph:
     def root(self) -> Node:
         return self.stack[-1]
 
-    def tracing(self, steps: dict[int, Step]) -> dict[int, Step]:
-        def traced(name: str, step: Step) -> Step:
-            def trace(machine: Machine) -> None:
-                start = machine.position - 1
-                step(machine)
-                self._follow(Instruction(name, machine.data[start : machine.position]), machine)
-
-            return trace
-
-        return {code: traced(OPCODE_NAMES[code], step) for code, step in steps.items()}
-
-    def _follow(self, instruction: Instruction, machine: Machine) -> None:
-        name = instruction.name
+    def follow(self, machine: Machine) -> None:
+        """The instruction that the machine has just run."""
+        spelling = machine.data[machine.instruction : machine.position]
+        instruction = Instruction(name := OPCODE_NAMES[spelling[0]], spelling)
         if name in PUTS or name in GETS:
             self._follow_memo(name, instruction.spelling[1:])
         elif name == "PROTO":

@@ -1,12 +1,11 @@
 """From a file and a plan to a smaller file, and an account of what it still has of the original."""
 
 import gzip
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ptformat.limits import Limits
-from ptformat.pickle.machine import Step
-from ptformat.tensors.storages import Storage
+from ptformat.inspection import Limits, Storage
 from ptformat_conformance.diagnosis.checking import check_quickly
 from ptformat_conformance.diagnosis.findings import ERROR
 from ptformat_conformance.diagnosis.reduction import Unreducible, repacking, selection
@@ -14,15 +13,12 @@ from ptformat_conformance.diagnosis.reduction.geometry import Scale, content_byt
 from ptformat_conformance.diagnosis.reduction.graph import Entry, Graph, Node, reachable, written
 from ptformat_conformance.diagnosis.reduction.weights import Weights
 from ptformat_conformance.diagnosis.reduction.words import CUT_TO, Aliases, reworded
-from ptformat_conformance.diagnosis.survey import Survey, survey
+from ptformat_conformance.diagnosis.survey import Pickle, Survey, survey
+from ptformat_conformance.model.containers import CONTAINERS
 
 SMALLEST = Scale(3)
-REWRITTEN = ("checkpoint", "legacy", "pickle")
-ADVICE = {
-    "shards": "reduce one of its shards",
-    "nemo": "unpack it with tar, and reduce model_weights.ckpt",
-    **dict.fromkeys(("torchscript", "model-json", "package", "export"), "its code depends on its weights"),
-}
+# The containers that can be rewritten, and the pickle that holds the value of each.
+REWRITTEN = {"checkpoint": "data.pkl", "legacy": "object", "pickle": "pickle"}
 
 
 @dataclass(frozen=True)
@@ -47,8 +43,9 @@ class Reducer:
         self.anonymous = anonymous
         self.original, self.graphs = _traced(source, limits)
         _require_rewritable(self.original)
-        self.index = 3 if self.original.kind == "legacy" else 0
-        self.pickle, self.graph = self.original.pickles[self.index], self.graphs[self.index]
+        self.parts = _parts(self.original)
+        self.pickle = self.parts[REWRITTEN[self.original.kind]]
+        self.graph = self.graphs[self.pickle]
         self.ids = {mention.storage: mention.parsed for mention in self.pickle.mentions}
         self.fixed = selection.inner_parts(self.graph.root)
         self.optional = selection.optional_entries(self.graph.root, self.fixed)
@@ -76,7 +73,7 @@ class Reducer:
         if self.original.kind == "checkpoint":
             data = repacking.checkpoint(self.pickle, pickled, weights.blocks, plan.without, aliases)
         elif self.original.kind == "legacy":
-            data = repacking.legacy(self.original.pickles, self.graphs[4], pickled, weights.blocks)
+            data = repacking.legacy(self.parts, self.graphs[self.parts["keys"]], pickled, weights.blocks)
         else:
             data = pickled
         data = gzip.compress(data, mtime=0) if self.original.wrapper == "gzip" else data
@@ -98,22 +95,23 @@ class Reducer:
         found, graphs = _traced(data, self.original.limits)
         if error := next((finding for finding in check_quickly(found) if finding.severity == ERROR), None):
             raise Unreducible(f"its parts depend on each other in a way that a smaller copy breaks ({error})")
-        nodes = list(reachable(graphs[self.index].root))
+        pickle = _parts(found)[self.pickle.part]
+        nodes = list(reachable(graphs[pickle].root))
         old = [*filter(None, map(_text, sources))]
         whole, starts = set(old), {text[:CUT_TO] for text in old}
         texts = [text for text in map(_text, nodes) if text and (text in whole or text in starts)]
-        kept = [str(name) for name in found.pickles[self.index].globals if name in self.pickle.globals]
+        kept = [str(name) for name in pickle.globals if name in self.pickle.globals]
         return Reduced(data, found, list(dict.fromkeys(texts)), kept, keeps_tables)
 
 
-def _traced(source: Any, limits: Limits) -> tuple[Survey, list[Graph]]:
-    graphs: list[Graph] = []
+def _traced(source: Any, limits: Limits) -> tuple[Survey, dict[Pickle, Graph]]:
+    graphs: defaultdict[Pickle, Graph] = defaultdict(Graph)
+    return survey(source, None, limits, lambda pickle, machine: graphs[pickle].follow(machine)), graphs
 
-    def trace(steps: dict[int, Step]) -> dict[int, Step]:
-        graphs.append(Graph())
-        return graphs[-1].tracing(steps)
 
-    return survey(source, None, limits, trace), graphs
+def _parts(found: Survey) -> dict[str, Pickle]:
+    """The file's own pickles, without those of the storages inside a bare pickle."""
+    return {pickle.part: pickle for pickle in found.pickles if pickle.container is found.container}
 
 
 def _text(node: Node) -> str | None:
@@ -128,6 +126,6 @@ def _require_rewritable(found: Survey) -> None:
     if found.wrapper == "folder" or found.kind == "holder":
         raise Unreducible("it is an unzipped checkpoint, or only holds one: reduce the checkpoint's own file")
     if found.kind not in REWRITTEN:
-        advice = f": {ADVICE[found.kind]}" if found.kind in ADVICE else ""
+        advice = CONTAINERS[found.kind].instead_of_reducing
         scope = "only checkpoints, legacy files and bare pickles can be rewritten"
-        raise Unreducible(f"{scope}, and this is the {found.kind} container{advice}")
+        raise Unreducible(f"{scope}, and this is the {found.kind} container" + f": {advice}" * bool(advice))

@@ -3,8 +3,7 @@
 import zlib
 from collections.abc import Collection, Iterator
 
-from ptformat.containers import zip as read
-from ptformat.containers.legacy import COUNT
+from ptformat.inspection import DEFLATED, STORED, Member, ZipArchive, legacy_layout, zip_profile
 from ptformat_conformance.diagnosis import members
 from ptformat_conformance.diagnosis.reduction.graph import Graph, written
 from ptformat_conformance.diagnosis.reduction.weights import Block
@@ -36,8 +35,8 @@ def checkpoint(
 
 
 def _contents(
-    original: Pickle, archive: read.ZipArchive, pickled: bytes, blocks: dict[str, Block], aliases: Aliases | None
-) -> Iterator[tuple[read.Member, str, bytes]]:
+    original: Pickle, archive: ZipArchive, pickled: bytes, blocks: dict[str, Block], aliases: Aliases | None
+) -> Iterator[tuple[Member, str, bytes]]:
     """Each member that stays, with its new name below the folder, and its new content."""
     sizes = {mention.parsed.key: mention.parsed.nbytes for mention in original.mentions}
     keys = {members.storage_member(archive, key): key for key in sizes}
@@ -61,7 +60,7 @@ def _contents(
             yield member, name + "0" * 8 * name.removeprefix("data/").isdigit(), bytes(min(member.size, 4))
 
 
-def _renamed(archive: read.ZipArchive, member: read.Member, name: str, aliases: Aliases | None) -> str:
+def _renamed(archive: ZipArchive, member: Member, name: str, aliases: Aliases | None) -> str:
     return _disguised(archive.prefix, aliases) * member.name.startswith(archive.prefix) + name
 
 
@@ -69,25 +68,27 @@ def _disguised(path: str, aliases: Aliases | None) -> str:
     return "/".join(part if not aliases or part in NEVER_RENAMED else aliases(part) for part in path.split("/"))
 
 
-def _like(archive: read.ZipArchive, member: read.Member, name: str, data: bytes) -> zip_builder.Member:
+def _like(archive: ZipArchive, member: Member, name: str, data: bytes) -> zip_builder.Member:
     local = members.local_header(archive, member)
     aligned = local is not None and local.start % members.ALIGNMENT == 0
     fields = (("size", member.size), ("packed", member.stored_size), ("offset", member.header_offset))
     return zip_builder.Member(
         name,
         data,
-        method=read.DEFLATED if member.method == read.DEFLATED else read.STORED,
+        method=DEFLATED if member.method == DEFLATED else STORED,
         crc=zlib.crc32(data) if member.crc else 0,
         descriptor="signed" if member.flags & members.DESCRIPTOR_FLAG else None,
         alignment=members.ALIGNMENT if aligned else None,
-        zip64=tuple(field for field, number in fields if number >= read.NEEDS_ZIP64),
+        zip64=tuple(field for field, number in fields if number >= zip_profile.NEEDS_ZIP64),
     )
 
 
-def legacy(pickles: list[Pickle], key_list: Graph, pickled: bytes, blocks: dict[str, Block]) -> bytes:
+def legacy(parts: dict[str, Pickle], key_list: Graph, pickled: bytes, blocks: dict[str, Block]) -> bytes:
     """The three leading pickles are copied. Keys are memory addresses, and stay as they are."""
-    header = pickles[0].span.head(pickles[3].span.start - pickles[0].span.start)
+    header = parts["magic"].span.head(parts["object"].span.start - parts["magic"].span.start)
     listed = {entry: str(entry.nodes[0].value) for entry in key_list.root.entries()}
     keys = written(key_list, {entry for entry, key in listed.items() if key not in blocks}, {})
-    data = (COUNT.pack(blocks[key].elements) + blocks[key].data for key in listed.values() if key in blocks)
+    data = (
+        legacy_layout.COUNT.pack(blocks[key].elements) + blocks[key].data for key in listed.values() if key in blocks
+    )
     return header + pickled + keys + b"".join(data)

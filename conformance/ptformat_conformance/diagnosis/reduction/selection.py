@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptformat.tensors.kinds import Tensor
-from ptformat.tensors.numpy_values import Array
-from ptformat.tensors.storages import Storage
-from ptformat.values import Global, Record
+from ptformat.inspection import Array, Global, Record, Storage, Tensor
 from ptformat_conformance.diagnosis.features import of_tensor
 from ptformat_conformance.diagnosis.reduction.graph import Entry, Node, reachable
 

@@ -9,17 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import ptformat
-from ptformat.errors import FormatError
-from ptformat.pickle.calls import EARLY_CLASSES
-from ptformat.spans import Span
-from ptformat.tensors.content import array_type
-from ptformat.tensors.dense import view
-from ptformat.tensors.dtypes import DTYPES, DType
-from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, Tensor
-from ptformat.tensors.numpy_values import Array
-from ptformat.tensors.storages import PRINTED_ID, Storage, StorageId
-from ptformat.values import Global
+from ptformat.inspection import (
+    EARLY_CLASSES,
+    PRINTED_ID,
+    Array,
+    DenseTensor,
+    FormatError,
+    Global,
+    NestedTensor,
+    Span,
+    SparseTensor,
+    Storage,
+    StorageId,
+    Tensor,
+    save,
+    view,
+)
 from ptformat_conformance.diagnosis.features import capacity_of
 from ptformat_conformance.diagnosis.reduction import Unreducible
 from ptformat_conformance.diagnosis.reduction.geometry import Geometry, Scale, Shape, laid_out, small_sparse
@@ -31,8 +36,9 @@ from ptformat_conformance.diagnosis.reduction.respelling import (
     with_integers,
     with_operands,
 )
+from ptformat_conformance.model.dtypes import DTYPES, DType
+from ptformat_conformance.model.elements import layout
 
-HALVES = {"complex128": "float64", "complex64": "float32", "complex32": "float16", "bcomplex32": "bfloat16"}
 # A prime, so that the values do not repeat in step with any axis. They fit every integer dtype.
 PERIOD = 113
 # Where the shape and the data are in the arguments of a NumPy scalar or buffer, and in the state of an array.
@@ -51,7 +57,7 @@ def invented(dtype: DType, nbytes: int, byteorder: str, first: int) -> bytes:
     """Small values that differ from their neighbours, so that a misplaced one shows."""
     numbers = 1 + (np.arange(PERIOD) + first) % PERIOD
     if dtype.kind in ("float", "complex"):
-        period = (numbers / 2).astype(array_type(DTYPES[HALVES.get(dtype.name, dtype.name)]))
+        period = (numbers / 2).astype(layout(dtype.made_of or dtype.name))
     else:
         period = (numbers % 3 == 1 if dtype.kind == "bool" else numbers).astype(f"<u{dtype.size}")
     words = period.view(f"<u{dtype.word}")
@@ -192,7 +198,7 @@ def _mention(node: Node, block: Block) -> Node:
         edits = {4: literal(count_node, block.elements), 2: literal(key_node, type(key_node.value)(block.key))}
         return with_operands(node, {0: with_operands(identifier, edits)})
     file = io.BytesIO()  # In a bare pickle, a storage is a whole legacy file.
-    ptformat.save(Storage.of(node.value.dtype, Span.of(block.data), node.value.device), file, container="legacy")
+    save(Storage.of(node.value.dtype, Span.of(block.data), node.value.device), file, container="legacy")
     return with_bytes(node, file.getvalue())
 
 

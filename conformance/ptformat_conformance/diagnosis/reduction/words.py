@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from ptformat.naming import MODULE_TABLES
-from ptformat.tensors.storages import Storage
-from ptformat.values import Global
+from ptformat.inspection import MODULE_TABLES, Global, Storage
 from ptformat_conformance.diagnosis.features import KNOWN_PACKAGES
 from ptformat_conformance.diagnosis.reduction.graph import Node, reachable
 from ptformat_conformance.diagnosis.reduction.respelling import literal, with_bytes, with_operands

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
+from ptformat_conformance.model.dtypes import DTYPES
+
 Json = dict[str, Any]
 
 LARGEST_INLINE = 1 << 24
@@ -137,8 +139,8 @@ def _torch_array(tensor: Any) -> Any:
 
     tensor = tensor.detach().cpu()
     if tensor.is_quantized:
-        bits = {"quint4x2": 4, "quint2x4": 2}.get(torch_name(tensor.dtype))
-        if bits is None:
+        bits = 8 // DTYPES[torch_name(tensor.dtype)].values_per_byte
+        if bits == 8:
             return _torch_array(tensor.int_repr())
         packed = _torch_array(tensor.int_repr()).reshape(-1, 1).view(np.uint8)
         return (packed >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1).reshape(-1)[: tensor.numel()]

@@ -153,15 +153,8 @@ class _Describer:
         node["parameter"] = isinstance(tensor, torch.nn.Parameter)
         if tensor.is_nested:
             components = [contents.torch_content(part) for part in tensor.unbind()]
-            node |= {
-                "kind": "jagged" if tensor.layout == torch.jagged else "nested",
-                "components": components,
-            }
-            return node | {
-                "dtype": contents.torch_name(tensor.dtype),
-                "shape": [len(components)],
-                "data": None,
-            }
+            node |= {"kind": "jagged" if tensor.layout == torch.jagged else "nested", "components": components}
+            return node | {"dtype": contents.torch_name(tensor.dtype), "shape": [len(components)], "data": None}
         node |= contents.torch_content(tensor)
         if contents.is_wrapper(tensor) or tensor.is_meta:
             node["kind"] = "wrapper" if contents.is_wrapper(tensor) else "meta"
@@ -169,11 +162,7 @@ class _Describer:
             node["kind"] = contents.torch_name(tensor.layout)
             node["parts"] = {name: contents.torch_content(part) for name, part in parts.items()}
         else:
-            node |= {
-                "kind": "dense",
-                **self._place(tensor.untyped_storage()),
-                "offset": tensor.storage_offset(),
-            }
+            node |= {"kind": "dense", **self._place(tensor.untyped_storage()), "offset": tensor.storage_offset()}
             node |= {"strides": list(tensor.stride()), "conj": tensor.is_conj(), "neg": tensor.is_neg()}
             node |= _quantization(tensor) if tensor.is_quantized else {}
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
@@ -185,10 +174,7 @@ def _quantization(tensor: Any) -> Json:
     if contents.torch_name(tensor.qscheme()) == "per_tensor_affine":
         scales, zero_points, axis = [tensor.q_scale()], [tensor.q_zero_point()], None
     else:
-        scales, zero_points = (
-            tensor.q_per_channel_scales().tolist(),
-            tensor.q_per_channel_zero_points().tolist(),
-        )
+        scales, zero_points = (tensor.q_per_channel_scales().tolist(), tensor.q_per_channel_zero_points().tolist())
         axis = tensor.q_per_channel_axis()
     numbers = {"scales": scales, "zero_points": zero_points}
     return {"kind": "quantized", "axis": axis} | {k: [scalar(float(n)) for n in v] for k, v in numbers.items()}

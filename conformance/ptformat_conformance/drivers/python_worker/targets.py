@@ -32,17 +32,11 @@ class Target:
         self.name = Path(place).stem if place.endswith(".py") else text.partition(":")[0]
         self.resolved = f"{function}() in {getattr(self.module, '__file__', None) or place}"
         self.resolved += f", through the entry point {text!r}" if self.entry else ""
-        try:
-            self.parameters = set(inspect.signature(found).parameters)
-        except (TypeError, ValueError):  # Some compiled functions have no signature.
-            self.parameters = set()
 
     def declaration(self) -> Json:
         declared = dict(getattr(self.module, "PTFORMAT_DECLARATION", {}))
         defaults = {"name": self.name, "version": declared.get("version") or self._version(), "language": "Python"}
-        found = {"resolved": self.resolved, "resources": "resource" in self.parameters}
-        found["root_keys"] = "root_key" in self.parameters
-        return defaults | found | declared
+        return defaults | {"resolved": self.resolved} | options_taken(self.load) | declared
 
     def _version(self) -> str:
         if self.entry and self.entry.dist:
@@ -52,6 +46,15 @@ class Target:
             return str(version)
         distributions = importlib.metadata.packages_distributions().get(package)
         return importlib.metadata.version(distributions[0]) if distributions else "unknown"
+
+
+def options_taken(load: Callable[..., Any]) -> Json:
+    """The fields of a declaration that a function's parameters decide."""
+    try:
+        parameters = set(inspect.signature(load).parameters)
+    except (TypeError, ValueError):  # Some compiled functions have no signature.
+        parameters = set()
+    return {"resources": "resource" in parameters, "root_keys": "root_key" in parameters}
 
 
 def _entry_point(name: str) -> importlib.metadata.EntryPoint | None:

@@ -12,12 +12,8 @@ from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Storage, Tensor, tensor
 from ptformat_conformance.generator.zip_builder import Archive, Member
 from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.dtypes import EXPORT_CODES
 
-_FROM_1 = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool bfloat16"
-_FROM_28 = "uint16 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu uint32 uint64"
-DTYPE_CODES = {
-    dtype: code for first, dtypes in ((1, _FROM_1), (28, _FROM_28)) for code, dtype in enumerate(dtypes.split(), first)
-}
 STRIDED = 7
 SAMPLE = tensor((2,), first=90)
 # For each table: its folder, and how the names of its records begin.
@@ -75,11 +71,11 @@ def _table(weights: dict[str, Tensor], stem: str, style: Style) -> tuple[Json, d
 
 
 def _meta(weight: Tensor) -> Json:
-    if weight.dtype not in DTYPE_CODES:
+    if weight.dtype not in EXPORT_CODES:
         raise ValueError(f"an exported program has no code for {weight.dtype}")
     device, _, index = weight.storage.location.partition(":")
     return {
-        "dtype": DTYPE_CODES[weight.dtype],
+        "dtype": EXPORT_CODES[weight.dtype],
         "sizes": [{"as_int": size} for size in weight.shape],
         "requires_grad": weight.requires_grad,
         "device": {"type": device, "index": int(index) if index else None},

@@ -3,8 +3,9 @@
 from typing import Any
 
 from ptformat_conformance.generator.encoding import USUAL, Style
-from ptformat_conformance.generator.model import STORAGE_CLASSES, Persistent, Storage
+from ptformat_conformance.generator.model import Persistent, Storage
 from ptformat_conformance.generator.reductions import storage_class
+from ptformat_conformance.model.dtypes import STORAGE_CLASSES
 
 WORDS = ("weight", "bias", "b", "a.b", "data.pkl", "k 1", "version")
 

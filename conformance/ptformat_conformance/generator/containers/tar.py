@@ -8,9 +8,10 @@ from typing import Any
 
 from ptformat_conformance.generator.containers.legacy import protocol_only, system_info
 from ptformat_conformance.generator.encoding import USUAL, Encoding, Style
-from ptformat_conformance.generator.model import STORAGE_CLASSES, AnyTensor, Global, Persistent, Storage, Tensor
+from ptformat_conformance.generator.model import AnyTensor, Global, Persistent, Storage, Tensor
 from ptformat_conformance.generator.pickler import dumps
 from ptformat_conformance.generator.reductions import is_early, storage_class
+from ptformat_conformance.model.dtypes import STORAGE_CLASSES
 
 VERSION = 1000
 FORMATS = {USUAL: tarfile.PAX_FORMAT, "ustar": tarfile.USTAR_FORMAT, "gnu": tarfile.GNU_FORMAT}

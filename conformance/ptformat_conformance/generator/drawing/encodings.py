@@ -4,14 +4,15 @@ from collections.abc import Collection
 
 from ptformat_conformance.generator.drawing.sources import Source
 from ptformat_conformance.generator.encoding import CHOICES, Encoding
-from ptformat_conformance.generator.files import DOUBTS, HOMES
+from ptformat_conformance.generator.files import DOUBTS
+from ptformat_conformance.model.containers import CONTAINERS
 
 _DOUBTFUL = {*DOUBTS, "protocol:0"}
 
 
 def containers_within(profiles: Collection[str]) -> list[str]:
     """A checkpoint can carry the features of several profiles, and a pickle is a bundle once it holds tensors."""
-    homes = {name: {profile} for name, (profile, _) in HOMES.items()}
+    homes = {name: {container.profile} for name, container in CONTAINERS.items()}
     homes["checkpoint"] |= {"zip", "tensors", "objects", "pickle"}
     homes["pickle"].add("bundles")
     return [name for name, within in homes.items() if within.intersection(profiles)]

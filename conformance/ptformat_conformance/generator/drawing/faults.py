@@ -12,11 +12,13 @@ from ptformat_conformance.generator.drawing.sources import Source
 from ptformat_conformance.generator.drawing.tensors import Tensors, reach
 from ptformat_conformance.generator.drawing.values import draw_value
 from ptformat_conformance.generator.encoding import Encoding, Style
-from ptformat_conformance.generator.files import HOMES, File, content_of, encode, lay_out
+from ptformat_conformance.generator.files import File, content_of, encode, lay_out
 from ptformat_conformance.generator.model import Global, Persistent, Raw, Tensor, tensor_of
 from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.reductions import rebuild, storage_class
 from ptformat_conformance.generator.zip_builder import DEFLATED, SATURATED, Archive, deflate
+from ptformat_conformance.model.containers import CONTAINERS, having
+from ptformat_conformance.model.dtypes import EARLY_DTYPES
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Fault:
     damage: Callable[[Any], Any] = lambda parts: None
 
     def profile_in(self, container: str) -> str:
-        return self.profile if container == "checkpoint" else HOMES[container][0]
+        return self.profile if container == "checkpoint" else CONTAINERS[container].profile
 
 
 def _opcodes(name: str, rule: str, *code: Any) -> Fault:
@@ -246,9 +248,9 @@ def _values(source: Source, fault: Fault, container: str) -> tuple[Any, Any]:
         return (records := draw_value(source, container, ())), records
     tensors = Tensors("export", ())  # The plainest: on the CPU, and with no storage views.
     shape = tensors.shape(source, least_rank=1, may_be_empty=False)
-    tensor = tensors.view(source, source.pick("dtype", model.EARLY_DTYPES), shape)
+    tensor = tensors.view(source, source.pick("dtype", EARLY_DTYPES), shape)
     first, control = (1, 2) if container == "pickle" else (tensor, model.tensor((2,), first=70))
-    if container in ("shards", "export", "distributed"):
+    if container in having("state-dict"):
         return (weights := {"first": first, "control": control}), weights
     if container == "model-json":
         state = {"first": first, "control": model.tensor((2,), first=70, requires_grad=True)}

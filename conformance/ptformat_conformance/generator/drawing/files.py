@@ -5,7 +5,8 @@ from collections.abc import Collection
 from ptformat_conformance.generator.drawing.encodings import containers_within, draw_encoding
 from ptformat_conformance.generator.drawing.sources import Source
 from ptformat_conformance.generator.drawing.values import draw_value
-from ptformat_conformance.generator.files import HOMES, File, encode
+from ptformat_conformance.generator.files import File, encode
+from ptformat_conformance.model.containers import CONTAINERS
 
 LAYERS = ("zip", "tensors", "objects", "pickle", "historic")
 """Profiles whose features can be laid over a container of another profile."""
@@ -21,7 +22,7 @@ def draw_container(source: Source, containers: list[str]) -> str:
 
 def draw_layers(source: Source, container: str, profiles: Collection[str]) -> set[str]:
     """Some of `profiles`, so that a loader which lacks one of them still meets the others."""
-    home = HOMES[container][0]
+    home = CONTAINERS[container].profile
     if container == "pickle":
         if "bundles" not in profiles or (home in profiles and not source.chance("pickled-tensors", 0.3)):
             return {home, "pickle"}

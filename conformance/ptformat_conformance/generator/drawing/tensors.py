@@ -11,14 +11,14 @@ import numpy as np
 
 from ptformat_conformance import fixtures
 from ptformat_conformance.generator import model
-from ptformat_conformance.generator.containers.export import DTYPE_CODES
 from ptformat_conformance.generator.containers.model_json import DATA_TYPES
 from ptformat_conformance.generator.drawing.sources import Source
 from ptformat_conformance.generator.encoding import SCRIPTS
-from ptformat_conformance.generator.model import COMMON_DTYPES, AnyTensor, Global, Storage, Tensor, pack, row_major
-from ptformat_conformance.model.elements import LAYOUTS, QUANTIZED
+from ptformat_conformance.generator.model import AnyTensor, Global, Storage, Tensor, pack, row_major
+from ptformat_conformance.model.containers import having
+from ptformat_conformance.model.dtypes import COMMON_DTYPES, DTYPES, EARLY_DTYPES, EXPORT_CODES, QUANTIZED
 
-DENSE_DTYPES = (*COMMON_DTYPES, *(name for name in LAYOUTS if name not in (*COMMON_DTYPES, *QUANTIZED)))
+DENSE_DTYPES = (*COMMON_DTYPES, *(name for name in DTYPES if name not in (*COMMON_DTYPES, *QUANTIZED)))
 TRAINABLE = ("float32", "float64", "float16", "bfloat16", "complex64", "complex128")
 NEGATABLE = (*TRAINABLE, "int8", "int16", "int32", "int64")
 SUMMABLE = ("float32", "float64", "int64", "int32", "int16")
@@ -27,9 +27,8 @@ LOCATIONS = ("cuda:0", "cuda:1", "cuda:15", "mps")
 RARE_LOCATIONS = ("cuda", "xpu:1", "hpu", "my_backend:3")
 SPARSE_LAYOUTS = ("sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc")
 # These containers' readers take no `map_location`, or their files are made on the CPU.
-ON_CPU = ("pickle", "export", "distributed")
-DENSE_ONLY = ("tar", *SCRIPTS, "shards", "export", "distributed")
-OWN_DTYPES = {"tar": model.EARLY_DTYPES, "model-json": DATA_TYPES, "export": DTYPE_CODES}
+ON_CPU, DENSE_ONLY = having("cpu"), having("dense")
+OWN_DTYPES = {"tar": EARLY_DTYPES, "model-json": DATA_TYPES, "export": EXPORT_CODES}
 
 
 def reach(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:
@@ -46,7 +45,7 @@ def counting(dtype: str, count: int, first: int) -> bytes:
         return pack(dtype, (complex(number, -number - 0.5) for number in numbers))
     if dtype in COMMON_DTYPES:
         return pack(dtype, numbers)
-    return bytes((first + 7 * at) % 119 + 1 for at in range(count * LAYOUTS[dtype].itemsize))
+    return bytes((first + 7 * at) % 119 + 1 for at in range(count * DTYPES[dtype].size))
 
 
 def _compressed(cells: list[int], grid: tuple[int, ...], batch: tuple[int, ...]) -> tuple[Any, Any]:
@@ -139,7 +138,7 @@ class Tensors:
         return Tensor(storage, shape, strides, offset)
 
     def storage(self, source: Source, dtype: str, count: int, any_bits: bool = False) -> Storage:
-        windowed = self.windows and dtype in model.EARLY_DTYPES and count > 0 and source.chance("window", 0.1)
+        windowed = self.windows and dtype in EARLY_DTYPES and count > 0 and source.chance("window", 0.1)
         start = source.number("window-start", 3) if windowed else 0
         total = start + count + windowed
         self.made += 1
@@ -187,14 +186,14 @@ class Tensors:
 
     def _quantized(self, source: Source) -> AnyTensor:
         dtype, shape = source.pick("dtype", QUANTIZED), self.shape(source, least_rank=1, may_be_empty=False)
-        if per_byte := model.VALUES_PER_BYTE.get(dtype):
+        if (per_byte := DTYPES[dtype].values_per_byte) > 1:
             count = prod(shape[:-1]) * -(-shape[-1] // per_byte)
             tensor = Tensor(self.storage(source, dtype, count, any_bits=True), shape, row_major(shape))
         else:
             tensor = self.view(source, dtype, shape)
         axis = source.number("axis", len(shape) - 1) if source.chance("per-channel", 0.4) else None
         channels, scale = range(1 if axis is None else shape[axis]), 2.0 ** -source.number("scale", 9)
-        floats = axis is not None and (per_byte or source.chance("float-zero-points", 0.3))
+        floats = axis is not None and (per_byte > 1 or source.chance("float-zero-points", 0.3))
         if not floats and source.chance("inexact-scale", 0.3):  # With float zero points, the scales are float32.
             scale /= 10
         zero_points = tuple((channel + 1) % 3 + (0.5 if floats else 0) for channel in channels)

@@ -14,7 +14,9 @@ from ptformat_conformance.generator.drawing import scalars
 from ptformat_conformance.generator.drawing.sources import Source
 from ptformat_conformance.generator.drawing.tensors import Tensors, counting
 from ptformat_conformance.generator.encoding import SCRIPTS
-from ptformat_conformance.generator.model import COMMON_DTYPES, Call, Global
+from ptformat_conformance.generator.model import Call, Global
+from ptformat_conformance.model.containers import having
+from ptformat_conformance.model.dtypes import COMMON_DTYPES
 
 SCALARS = ("int", "float", "text", "none", "bool", "bytes")
 NUMPY_DTYPES = (*COMMON_DTYPES[:9], "uint16", "uint32", "uint64", "complex64", "complex128")
@@ -36,7 +38,7 @@ def draw_value(source: Source, container: str, profiles: Collection[str]) -> Any
     values = _Values(container, profiles)
     if container in SCRIPTS:
         return values.script_module(source, 0)
-    if container in ("shards", "export", "distributed"):
+    if container in having("state-dict"):
         weights = source.many("weights", values.named_tensor, 1, 5)
         beside = [("epoch", 3)] * (container == "distributed" and source.chance("plain-value", 0.3))
         return dict(_distinct([*beside, *weights]))

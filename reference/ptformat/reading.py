@@ -1,0 +1,24 @@
+"""From a source to its value."""
+
+from typing import Any
+
+from ptformat.containers.base import Context
+from ptformat.limits import DEFAULT_LIMITS, Limits
+from ptformat.recovery.opening import opened
+from ptformat.sources import Source
+
+
+def load(source: Source, *, resource: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Any:
+    """Read a file, given as a path, as bytes or as a binary file object.
+
+    The result is made of ordinary Python values, tensors and inert records. A tensor's data stays in the file
+    until it is asked for. `resource` picks one of the parts that `resources` lists.
+    """
+    with opened(source, Context(limits), resource) as container:
+        return container.load() if resource is None else container.load_resource(resource)
+
+
+def resources(source: Source, *, limits: Limits = DEFAULT_LIMITS) -> list[str]:
+    """The names of the parts that `load` can read one at a time. A plain checkpoint has none."""
+    with opened(source, Context(limits)) as container:
+        return container.resources()
