@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -89,3 +90,25 @@ def test_the_commands_find_their_data(run):
     assert "view" in run("ptformat", "ls", file).stdout
     assert "tinygrad" in run("ptformat", "explain", file).stdout
     assert "gopickle" in run("pytest", "conformance", "--impl=bundled:nothing").stderr
+
+
+def test_the_tests_pass_with_the_lowest_declared_version_of_each_dependency(tmp_path):
+    declared = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    lowest = [requirement.replace(">=", "==") for requirement in declared]
+    assert "numpy==1.26" in lowest and all("==" in requirement for requirement in lowest)
+    subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
+    install = [
+        tmp_path / "bin/pip",
+        "install",
+        "--quiet",
+        "--editable",
+        PROJECT,
+        "pytest-xdist",
+        "markdown-it-py",
+        *lowest,
+    ]
+    subprocess.run(install, check=True)
+    folders = [f"tests/{name}" for name in ("compatibility", "reference", "conformance")]
+    command = [tmp_path / "bin/pytest", "-q", "-n2", "--dist=worksteal", f"--basetemp={tmp_path / 'runs'}", *folders]
+    done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-6000:] + done.stderr
