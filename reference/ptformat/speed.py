@@ -177,6 +177,9 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > 100_000 and not gc.get_freeze_count():
+            gc.freeze()  # With the next line, this makes them all old, or the first search would walk every one.
+            gc.unfreeze()
         if was_running:
             gc.enable()
 

@@ -40,12 +40,9 @@ class Calls:
     def __init__(
         self, limits: Limits, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
     ) -> None:
-        self.budget, self.resolve = Budget(limits), persistent
+        self.budget, self.persistent = Budget(limits), persistent
         self.reconstructors = RECONSTRUCTORS | (own or {})
         self.signature = cache(inspect.signature)
-
-    def persistent(self, identifier: object) -> object:
-        return self.resolve(identifier)
 
     def name(self, module: str, name: str) -> Global:
         if module == "__builtin__":
