@@ -12,6 +12,11 @@ from ptformat_conformance.model.package_data import shipped_folder
 
 Json = dict[str, Any]
 
+EVERYDAY = ("core", "ecosystem")
+"""The profiles of the files that people really have. Every other valid file is exotic."""
+VALID = ("load", "either")
+"""The verdicts of files that are neither damaged nor hostile."""
+
 
 @dataclass(frozen=True)
 class Case:

@@ -8,8 +8,8 @@ import pytest
 
 from ptformat_conformance.judge.outcomes import OUTCOMES
 from ptformat_conformance.plugin.collection import case_of
+from ptformat_conformance.reports.cause_lines import cut_to
 from ptformat_conformance.reports.causes import Cause
-from ptformat_conformance.reports.terminal import cut_to
 
 # Up to FEW failures are all printed in full. Of more, only EXAMPLES are, each of another cause.
 FEW, EXAMPLES = 10, 5

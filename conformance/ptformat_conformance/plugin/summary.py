@@ -15,6 +15,7 @@ from ptformat_conformance.plugin.collection import RunContext, case_of
 from ptformat_conformance.plugin.failure_sections import FailureSections
 from ptformat_conformance.plugin.known_failures import KnownFailures
 from ptformat_conformance.reports import score_file, terminal
+from ptformat_conformance.reports.cause_lines import cause_lines
 from ptformat_conformance.reports.causes import causes
 from ptformat_conformance.reports.formats import RENDERERS, format_of
 from ptformat_conformance.reports.report import Report
@@ -125,7 +126,7 @@ class Summary:
         if sum(len(cause.cases) for cause in found) > 1:
             terminalreporter.section("failures by likely cause")
             width = max(self.config.get_terminal_writer().fullwidth, 80)
-            terminalreporter.line("\n".join(terminal.cause_lines(found, self.context.corpus, width, everything)))
+            terminalreporter.line("\n".join(cause_lines(found, self.context.corpus, width, everything)))
         if left_out:
             terminalreporter.line(
                 f"\n{plural(left_out, 'failure')} not shown in full: see -k CASE, -v or --report=report.html"

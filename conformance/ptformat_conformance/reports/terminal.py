@@ -3,7 +3,6 @@
 import io
 import textwrap
 from collections.abc import Sequence
-from itertools import groupby
 
 from rich import box
 from rich.console import Console
@@ -13,15 +12,12 @@ from rich.text import Text
 from ptformat.errors import printable
 from ptformat_conformance.judge.outcomes import FAILURES, Result
 from ptformat_conformance.model.corpus import Case, Corpus, Json
-from ptformat_conformance.model.messages import plain, plural
+from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file
-from ptformat_conformance.reports.causes import Cause
 
 STYLES = dict.fromkeys(FAILURES[:3], "bold red") | dict.fromkeys(FAILURES[3:], "yellow") | {"pass": "green"}
 LONGEST_DETAIL = 12
-MOST_CAUSES = 6
-"""For each outcome."""
 
 
 def header(declaration: Declaration, corpus: Corpus) -> list[str]:
@@ -53,26 +49,6 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = ())
         lines += textwrap.wrap(text, 100, initial_indent=f"  {label:6} ", subsequent_indent=" " * 9)
     resource = f" (resource {case.resource})" if case.resource else ""
     return "\n".join([*lines, f"  file   {case.entry}{resource}"])
-
-
-def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: bool) -> list[str]:
-    """Two lines for a cause: what it is, and the cases that show it."""
-    lines = []
-    for outcome, group in groupby(causes, lambda cause: cause.outcome):
-        own = list(group)
-        shown = own if everything or len(own) <= MOST_CAUSES + 1 else own[:MOST_CAUSES]
-        for cause in shown:
-            sentence = f": {corpus.rules[cause.label]['summary']}" if cause.label == cause.rule else ""
-            lines.append(f"{len(cause.cases):4} {outcome:8} {printable(cause.label)}{sentence}")
-            lines.append(f"{'':14}{', '.join(cause.cases)}")
-        if rest := own[len(shown) :]:
-            count = sum(len(cause.cases) for cause in rest)
-            lines.append(f"{count:4} {outcome:8} of {plural(len(rest), 'more cause')}")
-    return lines if everything else [cut_to(line, width) for line in lines]
-
-
-def cut_to(line: str, width: int) -> str:
-    return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
 def summary(score: Json, colour: bool) -> str:
