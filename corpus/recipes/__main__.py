@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from recipes import releases
+from ptformat_conformance.model.corpus import Corpus, cases_folder
+from recipes import frameworks, releases
 from recipes.drafts import freeze
 from recipes.lock import Locked
 
@@ -22,20 +23,36 @@ def chosen(wanted: list[str]) -> list[str]:
     return [name for name in names if not wanted or name.startswith(tuple(wanted))]
 
 
+def make(name: str) -> None:
+    count = freeze(f"{name.replace('.', '/')}.py", importlib.import_module(f"recipes.{name}").cases())
+    print(f"{name}: {count} cases", flush=True)
+
+
+def make_with(python: Path, environment: dict[str, str], *names: str) -> None:
+    if status := subprocess.call([python, "-W", "ignore", "-m", "recipes", "--here", *names], env=environment):
+        sys.exit(status)
+
+
 def main(wanted: list[str]) -> int:
+    if "--here" in sys.argv:
+        for name in wanted:
+            make(name)
+        return 0
     names = chosen(wanted)
-    need_torch = [] if "--here" in sys.argv else [name for name in names if name.startswith("by_torch.")]
+    need_torch = [name for name in names if name.startswith("by_torch.")]
+    need_frameworks = [name for name in names if name.startswith("by_framework.")]
     if need_torch:
-        python = releases.python_with(releases.CURRENT)
-        if status := subprocess.call(
-            [python, "-W", "ignore", "-m", "recipes", "--here", *need_torch], env=releases.environment()
-        ):
-            return status
+        make_with(releases.python_with(releases.CURRENT), releases.environment(), *need_torch)
     for name in names:
-        if name not in need_torch:
-            count = freeze(f"{name.replace('.', '/')}.py", importlib.import_module(f"recipes.{name}").cases())
-            print(f"{name}: {count} cases", flush=True)
-    return 0
+        if name in need_frameworks:  # Each in a process of its own, because frameworks patch torch and each other.
+            make_with(frameworks.python(), frameworks.environment(), name)
+        elif name not in need_torch:
+            make(name)
+    recipes = {f"{name.replace('.', '/')}.py" for name in need_frameworks}
+    made = [case.id for case in Corpus(cases_folder()).cases() if case.data["provenance"]["recipe"] in recipes]
+    # Nothing else records what torch does with these, since nothing else needs the frameworks.
+    record = [sys.executable, "-m", "recipes.crosscheck", "--frameworks", "--record", *made]
+    return subprocess.call(record) if made else 0
 
 
 try:

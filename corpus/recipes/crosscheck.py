@@ -1,4 +1,4 @@
-"""`python -m recipes.crosscheck [--record] [ID-PREFIX...]`: every case through real torch.
+"""`python -m recipes.crosscheck [--record] [--frameworks] [ID-PREFIX...]`: every case through real torch.
 
 It compares what torch does with what the case records, and has torch read what our writer makes of the case.
 """
@@ -22,7 +22,7 @@ from ptformat_conformance.model.containers import CONTAINERS, LOAD_MODES
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus, read_json
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.model.protocol import Loader, Reply, Request
-from recipes import releases
+from recipes import frameworks, releases
 
 Outcomes = dict[str, dict[str, Result]]
 """By case id, then by mode."""
@@ -38,11 +38,12 @@ def modes(case: Case) -> tuple[str, ...]:
 class Torch:
     """Real torch in one mode."""
 
-    def __init__(self, mode: str) -> None:
-        python = releases.python_with(releases.CURRENT)
+    def __init__(self, mode: str, with_frameworks: bool = False) -> None:
+        python = frameworks.python() if with_frameworks else releases.python_with(releases.CURRENT)
+        caps = Caps(case_seconds=300 if with_frameworks else 20)  # A load may have to import one.
         command = f"cmd:'{python}' -P -m {implementations.PYTHON_WORKER} recipes.torch_loader:{mode}"
         level = "values" if mode in (*LOAD_MODES, "cpython", "package") else "tensors"
-        self.loader: Loader = implementations.start(command, frozen_corpus(), Caps(case_seconds=20), {"level": level})
+        self.loader: Loader = implementations.start(command, frozen_corpus(), caps, {"level": level})
         self.declaration = self.loader.declaration
         self.close = self.loader.close
 
@@ -70,9 +71,9 @@ class _FirstRequestOnly:
         return Reply("refused", "") if asked else self.loader.ask(request)
 
 
-def run(work: dict[str, list[Case]]) -> Outcomes:
+def run(work: dict[str, list[Case]], with_frameworks: bool) -> Outcomes:
     def in_mode(mode: str) -> list[Result]:
-        with contextlib.closing(Torch(mode)) as torch:
+        with contextlib.closing(Torch(mode, with_frameworks)) as torch:
             return [torch.outcome(case) for case in work[mode]]
 
     outcomes: Outcomes = {}
@@ -133,18 +134,21 @@ def rewritten(cases: list[Case], observed: Outcomes, folder: Path) -> dict[str, 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--record", action="store_true", help="write torch's behaviour into the cases")
+    parser.add_argument("--frameworks", action="store_true", help="take the cases that frameworks wrote, and no others")
     parser.add_argument("prefixes", nargs="*", metavar="ID-PREFIX")
     options = parser.parse_args()
     corpus = frozen_corpus()
     frozen = (case for case in corpus.cases() if case.profile in corpus.default_profiles)
-    cases = [case for case in frozen if case.id.startswith(tuple(options.prefixes) or "")]
-    releases.python_with(releases.CURRENT)
-    os.environ.update(releases.environment())
+    wanted = [case for case in frozen if case.id.startswith(tuple(options.prefixes) or "")]
+    cases = [case for case in wanted if frameworks.wrote(case) == options.frameworks]
+    if not options.frameworks and (left := len(wanted) - len(cases)):
+        print(f"{left} cases are left out, since torch needs the frameworks that wrote them: --frameworks takes those")
+    os.environ.update(frameworks.environment() if options.frameworks else releases.environment())
     work: dict[str, list[Case]] = {}
     for case in cases:
         for mode in modes(case):
             work.setdefault(mode, []).append(case)
-    observed, problems = run(work), []
+    observed, problems = run(work, options.frameworks), []
     for case in cases:
         if options.record and case.id in observed:
             record(case, observed[case.id])
@@ -152,7 +156,7 @@ def main() -> int:
     report = f"{len(cases)} cases, {sum(map(len, work.values()))} loads by torch {releases.CURRENT}"
     if not options.record:
         with tempfile.TemporaryDirectory() as folder:
-            copies = run(rewritten(cases, observed, Path(folder)))
+            copies = run(rewritten(cases, observed, Path(folder)), options.frameworks)
         for identifier, results in copies.items():
             failed = {mode: result for mode, result in results.items() if result.outcome != "pass"}
             problems += [f"{identifier}, as we write it: {m}: {r.outcome}: {r.detail}" for m, r in failed.items()]

@@ -123,6 +123,13 @@ def views() -> Iterator[tuple[str, str, str, str, Any]]:
         "strides",
         ramp(2, 3, 2, 2).contiguous(memory_format=torch.channels_last),
     )
+    yield one(
+        "channels-last-pointwise",
+        "A 1x1 convolution's weight in channels-last order: it is contiguous, but its strides are not the usual ones.",
+        "tensor.strides",
+        "strides",
+        ramp(2, 3, 1, 1).to(memory_format=torch.channels_last),
+    )
     yield one("every-second", "Every second element of a vector.", "tensor.strides", "strides", ramp(10)[::2])
     yield one("offset", "The last rows of a matrix.", "tensor.offset", "offset", ramp(4, 3)[2:])
     yield one(

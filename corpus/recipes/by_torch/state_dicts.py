@@ -1,15 +1,21 @@
-"""The `core` profile: what people download."""
+"""The `core` profile: the basics of what torch.save writes by default."""
 
+import argparse
+import io
+import sys
 import tempfile
+import types
 from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
+import numpy as np
 import torch
 from torch import nn
 
-from recipes.by_torch.saving import TAGGED, filled, located, ramp, saved, then_control, without_crcs
+from recipes.by_torch.saving import TAGGED, WRITER, filled, located, ramp, saved, then_control, without_crcs
 from recipes.drafts import Draft
 
 
@@ -18,6 +24,7 @@ def cases() -> Iterator[Draft]:
     yield from _training_checkpoints()
     yield from _nesting()
     yield from _values_beside_tensors()
+    yield from _objects_beside_tensors()
     yield from _devices()
     yield from _file_names()
 
@@ -280,6 +287,39 @@ def _values_beside_tensors() -> Iterator[Draft]:
         yield saved(
             f"core/beside-{name}", f"{description}, before a tensor.", rules, then_control(value=value), tags=name
         )
+
+
+def _objects_beside_tensors() -> Iterator[Draft]:
+    arguments = argparse.Namespace(lr=0.125, arch="tiny", steps=[30, 60], resume=None)
+    yield saved(
+        "core/beside-namespace",
+        "An argparse.Namespace, before a tensor.",
+        "value.record",
+        then_control(args=arguments),
+        tags="record",
+    )
+    yield saved(
+        "core/beside-numpy-scalar",
+        "A NumPy scalar, as a metric often is, before a tensor.",
+        "numpy.values",
+        then_control(best=np.float64(0.8125)),
+        tags="numpy",
+    )
+    project: Any = types.ModuleType("absent_training_script")
+    project.Settings = type("Settings", (), {"__module__": project.__name__})
+    settings = project.Settings()
+    settings.lr, settings.arch = 0.125, "tiny"
+    with mock.patch.dict(sys.modules, {project.__name__: project}):
+        draft = saved(
+            "core/beside-unknown-class",
+            "An instance of a class that cannot be imported, before a tensor.",
+            "value.record",
+            then_control(settings=settings),
+            tags="record",
+            read_by=f"{WRITER}, where the class can be imported",
+        )
+        assert vars(torch.load(io.BytesIO(draft.data), weights_only=False)["settings"]) == vars(settings)
+    yield draft
 
 
 def _devices() -> Iterator[Draft]:

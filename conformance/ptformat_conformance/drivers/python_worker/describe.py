@@ -167,7 +167,8 @@ class _Describer:
             node |= _quantization(tensor) if tensor.is_quantized else {}
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
             node["subclass"] = self.node(type(tensor))
-        return node | ({"state": self.node(vars(tensor))} if vars(tensor) else {})
+        state = tensor.__getstate__() if node["kind"] == "wrapper" else vars(tensor)  # DTensor has slots.
+        return node | ({"state": self.node(state)} if state else {})
 
 
 def _quantization(tensor: Any) -> Json:

@@ -72,7 +72,7 @@ class _Harvest:
                 self._add(fields, name or SAME_PATH)
             return ()
         if is_a(value, "torch", "Tensor") and (value.is_nested or is_wrapper(value)):
-            return enumerate(value.unbind()) if value.is_nested else vars(value).items()
+            return enumerate(value.unbind()) if value.is_nested else _attributes(value)
         if is_a(value, "torch", "Tensor") and has_only_parts(value):
             return sparse_parts(value).items()
         if is_a(value, "torch", "TypedStorage", "UntypedStorage"):

@@ -1,0 +1,14 @@
+"""The modules of a sentence transformer that have weights of their own."""
+
+from collections.abc import Iterator
+
+from sentence_transformers import models
+
+from recipes.by_framework.watching import seeded, watching
+from recipes.drafts import Draft
+
+
+def cases() -> Iterator[Draft]:
+    with watching("sentence-transformers") as watch:
+        seeded(models.Dense(8, 5)).save(".", safe_serialization=False)
+        yield watch.case("sentence-transformers-dense", "The projection after the pooling.", "pytorch_model.bin")
