@@ -1,8 +1,10 @@
 """The only classes and functions, outside torch, NumPy and the standard library, that cases name.
 
 A loader that really imports and calls what a file names must come to no harm. Cases hold these names, so
-they are permanent.
+they are permanent. The runner lends this one file to every Python that a loader starts, from 3.8 on.
 """
+
+from __future__ import annotations
 
 import collections
 import copyreg
@@ -28,11 +30,11 @@ class Slotted:
         self.left, self.right = left, right
 
 
-class Bag(list[Any]):
+class Bag(list):  # type: ignore[type-arg]
     """A list with attributes."""
 
 
-class Table(dict[Any, Any]):
+class Table(dict):  # type: ignore[type-arg]
     """A dict with attributes."""
 
 
@@ -53,7 +55,7 @@ class Recorder:
     items: list[Any]
     entries: dict[Any, Any]
 
-    def __new__(cls, /, *args: Any, **kwargs: Any) -> "Recorder":
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Recorder:
         self = super().__new__(cls)
         self.args, self.kwargs, self.state, self.items, self.entries = args, kwargs, None, [], {}
         return self

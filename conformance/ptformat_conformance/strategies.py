@@ -19,7 +19,7 @@ from ptformat_conformance.generator.drawing.hypothesis_source import drawn
 from ptformat_conformance.generator.drawing.values import draw_value
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.files import File, encode
-from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.messages import plain

@@ -16,7 +16,8 @@ from pathlib import Path
 import ptformat
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
-from ptformat_conformance.judge.outcomes import Result, judge
+from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.containers import CONTAINERS, LOAD_MODES
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus, read_json

@@ -21,7 +21,10 @@ COMPOUND = (*HAS_IDENTITY, tuple, frozenset, Storage)
 
 
 def canonical(value: object, limits: Limits = DEFAULT_LIMITS) -> Any:
-    writer = _Writer(limits)
+    return written_by(Writer(limits), value)
+
+
+def written_by(writer: "Writer", value: object) -> Any:
     try:
         node = writer.node(value, 0)
     except RecursionError:
@@ -34,7 +37,7 @@ def canonical(value: object, limits: Limits = DEFAULT_LIMITS) -> Any:
     return node
 
 
-class _Writer:
+class Writer:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.written: dict[object, Node] = {}
@@ -80,10 +83,10 @@ class _Writer:
             case Tensor():
                 return self._tensor(value, depth)
             case Storage():
-                node = {"type": "storage"} | self._content(whole_storage(value))
+                node = {"type": "storage"} | self.content(whole_storage(value))
                 return node | {"device": value.device, "storage": self._number(value)}
             case Array(tensor=Tensor() as tensor):
-                return {"type": value.kind} | self._content(tensor)
+                return {"type": value.kind} | self.content(tensor)
             case Record():
                 return self._record(value, depth)
             case OrderedDict():
@@ -119,7 +122,7 @@ class _Writer:
         node |= {name: part for name, part in rest.items() if part}
         return node if record.state is None else node | {"state": self.node(record.state, depth)}
 
-    def _content(self, tensor: Tensor) -> Node:
+    def content(self, tensor: Tensor) -> Node:
         if isinstance(tensor, DenseTensor) and id(tensor.storage.fetch) not in self.kept:
             self.kept[id(tensor.storage.fetch)] = tensor.storage.fetch
             self.expanded -= tensor.storage.nbytes * DTYPES[tensor.dtype].values_per_byte
@@ -133,7 +136,7 @@ class _Writer:
         return self.storages.setdefault(storage, len(self.storages))
 
     def _tensor(self, tensor: Tensor, depth: int) -> Node:
-        node = {"type": "tensor", "kind": tensor.kind} | self._content(tensor)
+        node = {"type": "tensor", "kind": tensor.kind} | self.content(tensor)
         node |= {
             "device": tensor.device,
             "requires_grad": tensor.requires_grad,
@@ -149,10 +152,10 @@ class _Writer:
                     "axis": quantization.axis,
                 }
         elif isinstance(tensor, SparseTensor):
-            node["parts"] = {name: self._content(part) for name, part in tensor.parts.items()}
+            node["parts"] = {name: self.content(part) for name, part in tensor.parts.items()}
         elif isinstance(tensor, NestedTensor):
             self.budget.spend(tensor.shape[0])
-            node["components"] = [self._content(part) for part in tensor.components(self.limits)]
+            node["components"] = [self.content(part) for part in tensor.components(self.limits)]
             return node  # A jagged tensor's class and state only repeat its parts.
         if tensor.subclass:
             node["subclass"] = _scalar(tensor.subclass)

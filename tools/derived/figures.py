@@ -4,7 +4,7 @@ import re
 
 from derived.passages import Passage, block_after, sentence
 from derived.things import CannotDerive
-from ptformat_conformance.judge.outcomes import Result
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import Corpus, Json
 from ptformat_conformance.reports import score_file, terminal
 
@@ -117,7 +117,7 @@ def _score_on_core(row: Json) -> str:
     """What a run with `--profile=core` ends with."""
     cases = {identifier: case for identifier, case in row["cases"].items() if case["profile"] == "core"}
     core = row["profiles"]["core"]
-    score = row | {"partial": True, "total": core, "profiles": {"core": core}, "cases": cases}
+    score = row | {"partial": True, "partial_profiles": [], "total": core, "profiles": {"core": core}, "cases": cases}
     return terminal.summary(score, colour=False)
 
 

@@ -23,7 +23,7 @@ from ptformat_conformance.fuzzing.search import Search
 from ptformat_conformance.generator.drawing.files import PROFILES
 from ptformat_conformance.generator.drawing.sources import Tape
 from ptformat_conformance.generator.files import File, save
-from ptformat_conformance.judge.outcomes import FAILURES, Result
+from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.protocol import Declaration, Loader, Reply, Request

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
 from website.citations import Citation, citations, read_sources

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ptformat import Limits
-from ptformat_conformance.model.corpus import Case, Json
+from ptformat_conformance.model.corpus import EVERYDAY, Case, Json
 from ptformat_conformance.reports import score_file
 from website.catalogue import Catalogue
 from website.navigation import SECTIONS
@@ -58,7 +58,13 @@ def severity(outcome: str) -> str:
 
 
 def ranked(site: Catalogue) -> list[str]:
-    return sorted(site.results, key=lambda loader: -site.results[loader]["total"]["passed"])
+    """By the everyday files that each reads; then by all."""
+
+    def passes(loader: str) -> tuple[int, int]:
+        row = site.results[loader]
+        return sum(row["profiles"].get(name, {}).get("passed", 0) for name in EVERYDAY), row["total"]["passed"]
+
+    return sorted(site.results, key=passes, reverse=True)
 
 
 def profiles(site: Catalogue) -> dict[str, int]:

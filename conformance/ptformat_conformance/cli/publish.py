@@ -16,7 +16,8 @@ from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json, read_json
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
-from ptformat_conformance.reports import published_rows, score_file
+from ptformat_conformance.reports import published_rows
+from ptformat_conformance.reports.headline import Headline
 
 REFERENCE = "reference"
 RUNNER = "import sys; from ptformat_conformance.plugin.entry import main; sys.exit(main())"
@@ -103,10 +104,8 @@ def refresh(name: str, options: argparse.Namespace) -> tuple[bool, str]:
         return not options.named, f"{name}: not run: {error}"
     except (AdapterError, OSError) as error:
         return False, f"{name}: failed: {error}"
-    total, state = row["total"], "as published" if not changes else "differs" if options.check else "updated"
-    summary = (
-        f"{name} {row['impl']['version']}: {score_file.percent(total)}, {total['outcomes']['wrong']} wrong; {state}"
-    )
+    state = "as published" if not changes else "differs" if options.check else "updated"
+    summary = f"{name} {row['impl']['version']}: {Headline(row).one_line()}; {state}"
     more = [f"and {len(changes) - DIFFERENCES_SHOWN} more"] if len(changes) > DIFFERENCES_SHOWN else []
     return not (options.check and changes), "\n  ".join([summary, *changes[:DIFFERENCES_SHOWN], *more])
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 from ptformat.errors import printable
@@ -25,8 +25,6 @@ from ptformat_conformance.model.messages import plural
 from ptformat_conformance.model.protocol import AdapterError
 
 FORMAT = 1
-# An eager loader holds the file, and its adapter the answer as hex.
-MEMORY_FOR_EACH_BYTE = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="SMALL", help="the file to write")
     parser.add_argument("--anonymous", action="store_true", help="replace names, text and your own classes too")
     parser.add_argument("--impl", metavar="X", help="shrink for as long as this loader fails in the same way")
+    parser.add_argument("--python", metavar="PATH", help="run X with this interpreter, or in this environment")
     parser.add_argument(
         "--case-timeout", type=float, default=600, metavar="SECONDS", help="for each load by X (default 600)"
     )
@@ -43,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.resource is not None:
         return complain("reduce takes a whole file, and no --resource", BAD_USAGE)
+    if options.python is not None and options.impl is None:
+        return complain("--python needs --impl", BAD_USAGE)
     if not options.case_timeout > 0:
         return complain("--case-timeout takes a number above 0", BAD_USAGE)
     if options.output.exists() and is_the_input(options):
@@ -72,12 +73,12 @@ def is_the_input(options: argparse.Namespace) -> bool:
 def keeping_the_failure(
     reducer: Reducer, options: argparse.Namespace, advance: Callable[[int], None]
 ) -> tuple[Reduced, Json]:
-    memory = Caps().memory_mib + (MEMORY_FOR_EACH_BYTE * len(reducer.original.span or b"") >> 20)
-    caps = Caps(case_seconds=options.case_timeout, memory_mib=memory)
-    with closing(implementations.start(options.impl, frozen_corpus(), caps, {})) as loader:
+    caps = replace(Caps.for_size(len(reducer.original.span or b"")), case_seconds=options.case_timeout)
+    with closing(implementations.start(options.impl, frozen_corpus(), caps, {}, python=options.python)) as loader:
         search = Search(reducer, loader, Path(options.file).suffix or ".pt", advance)
         search.run()
-    results = {"original": asdict(search.first), "reduced": asdict(search.result)}
+    ends = {"original": search.first, "reduced": search.result}
+    results = {which: {"outcome": result.outcome, "detail": result.detail} for which, result in ends.items()}
     return search.best, {
         "name": loader.declaration.name,
         "compared_with": "reference",

@@ -83,7 +83,7 @@ class Build:
 
 
 def python_worker(python: Path, source: Path) -> Command:
-    return [python, "-s", "-P", "-B", Path(__file__).with_name("foreign_python.py"), source / "adapter.py"]
+    return [python, "-s", "-B", Path(__file__).with_name("foreign_python.py"), source / "adapter.py"]
 
 
 def _torch(build: Build) -> Command:

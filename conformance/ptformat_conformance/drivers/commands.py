@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ptformat_conformance.drivers.converter_output import Unreadable, read_output
 from ptformat_conformance.drivers.driver import Driver, death
-from ptformat_conformance.drivers.process import LONGEST_OUTPUT, Caps, OutOfMemory, OutOfTime, how_it_ended
+from ptformat_conformance.drivers.process import LONGEST_OUTPUT, TOO_LONG, Caps, OutOfMemory, OutOfTime, how_it_ended
+from ptformat_conformance.drivers.python_worker.contents import LARGEST_INLINE
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.model import protocol
 from ptformat_conformance.model.corpus import Corpus, Json
@@ -18,7 +19,11 @@ from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply
 REFUSAL_STATUSES = (1,)
 # What a shell script exits with when it cannot run a program.
 NOT_RUN = (126, 127)
-PLACEHOLDER = re.compile(r"\{(input|output|level|root_key|resource)\}")
+PLACEHOLDER = re.compile(r"\{(input|output|level|root_key|resource|hash_above)\}")
+
+
+class TooMuchOutput(OutOfMemory):
+    pass
 
 
 class OneShot(Driver):
@@ -49,6 +54,7 @@ class OneShot(Driver):
         output.mkdir()
         values = {"input": str(path), "output": str(output / "converted.safetensors"), "level": request.level}
         values |= {"root_key": request.root_key or "", "resource": request.case.resource or ""}
+        values["hash_above"] = str(request.case.hash_above or LARGEST_INLINE)
         try:
             status, stdout, stderr = self._run([PLACEHOLDER.sub(lambda m: values[m[1]], w) for w in self.command])
             return self._failure(status, stdout, stderr) if status else self._success(request, stdout, output)
@@ -56,6 +62,8 @@ class OneShot(Driver):
             self.transcript.add("ended", f"still running after {self.caps.case_seconds:g} s (--case-timeout)")
             return Reply("timeout", str(error))
         except OutOfMemory as error:
+            if isinstance(error, TooMuchOutput) and request.case.hash_above:
+                raise AdapterError(TOO_LONG) from None
             return Reply("crashed", str(error))
         finally:
             shutil.rmtree(output, ignore_errors=True)
@@ -70,7 +78,7 @@ class OneShot(Driver):
                 self.transcript.add("got", line)
                 stdout += line
                 if len(stdout) > LONGEST_OUTPUT:
-                    raise OutOfMemory(f"it printed more than {LONGEST_OUTPUT >> 20} MiB")
+                    raise TooMuchOutput(f"it printed more than {LONGEST_OUTPUT >> 20} MiB")
             status = process.wait()
         finally:
             stderr = self._end(process)
@@ -123,6 +131,8 @@ class Converter(OneShot):
         files = sorted(path for path in output.rglob("*") if path.is_file())
         self.transcript.add("wrote", ", ".join(path.name for path in files) or "nothing at {output}")
         try:
-            return Reply.parse({"tensors": read_output(files)}, request.level)
+            return Reply.parse(
+                {"tensors": read_output(files, request.case.hash_above or LARGEST_INLINE)}, request.level
+            )
         except Unreadable as error:
             return Reply("crashed", f"it exited with status 0, but {error}")

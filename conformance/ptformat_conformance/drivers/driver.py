@@ -1,24 +1,39 @@
 """What every way of reaching a loader shares: a scratch folder, caps, a transcript, and replies fit to publish."""
 
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from ptformat_conformance import fixtures
 from ptformat_conformance.drivers.process import Caps, Process, how_it_ended
 from ptformat_conformance.drivers.scratch import Scratch
 from ptformat_conformance.drivers.transcript import Transcript
+from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.messages import gist, neutral
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply, Request
+
+# Python's own words. A loader that turns a name away on purpose has others.
+NO_FIXTURES = re.compile(r"No module named \W{0,2}ptformat_conformance")
 
 
 class Driver(ABC):
     declaration: Declaration
+    inherits_python_path = True
+    fixtures_since = 2
+    """The corpus version from which a Python that is started in this way has been able to import the fixtures."""
 
     def __init__(self, caps: Caps, transcript: Transcript | None) -> None:
         self.caps, self.transcript = caps, transcript or Transcript()
         self.scratch = Scratch()
         self._staged = ExitStack()
+        inherited = os.environ.get("PYTHONPATH") if self.inherits_python_path else None
+        self.environment = {
+            fixtures.MARK_VARIABLE: str(self.scratch.mark),
+            "PYTHONPATH": os.pathsep.join(filter(None, [inherited, str(self.scratch.python_path)])),
+        }
         self.suspicion: str | None = None
         """Why the last crash or timeout looks like the adapter's doing. Only the self-test can tell for sure."""
         self.chatter: str | None = None
@@ -37,7 +52,7 @@ class Driver(ABC):
     def _prepare(self, request: Request) -> Path:
         self.transcript.begin(request.case.id)
         self.suspicion = self.chatter = None
-        return self._staged.enter_context(self.scratch.staged(request.case))
+        return self._staged.enter_context(self.scratch.staged(request.case, self.declaration.file_name))
 
     def _finish(self, request: Request, path: Path) -> Reply:
         try:
@@ -45,8 +60,20 @@ class Driver(ABC):
         finally:
             self._staged.close()
             ran = self.scratch.take_mark()
-        body = reply.body if reply.kind in ("tensors", "value") else neutral(reply.body, self.scratch.root)
-        return Reply(reply.kind, body, ran)
+        message = "" if reply.kind in ("tensors", "value") else neutral(reply.body, self.scratch.root)
+        return Reply(
+            reply.kind,
+            reply.body if reply.kind in ("tensors", "value") else message,
+            ran,
+            any(NO_FIXTURES.search(text) for text in (message, self.transcript.stderr)),
+            max(reply.since, self._since(request.case)),
+        )
+
+    def _since(self, case: Case) -> int:
+        if self.fixtures_since == 1 or self.declaration.language.lower() not in ("python", "unknown"):
+            return 1
+        is_small = case.entry.is_file() and case.entry.stat().st_size < 1 << 20
+        return self.fixtures_since if is_small and fixtures.__name__.encode() in case.entry.read_bytes() else 1
 
     def fault_when_idle(self) -> str | None:
         """What goes wrong even though the loader is given no file."""
@@ -59,7 +86,7 @@ class Driver(ABC):
     def _spawn(self, command: Sequence[str]) -> Process:
         self.transcript.add("run", " ".join(command))
         try:
-            return Process(command, self.scratch.environment, self.caps)
+            return Process(command, self.environment, self.caps)
         except OSError as error:
             raise AdapterError(f"cannot run {command[0]}: {error.strerror}") from None
 

@@ -1,20 +1,33 @@
-"""A script that starts the Python worker under another environment's interpreter.
+"""A script that starts the Python worker under another environment's interpreter, with the worker's arguments.
 
-It makes this one package importable there. Adding its parent to the path would expose all of the runner's
-site-packages, and the loader would get the runner's NumPy in place of its own.
+It makes this package importable there, and the one that `--lend` names. Adding their parent to the path would expose
+all of the runner's site-packages, and the loader would get the runner's NumPy in place of its own.
 """
 
-import importlib.util
 import os
-import runpy
 import sys
-from pathlib import Path
 
-if __name__ == "__main__":
-    inherited = [os.path.abspath(entry) for entry in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if entry]
-    sys.path[:] = [entry for entry in sys.path if entry not in inherited]
-    spec = importlib.util.spec_from_file_location("ptformat_conformance", Path(__file__).parents[1] / "__init__.py")
+HERE = os.path.dirname(os.path.abspath(__file__))
+OLDEST = 3, 9
+
+
+def lend(folder: str) -> None:
+    import importlib.util
+
+    spec = importlib.util.spec_from_file_location(os.path.basename(folder), os.path.join(folder, "__init__.py"))
     assert spec and spec.loader
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
+
+
+if __name__ == "__main__":
+    if sys.version_info < OLDEST:
+        sys.exit("this is Python {}.{}, and --python needs {}.{} or later".format(*sys.version_info[:2], *OLDEST))
+    # This script's neighbours must not shadow what the loader imports.
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(HERE)]
+    lend(os.path.dirname(HERE))
+    if sys.argv[1].startswith("--lend="):
+        lend(sys.argv.pop(1).partition("=")[2])
+    import runpy
+
     runpy.run_module("ptformat_conformance.drivers.python_worker", run_name="__main__")

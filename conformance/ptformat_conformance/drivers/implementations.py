@@ -1,16 +1,20 @@
 """From the text of `--impl` to a running loader."""
 
+import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Collection, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
+import ptformat
+from ptformat_conformance.drivers import foreign_python
 from ptformat_conformance.drivers.commands import REFUSAL_STATUSES, Converter, Once
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.transcript import Transcript
-from ptformat_conformance.drivers.workers import PythonWorker, Worker
+from ptformat_conformance.drivers.workers import BundledWorker, PythonWorker, Worker
 from ptformat_conformance.model.corpus import Corpus, Json
 from ptformat_conformance.model.protocol import AdapterError
 
@@ -28,16 +32,19 @@ def start(
     *,
     transcript: Transcript | None = None,
     refusals: Collection[int] = REFUSAL_STATUSES,
+    python: str | None = None,
 ) -> Driver:
-    """`overrides` replaces fields of the adapter's declaration."""
+    """`overrides` replaces fields of the adapter's declaration. `python` is the interpreter of a Python loader."""
     kind, _, rest = impl.partition(":") if ":" in impl else ("", "", impl)
     declared = {"resolved": impl} | overrides
+    if python is not None and kind in ("cmd", "bundled", "once", "convert"):
+        raise AdapterError(f"--python is for a Python module or file; a {kind}: loader has its own way of starting")
     if kind == "cmd":
         return Worker(split_command(rest), corpus, caps, declared, transcript)
     if kind == "bundled":
         from ptformat_conformance.drivers import bundled
 
-        return Worker(bundled.command(rest), corpus, caps, declared, transcript)
+        return BundledWorker(bundled.command(rest), corpus, caps, declared, transcript)
     if kind in ("once", "convert"):
         words = split_command(rest)
         way = Once if kind == "once" else Converter
@@ -46,8 +53,21 @@ def start(
         raise AdapterError("a command needs once: or convert: before it")
     target = f"{PYTHON_WORKER}.reference" if impl == "reference" else impl
     # -P: the caller's folder is searched for the loader, but must not shadow what the worker itself imports.
-    command = [sys.executable, "-P", "-m", PYTHON_WORKER, target, *import_paths, "."]
-    return PythonWorker(command, corpus, caps, overrides, transcript)
+    worker = [sys.executable, "-P", "-m", PYTHON_WORKER]
+    if python is not None:
+        lent = [f"--lend={Path(ptformat.__file__).parent}"] * (impl == "reference")
+        worker = [_interpreter(python), "-B", foreign_python.__file__, *lent]
+    return PythonWorker([*worker, target, *import_paths, "."], corpus, caps, overrides, transcript)
+
+
+def _interpreter(given: str) -> str:
+    """A link is not followed: it is by its own place that Python knows its environment."""
+    place = Path(given).expanduser()
+    inside = [place / "bin" / "python", place / "Scripts" / "python.exe", place / "python.exe"]
+    for candidate in inside if place.is_dir() else [os.path.expanduser(given)]:
+        if found := shutil.which(candidate):
+            return os.path.abspath(found)
+    raise AdapterError(f"--python={given} is neither a Python interpreter nor the folder of an environment")
 
 
 def split_command(command: str, windows: bool = sys.platform == "win32") -> list[str]:

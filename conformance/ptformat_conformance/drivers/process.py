@@ -19,6 +19,7 @@ POLL_SECONDS = 0.02
 # Finding a process's descendants means reading every process of the machine.
 CENSUS_SECONDS = 0.1
 LONGEST_OUTPUT = 1 << 28
+TOO_LONG = f"an answer is longer than {LONGEST_OUTPUT >> 20} MiB: give 'sha256' for each tensor above 'hash_above'"
 # Of each end: Go explains a panic first, and Python last.
 STDERR_KEPT = 1 << 14
 
@@ -29,6 +30,11 @@ class Caps:
     start_seconds: float = 120
     # Resident memory: a cap on address space would break Go, the JVM, node and sanitizers.
     memory_mib: int = 2048
+
+    @staticmethod
+    def for_size(size: int) -> "Caps":
+        """For a user's file. An eager loader holds all of it, widened, and its adapter may hold the answer as hex."""
+        return Caps(case_seconds=600, memory_mib=Caps.memory_mib + (12 * size >> 20))
 
 
 class OutOfTime(Exception):

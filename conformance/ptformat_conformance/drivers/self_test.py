@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 from ptformat_conformance.drivers.driver import Driver
-from ptformat_conformance.judge.outcomes import Result, judge
+from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import Case, Corpus
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError, Request

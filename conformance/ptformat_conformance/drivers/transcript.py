@@ -13,14 +13,17 @@ class Transcript:
         self._trace, self._prefix = trace, prefix
         self._kept: dict[str, list[str]] = {}
         self._left_out: dict[str, int] = {}
+        self.stderr = ""
+        """All that was kept of it in the latest exchange."""
 
     def begin(self, title: str) -> None:
-        self._kept, self._left_out = {}, {}
+        self._kept, self._left_out, self.stderr = {}, {}, ""
         self._write("#", title)
 
     def add(self, label: str, text: str | bytes) -> None:
         """`label` is run, sent, got, stderr or ended."""
         text = text.decode("utf-8", "replace") if isinstance(text, bytes) else text
+        self.stderr += text if label == "stderr" else ""
         for line in text.splitlines():
             self._write(label, line)
             kept = self._kept.setdefault(label, [])

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ptformat_conformance.drivers.driver import Driver, death
-from ptformat_conformance.drivers.process import Caps, OutOfMemory, OutOfTime, Process, how_it_ended
+from ptformat_conformance.drivers.process import (
+    LONGEST_OUTPUT,
+    TOO_LONG,
+    Caps,
+    OutOfMemory,
+    OutOfTime,
+    Process,
+    how_it_ended,
+)
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.model import protocol
 from ptformat_conformance.model.corpus import Corpus, Json
@@ -72,6 +80,8 @@ class Worker(Driver):
     def _line(self, process: Process) -> str:
         """The next line that is not blank, or nothing when the output has ended."""
         while line := process.receive():
+            if len(line) == LONGEST_OUTPUT and line.startswith(b"{"):
+                raise AdapterError(TOO_LONG)
             if text := line.decode("utf-8-sig", "replace").strip():
                 self.transcript.add("got", text)
                 return text
@@ -194,10 +204,18 @@ class Worker(Driver):
             super().close()
 
 
+class BundledWorker(Worker):
+    """It sees its own environment, and nothing of the caller's."""
+
+    inherits_python_path = False
+    fixtures_since = 1
+
+
 class PythonWorker(Worker):
     """Our own adapter. Whatever ends or stalls it is the loader's doing."""
 
     shown_at_start = ("stderr",)
+    fixtures_since = 1
 
     def _ask(self, request: Request, path: Path) -> Reply:
         reply = super()._ask(request, path)

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from ptformat_conformance.generator.files import File, demand
-from ptformat_conformance.judge.outcomes import Result
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.messages import pattern
 
 

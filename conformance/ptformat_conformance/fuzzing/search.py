@@ -12,7 +12,8 @@ from ptformat_conformance.generator.drawing.faults import draw_fault, faults_wit
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file
 from ptformat_conformance.generator.drawing.sources import Dice, Recorder, Tape
 from ptformat_conformance.generator.files import File, cases
-from ptformat_conformance.judge.outcomes import FAILURES, Result, judge
+from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Loader
 

@@ -1,6 +1,5 @@
 """Comparing one tensor with one expected tensor, bit for bit."""
 
-import hashlib
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -9,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ptformat_conformance.judge.digests import content_of, digest_difference
+from ptformat_conformance.judge.results import Incomparable
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
-from ptformat_conformance.model.elements import decode, layout, widens
+from ptformat_conformance.model.elements import changed, decode, holds_bits, narrows, widens
 from ptformat_conformance.model.expectations import real
 from ptformat_conformance.model.protocol import AdapterError
 
@@ -87,34 +88,50 @@ def _gather(dtype: str, shape: list[int], storage: bytes, offset: int, strides: 
     return np.ndarray(lengths, f"V{size}", storage, offset * size, steps).tobytes()
 
 
+def is_dequantized(wanted: Json, got_dtype: str) -> bool:
+    return "scales" in wanted and got_dtype in ("float32", "float64")
+
+
+def _conversion(wanted: Json, got_dtype: str) -> str | None:
+    """The conversion that would allow this dtype."""
+    if is_dequantized(wanted, got_dtype):
+        return "dequantized"
+    tests = {"exact-widening": widens, "exact-narrowing": narrows, "raw-bits": holds_bits}
+    return next((name for name, allows in tests.items() if allows(wanted["dtype"], got_dtype)), None)
+
+
 def difference(wanted: Json, got: Found, conversions: Collection[str]) -> str | None:
     """None if `got` is right; otherwise the first thing that is wrong with it."""
     dtype, shape = wanted["dtype"], wanted["shape"]
     if got.shape != shape:
         return f"shape: wanted {shape}, got {got.shape}"
-    dequantized = "scales" in wanted and got.dtype in ("float32", "float64")
-    conversion = "dequantized" if dequantized else "exact-widening" if widens(dtype, got.dtype) else None
+    conversion = None if got.dtype == dtype else _conversion(wanted, got.dtype)
     if got.dtype != dtype and conversion not in conversions:
         hint = f" (the conversion '{conversion}' is not declared)" if conversion else ""
         return f"dtype: wanted {dtype}, got {got.dtype}{hint}"
+    if conversion == "raw-bits":
+        got = replace(got, dtype=dtype)
     if got.flaw:
         return got.flaw
     if "view" in wanted:
         return _repeating_difference(Found.parse(wanted), got, conversions)
     if got.sha256 or "sha256" in wanted:
-        return _digest_difference(wanted, got)
-    if wanted["data"] is None or got.data is None:
-        if wanted["data"] is None and not got.data:
+        return digest_difference(wanted, got.dtype, got.sha256, got.data)
+    if got.core:
+        raise Incomparable("a view is too large to gather")
+    data = content_of(wanted)
+    if data is None or got.data is None:
+        if data is None and not got.data:
             return None
         return "it has no data" if got.data is None else "it has data, though the file holds none for it"
-    data, got_data = bytes.fromhex(wanted["data"]), got.data
+    got_data = got.data
     if got.dtype == dtype and got_data == data:
         return None
     if (per_byte := DTYPES[got.dtype].values_per_byte) > 1 and len(got_data) < len(data):
         got_data = _unpack(got_data, 8 // per_byte)[: len(data)]
     if len(got_data) != (length := prod(shape) * DTYPES[got.dtype].size):
         return f"content: wanted {length} bytes, got {len(got.data)}"
-    return _first_differing(wanted, decode(dtype, data), decode(got.dtype, got_data), got.dtype, dequantized)
+    return _first_differing(wanted, decode(dtype, data), decode(got.dtype, got_data), got.dtype)
 
 
 def _repeating_difference(wanted: Found, got: Found, conversions: Collection[str]) -> str | None:
@@ -133,41 +150,20 @@ def _repeating_difference(wanted: Found, got: Found, conversions: Collection[str
     return difference(small, replace(got, shape=shape, data=spread(got), core=None), conversions)
 
 
-def _digest_difference(wanted: Json, got: Found) -> str | None:
-    if got.sha256 is None and got.data is None:
-        return "it has no data"
-    if "sha256" in wanted:  # Such a tensor has a dtype that nothing widens.
-        digest = wanted["sha256"]
-    elif wanted["data"] is None:
-        return "it has data, though the file holds none for it"
-    else:
-        data = bytes.fromhex(wanted["data"])
-        if got.dtype != wanted["dtype"]:
-            values = decode(wanted["dtype"], data)
-            values = values.astype(np.float32) if DTYPES[wanted["dtype"]].is_float8 else values
-            data = values.astype(layout(got.dtype)).tobytes()
-        digest = hashlib.sha256(data).hexdigest()
-    got_digest = got.sha256 or hashlib.sha256(got.data or b"").hexdigest()
-    return None if got_digest == digest else f"content: wanted SHA-256 {digest[:16]}..., got {got_digest[:16]}..."
-
-
 def _unpack(packed: bytes, bits: int) -> bytes:
     return bytes(byte >> shift & (1 << bits) - 1 for byte in packed for shift in range(0, 8, bits))
 
 
-def _first_differing(wanted: Json, values: Any, got: Any, got_dtype: str, dequantized: bool) -> str | None:
+def _first_differing(wanted: Json, values: Any, got: Any, got_dtype: str) -> str | None:
     with np.errstate(all="ignore"):
-        if dequantized:
+        if is_dequantized(wanted, got_dtype):
             values = _dequantize(wanted, values)
             # The order of the operations is the loader's choice, so the last bits are too.
             differs = ~np.isclose(got, values, rtol=1e-6, atol=0)
-        else:
-            if DTYPES[wanted["dtype"]].is_float8 and got_dtype != wanted["dtype"]:
-                values = values.astype(np.float32)
-            values = values.astype(got.dtype)
+        elif got_dtype == wanted["dtype"]:
             differs = values.view(f"V{got.itemsize}") != got.view(f"V{got.itemsize}")
-            if got_dtype != wanted["dtype"]:  # Widening need not keep the payload of a NaN.
-                differs &= ~((values != values) & (got != got))
+        else:
+            differs = changed(values, got)
     if not differs.any():
         return None
     flat = int(differs.argmax())

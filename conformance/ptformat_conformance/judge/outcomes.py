@@ -1,42 +1,43 @@
 """From a case's verdict and a loader's reply to an outcome."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
-from ptformat_conformance.judge.tensors import match_listing, within_reach
+from ptformat_conformance.judge.results import Incomparable, Result
+from ptformat_conformance.judge.tensors import match_listing, out_of_reach, within_reach
 from ptformat_conformance.judge.values import match_values
-from ptformat_conformance.model.corpus import Case
+from ptformat_conformance.model.corpus import VALID, Case
 from ptformat_conformance.model.protocol import Declaration, Loader, Reply, Request
 
-# Worst first.
-FAILURES = ("wrong", "dropped", "accepted", "crash", "timeout", "refused")
-OUTCOMES = (*FAILURES, "skipped", "pass")
-
-
-@dataclass(frozen=True)
-class Result:
-    outcome: str
-    detail: str = ""
+RAN = "a function that the file names was run"
+UNDESCRIBED = "it was loaded, but the adapter could not describe the answer"
 
 
 def judge(case: Case, loader: Loader, find_case: Callable[[str], Case]) -> Result:
     """Run one case, and its twin if the outcome depends on it."""
-    declaration = loader.declaration
-    planned = requests(case, declaration, find_case)
+    planned = requests(case, loader.declaration, find_case)
     if isinstance(planned, str):
         return Result("skipped", planned)
     own, valid = planned
     reply = loader.ask(own)
+    result = _outcome(own, reply, valid, loader)
+    if result.outcome == "pass" and reply.missed_fixtures and case.verdict not in VALID:
+        return Result("skipped", "it tried to import what the file names, and failed only for want of it", since=2)
+    return replace(result, since=reply.since) if reply.since > result.since else result
+
+
+def _outcome(own: Request, reply: Reply, valid: Request, loader: Loader) -> Result:
+    case, declaration = own.case, loader.declaration
     if reply.ran:
-        return Result("accepted", "a function that the file names was run")
+        return Result("accepted", RAN)
     if reply.kind == "refused" and "twin" in case.data:
-        twin_result = _compare(valid, loader.ask(valid), declaration)
-        if twin_result.outcome == "pass":
-            return twin_result
-        return Result("skipped", f"refused, but its twin {valid.case.id} gave '{twin_result.outcome}'")
+        twin = _compare(valid, loader.ask(valid), declaration)
+        if twin.outcome == "pass":
+            return twin
+        return Result("skipped", f"refused, but its twin {valid.case.id} gave '{twin.outcome}'", twin.since)
     if reply.kind == "refused" and case.verdict == "either":
         return Result("skipped", "refused, as a loader may")
-    if reply.kind in ("tensors", "value") and case.verdict == "reject":
+    if reply.kind in ("tensors", "value", "undescribed") and case.verdict == "reject":
         # A loader that leaves the twin's calls inert never meets the fault in them.
         if reply.kind == "value" and _compare(valid, loader.ask(valid), declaration).outcome == "skipped":
             return Result("skipped", "loaded, but its twin cannot be compared")
@@ -48,6 +49,8 @@ def requests(case: Case, declaration: Declaration, find_case: Callable[[str], Ca
     """How to ask for a case, and for its valid twin or else itself; or why this loader cannot be asked."""
     if case.profile not in declaration.profiles:
         return f"the profile {case.profile} is not claimed"
+    if "unjudged" in case.data:
+        return str(case.data["unjudged"])
     # A faulty file is put to the loader just as its valid twin would be.
     valid = _request(find_case(case.data["twin"]) if "twin" in case.data else case, declaration)
     if isinstance(valid, str):
@@ -60,6 +63,8 @@ def _request(case: Case, declaration: Declaration) -> Request | str:
     """How to ask for a case that has an expectation, or why this loader cannot be asked."""
     if case.resource is not None and not declaration.resources:
         return "the adapter cannot select a resource"
+    if declaration.file_name and "container.content" in case.data.get("rules", ()) and case.path.suffix != ".pt":
+        return "the case is about the file's name, and the loader asks for another"
     if declaration.level == "values" and "value" in case.expect:
         return Request(case, "values")
     root_key = case.data.get("root_key") if declaration.reach == "root" and declaration.root_keys else None
@@ -69,12 +74,19 @@ def _request(case: Case, declaration: Declaration) -> Request | str:
 
 
 def _compare(request: Request, reply: Reply, declaration: Declaration) -> Result:
-    expect = request.case.expect
-    if reply.kind == "value":
-        mismatch = match_values(expect["value"], reply.body, declaration.conversions)
-    elif reply.kind == "tensors":
-        rows = expect["tensors"]
-        mismatch = match_listing(rows, declaration.reach, request.root_key, reply.body, declaration.conversions)
-    else:
-        return Result("crash" if reply.kind == "crashed" else reply.kind, reply.body)
-    return Result(*mismatch) if mismatch else Result("pass")
+    expect, reach, conversions = request.case.expect, declaration.reach, declaration.conversions
+    found: Result | None = None
+    try:
+        if reply.kind == "value":
+            found = match_values(expect["value"], reply.body, conversions)
+        elif reply.kind == "tensors":
+            found = match_listing(expect["tensors"], reach, request.root_key, reply.body, conversions)
+    except Incomparable as reason:
+        found = Result("skipped", str(reason), since=2)
+    if reply.kind in ("value", "tensors"):
+        return found or Result("pass", since=reply.since)
+    if reply.kind == "undescribed":
+        return Result("skipped", f"{UNDESCRIBED}: {reply.body}", reply.since)
+    if reply.kind == "refused" and reach != "everything":
+        found = out_of_reach(within_reach(expect["tensors"], reach, request.root_key), f"refused: {reply.body}")
+    return found or Result("crash" if reply.kind == "crashed" else reply.kind, reply.body, reply.since)

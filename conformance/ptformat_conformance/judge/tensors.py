@@ -9,49 +9,63 @@ from typing import Any
 import numpy as np
 
 from ptformat_conformance.judge.content import Found, difference
+from ptformat_conformance.judge.results import Result
+from ptformat_conformance.judge.spelling import Spellings
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.expectations import REACHES, real
 from ptformat_conformance.model.protocol import AdapterError
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 
-Mismatch = tuple[str, str]
-"""An outcome, and what went wrong."""
-
 
 @dataclass(eq=False)
 class Wanted:
     row: Json
     name: str | None
-    required: bool
+    """What the loader has to call it, if it uses the specification's names."""
+    required: bool = False
+    beyond_reach: bool = False
+    """The case is about it too, but the loader does not claim to look there."""
     top_level: bool = False
     """A tensor under a text key of the root dict has only one sensible name."""
     parts: tuple["Wanted", ...] = ()
     """A sparse tensor may be given as these instead."""
+    tables: tuple["Wanted", ...] = ()
+    """These may be given beside a quantized tensor."""
     matched: bool = False
 
     @property
-    def missing(self) -> bool:
-        return self.required and not self.matched and not (self.parts and all(p.matched for p in self.parts))
+    def absent(self) -> bool:
+        return not self.matched and not (self.parts and all(part.matched for part in self.parts))
 
 
 def within_reach(rows: list[Json], reach: str, root_key: str | None, prefix: str = "") -> list[Wanted]:
     """Every tensor that may be returned. Those within the loader's reach are required."""
     wanted: list[Wanted] = []
     for row in rows:
-        name, top_level = row["name"], row["reach"] == "root"
+        name, whole, asked_for = row["name"], "inside" not in row, not row.get("optional")
         reached = REACHES.index(row["reach"]) <= REACHES.index(reach)
+        top_level = whole and row["reach"] == "root"
         if root_key is not None:
-            path = row["path"]
-            reached = top_level = row["reach"] == "dicts" and path[:-1] == [root_key] and isinstance(path[1], str)
-            name = prefix + path[1] if reached else None
+            place = row["path"][: len(row["path"]) - row.get("inside", 0)]
+            asked_for &= place[:1] == [root_key]
+            reached = row["reach"] == "dicts" and place[:-1] == [root_key] and isinstance(place[1], str)
+            name, top_level = prefix + name[len(root_key) + 1 :] if reached else None, whole and reached
         # Go's and Rust's JSON writers cannot spell a surrogate, so an adapter may have had to change such a name.
         top_level = top_level and not SURROGATE.search(name)
-        parts = tuple(Wanted(part, None, False) for part in row.get("parts", {}).values())
-        wanted += [Wanted(row, name, reached and not row.get("optional"), top_level, parts), *parts]
-        if row.get("axis") is not None:
-            wanted += [Wanted(table, None, False) for table in _channel_tables(row)]
+        named_parts = (part | {"name": f"{row['name']}.{key}"} for key, part in row.get("parts", {}).items())
+        parts = tuple(Wanted(part, None) for part in named_parts)
+        tables = tuple(Wanted(table, None) for table in _channel_tables(row)) if row.get("axis") is not None else ()
+        tensor = Wanted(row, name, asked_for and reached, asked_for and not reached, top_level, parts, tables)
+        wanted += [tensor, *parts, *tables]
     return wanted
+
+
+def out_of_reach(wanted: list[Wanted], what_happened: str) -> Result | None:
+    """Leaving out what a case is about earns no pass; so refusing the file for it must cost nothing either."""
+    if not (left := [tensor for tensor in wanted if tensor.beyond_reach and tensor.absent]):
+        return None
+    return Result("skipped", f"tensor {_first_of(left, 'is beyond the declared reach')}; {what_happened}", since=2)
 
 
 def _channel_tables(row: Json) -> list[Json]:
@@ -69,17 +83,17 @@ def _channel_tables(row: Json) -> list[Json]:
 
 def match_listing(
     rows: list[Json], reach: str, root_key: str | None, answer: Any, conversions: Collection[str]
-) -> Mismatch | None:
+) -> Result | None:
     """Under a root key, a loader may also keep the key in all its names, as the listing itself does."""
     mismatch = match_tensors(within_reach(rows, reach, root_key), answer, conversions)
-    if mismatch and mismatch[0] == "wrong" and root_key is not None:
+    if mismatch and root_key is not None:
         prefix = f"{root_key}."
-        if all((node.get("name") or "").startswith(prefix) for node in answer):
+        if mismatch.outcome == "wrong" and all((node.get("name") or "").startswith(prefix) for node in answer):
             return match_tensors(within_reach(rows, reach, root_key, prefix), answer, conversions)
     return mismatch
 
 
-def match_tensors(wanted: list[Wanted], answer: Any, conversions: Collection[str]) -> Mismatch | None:
+def match_tensors(wanted: list[Wanted], answer: Any, conversions: Collection[str]) -> Result | None:
     if not isinstance(answer, list):
         raise AdapterError("'tensors' has to be a list")
     by_name: defaultdict[str | None, list[Wanted]] = defaultdict(list)
@@ -91,16 +105,44 @@ def match_tensors(wanted: list[Wanted], answer: Any, conversions: Collection[str
         if got.name in by_name and not _take(by_name[got.name], got, conversions):
             left = [tensor for tensor in by_name[got.name] if not tensor.matched]
             problem = difference(left[0].row, got, conversions) if left else "it is returned twice"
-            return "wrong", f"tensor {got.name!r}: {problem}"
-    deep = sorted((tensor for tensor in wanted if not tensor.top_level), key=lambda tensor: not tensor.required)
-    for got in found:
-        if got.name not in by_name and not _take(deep, got, conversions):
-            return "wrong", _stray(wanted, got, conversions)
-    missing = [tensor for tensor in wanted if tensor.missing]
-    if missing:
-        more = f", and {len(missing) - 1} more" if len(missing) > 1 else ""
-        return "dropped", f"tensor {missing[0].name!r} is missing{more}"
+            return Result("wrong", f"tensor {got.name!r}: {problem}")
+    if (others := [got for got in found if got.name not in by_name]) and (
+        mismatch := _match_by_content(wanted, others, conversions)
+    ):
+        return mismatch
+    if missing := [tensor for tensor in wanted if tensor.required and tensor.absent]:
+        only_parts = all("inside" in tensor.row for tensor in missing)
+        return Result("dropped", f"tensor {_first_of(missing, 'is missing')}", since=2 if only_parts else 1)
+    return out_of_reach(wanted, "the others are right")
+
+
+def _first_of(tensors: list[Wanted], predicate: str) -> str:
+    more = f", and {len(tensors) - 1} more" if len(tensors) > 1 else ""
+    return f"{tensors[0].name or tensors[0].row['name']!r} {predicate}{more}"
+
+
+def _match_by_content(wanted: list[Wanted], found: list[Found], conversions: Collection[str]) -> Result | None:
+    """Content excuses another spelling of a tensor's own path, but not a name that spells another tensor's."""
+    named = (tensor for tensor in wanted if "name" in tensor.row)
+    spellings = Spellings((tensor.name or tensor.row["name"], tensor, not tensor.top_level) for tensor in named)
+    deep = _deep(wanted)
+    claims = [(got, spellings.closest(got.name or "")) for got in found]
+    for got, spelled in sorted(claims, key=lambda claim: not claim[1]):
+        own = _deep([member for tensor in spelled for member in (tensor, *tensor.parts, *tensor.tables)])
+        if _take(own if spelled else deep, got, conversions):
+            continue
+        for other in deep if spelled else ():
+            if other not in own and difference(other.row, got, conversions) is None and "name" in other.row:
+                detail = f"tensor {other.row['name']!r}: it is returned as {got.name!r}"
+                return Result("wrong", f"{detail}, which spells another tensor's path", since=2)
+        return Result("wrong", _stray([*spelled, *wanted], got, conversions))
     return None
+
+
+def _deep(tensors: list[Wanted]) -> list[Wanted]:
+    """Those that content can match, the most needed first."""
+    deep = (tensor for tensor in tensors if not tensor.top_level)
+    return sorted(deep, key=lambda tensor: (not tensor.required, not tensor.beyond_reach))
 
 
 def _take(candidates: list[Wanted], got: Found, conversions: Collection[str]) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from math import copysign, isnan
 from typing import Any
 
-from ptformat_conformance.judge.content import Found, difference
-from ptformat_conformance.judge.tensors import Mismatch
+from ptformat_conformance.judge.content import Found, difference, is_dequantized
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.judge.unevaluated import evaluate_calls
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.expectations import BARE_TYPES, definitions, real, type_of
@@ -34,11 +34,11 @@ Pair = tuple[Any, Any, str]
 
 
 class Differs(Exception):
-    def __init__(self, path: str, problem: str, outcome: str = "wrong") -> None:
-        self.mismatch = outcome, f"{path}: {problem}"
+    def __init__(self, path: str, problem: str, since: int = 1) -> None:
+        self.mismatch = Result("wrong", f"{path}: {problem}", since)
 
 
-def match_values(wanted: Any, got: Any, conversions: Collection[str]) -> Mismatch | None:
+def match_values(wanted: Any, got: Any, conversions: Collection[str]) -> Result | None:
     try:
         if "unevaluated-calls" in conversions:
             evaluate_calls(got)
@@ -60,9 +60,9 @@ class _Comparison:
         self.stands_in = {pair for name in conversions for pair in STANDS_IN.get(name, ())}
         self.compared: set[tuple[int, int]] = set()
         self.partners: dict[tuple[str, str, int], int] = {}
-        self.dropped: Mismatch | None = None
+        self.dropped: Result | None = None
         """Held back, because a wrong value further on is worse."""
-        self.skipped: Mismatch | None = None
+        self.skipped: Result | None = None
         self.kept: list[Json] = []
         """Nodes made here, kept alive because nodes are told apart by their addresses."""
 
@@ -73,7 +73,7 @@ class _Comparison:
         wanted, got = self._resolve(wanted, self.wanted_ids), self._resolve(got, self.got_ids)
         kind, got_kind = type_of(wanted), type_of(got)
         if self.conversions and (conversion := self._beyond_judging(wanted, got)):
-            self.skipped = self.skipped or ("skipped", f"{path}: it cannot be compared, because of '{conversion}'")
+            self.skipped = self.skipped or Result("skipped", f"{path}: '{conversion}' leaves nothing to compare")
             return
         # A loader with no tensor type of its own gives arrays.
         if kind != got_kind and (kind, got_kind) not in {*self.stands_in, ("tensor", "numpy_array")}:
@@ -160,7 +160,7 @@ class _Comparison:
         for place, kind in absent:
             if kind != "tensor":
                 raise Differs(place, "this entry is missing")
-            self.dropped = self.dropped or ("dropped", f"{place}: this tensor is missing")
+            self.dropped = self.dropped or Result("dropped", f"{place}: this tensor is missing")
         if order != sorted(order) and "unordered-dicts" not in self.conversions:
             raise Differs(path, "the entries are in another order (the conversion 'unordered-dicts' is not declared)")
 
@@ -186,6 +186,8 @@ class _Comparison:
         if "storage" in got and "storage" in wanted:
             self._pair("storage", wanted["storage"], got["storage"], path)
         for key in ("scales", "zero_points"):
+            if key in wanted and key not in got and not is_dequantized(wanted, got["dtype"]):
+                raise Differs(path, f"it has the stored integers, but no {key}", since=2)
             yield from self._items(wanted.get(key, []), got[key], f"{path}.{key}") if key in got else ()
         for name, part in got.get("parts", {}).items():
             self._content(wanted.get("parts", {}).get(name), part, f"{path}.{name}")

@@ -2,6 +2,8 @@
 
 CONVERSIONS = {
     "exact-widening": "A tensor may come in a dtype that holds every value of its own.",
+    "exact-narrowing": "A tensor may come in a dtype of its kind that is no wider, if each of its values survives.",
+    "raw-bits": "float16, bfloat16 and rarer floats may come as integers of the same width that hold their bits.",
     "dequantized": "A quantized tensor may come as its real values, in float32 or float64.",
     "on-cpu": "Every storage is loaded to the CPU, whatever its location.",
     "tuples-as-lists": "Tuples and torch.Size come as lists.",

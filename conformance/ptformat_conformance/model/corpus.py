@@ -14,6 +14,8 @@ Json = dict[str, Any]
 
 EVERYDAY = ("core", "ecosystem")
 """The profiles of the files that people really have. Every other valid file is exotic."""
+USER_FILES = "files"
+"""The profile of the cases that `--files` makes."""
 VALID = ("load", "either")
 """The verdicts of files that are neither damaged nor hostile."""
 
@@ -46,6 +48,17 @@ class Case:
     def entry(self) -> Path:
         """What a loader is pointed at."""
         return self.path / str(self.data["input"].get("entry", "."))
+
+    @property
+    def members(self) -> list[Path]:
+        """Where a user's folder holds other things too: the files in it that make up the input."""
+        return [Path(name) for name in self.data["input"].get("members", ())]
+
+    @property
+    def hash_above(self) -> int | None:
+        """For a user's large file: the bytes of a tensor above which an answer has to give its hash."""
+        above: int | None = self.data["input"].get("hash_above")
+        return above
 
     @property
     def resource(self) -> str | None:
@@ -88,6 +101,8 @@ class Corpus:
         """A copy that also has these cases, which are not frozen."""
         added, corpus = {case.id: case for case in cases}, copy.copy(self)
         corpus.ids, corpus._cases = sorted({*self.ids, *added}), self._cases | added
+        if any(case.profile == USER_FILES for case in added.values()):
+            corpus.profiles = self.profiles | {USER_FILES: {"description": "Your own files.", "default": False}}
         return corpus
 
     def cases(self) -> list[Case]:

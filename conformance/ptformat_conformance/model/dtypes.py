@@ -1,5 +1,7 @@
 """All that the suite knows of each dtype. It is kept apart from the reference's table, which it has to judge."""
 
+from __future__ import annotations  # The Python worker imports this, on Python 3.9 too.
+
 from dataclasses import dataclass
 
 

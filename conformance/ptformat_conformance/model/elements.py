@@ -32,8 +32,44 @@ def widens(narrow: str, wide: str) -> bool:
     return source.kind != "quantized" and 8 * source.size <= target.exact_bits
 
 
+def narrows(wide: str, narrow: str) -> bool:
+    """Whether `narrow` is of the same kind, and holds only some of the values of `wide`."""
+    if wide not in DTYPES or narrow not in DTYPES or wide == narrow or widens(wide, narrow):
+        return False
+    source, target = DTYPES[wide], DTYPES[narrow]
+    return source.kind == target.kind in ("integer", "float", "complex") and target.size <= source.size
+
+
+def holds_bits(name: str, carrier: str) -> bool:
+    """Whether `name` is a dtype that many languages lack, and `carrier` an integer of its width."""
+    if name not in DTYPES or carrier not in DTYPES:
+        return False
+    source, target = DTYPES[name], DTYPES[carrier]
+    lacking = source.kind in ("float", "complex", "opaque") and source.word <= 2
+    return lacking and target.kind == "integer" and target.size == source.size
+
+
 def decode(name: str, data: bytes) -> Any:
     """Content as a flat array that NumPy can compute with."""
     if layout(name).names:
         return np.frombuffer(data, layout(str(DTYPES[name].made_of))).astype(np.float32).view(np.complex64)
     return np.frombuffer(data, np.uint8) != 0 if name == "bool" else np.frombuffer(data, layout(name))
+
+
+def converted(values: Any, name: str) -> Any:
+    """Decoded elements in another dtype."""
+    if values.dtype.kind == "V":  # The types of ml_dtypes do not all convert to each other.
+        values = values.astype(np.float32)
+    if layout(name).names:
+        return values.astype(np.complex64).view(np.float32).astype(layout(str(DTYPES[name].made_of))).view(layout(name))
+    return values.astype(layout(name))
+
+
+def changed(values: Any, others: Any) -> Any:
+    """Where two decoded arrays of different dtypes hold different numbers. A NaN need not keep its payload."""
+    if values.dtype.kind in "biu" and others.dtype.kind in "biu":
+        # No one type holds both int64 and uint64.
+        return (values.astype(np.uint64) != others.astype(np.uint64)) | ((values < 0) != (others < 0))
+    wide, words = (np.complex128, 2) if values.dtype.kind == "c" else (np.float64, 1)
+    one, other = (array.astype(wide).view(np.float64).reshape(-1, words) for array in (values, others))
+    return ((one.view(np.uint64) != other.view(np.uint64)) & ~(np.isnan(one) & np.isnan(other))).any(axis=1)

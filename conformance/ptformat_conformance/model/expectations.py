@@ -5,6 +5,7 @@ This follows the specification's naming rules on its own: it shares nothing with
 
 import struct
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 from ptformat_conformance.model.corpus import Json
@@ -17,14 +18,25 @@ BARE_TYPES = {type(None): "none", bool: "bool", int: "int", str: "text"}
 Path = tuple[str | int, ...]
 
 
-def expectation(value: Any) -> Json:
-    return {"tensors": list(_Walk(value).rows(value, (), "root", optional=False)), "value": value}
+class TooManyPaths(Exception):
+    pass
+
+
+def expectation(value: Any, most_steps: float = inf) -> Json:
+    return {"tensors": list(_Walk(value, most_steps).rows(value, (), "root", optional=False)), "value": value}
 
 
 def row(path: Path, content: Json, reach: str = "everything", optional: bool = False) -> Json:
     fields = {"name": ".".join(map(str, path)), "path": list(path), "reach": reach}
-    kept = ("kind", "dtype", "shape", "data", "scales", "zero_points", "axis", "parts")
+    kept = ("kind", "dtype", "shape", "data", "pieces", "scales", "zero_points", "axis", "parts")
     return fields | {key: content[key] for key in kept if key in content} | ({"optional": True} if optional else {})
+
+
+def part_of(path: Path, reach: str, part: Json) -> Json:
+    """The row of a part of the tensor at `path`. A loader that reaches that tensor has to give its parts."""
+    if reach == "everything" or part.get("optional"):
+        return part
+    return part | {"reach": reach, "inside": len(part["path"]) - len(path)}
 
 
 def definitions(root: Any) -> dict[int, Json]:
@@ -52,7 +64,8 @@ def real(node: Json) -> float:
 
 
 class _Walk:
-    def __init__(self, root: Any) -> None:
+    def __init__(self, root: Any, most_steps: float) -> None:
+        self.steps_left = most_steps
         self.defined = definitions(root)
         self.entered: set[int] = set()
 
@@ -61,6 +74,9 @@ class _Walk:
 
     def rows(self, node: Any, path: Path, reach: str, optional: bool) -> Iterator[Json]:
         node = self.follow(node)
+        self.steps_left -= isinstance(node, dict)
+        if self.steps_left < 0:
+            raise TooManyPaths("it shares so much that its tensors cannot all be named")
         if not isinstance(node, dict) or id(node) in self.entered:
             return
         self.entered.add(id(node))
@@ -86,10 +102,11 @@ class _Walk:
     def _tensor(self, node: Json, path: Path, reach: str, optional: bool) -> Iterator[Json]:
         if "components" in node:
             for index, component in enumerate(node["components"]):
-                yield row((*path, index), component | {"kind": "dense"}, optional=optional)
+                yield part_of(path, reach, row((*path, index), component | {"kind": "dense"}, optional=optional))
         elif node["kind"] != "wrapper":
             yield row(path, node, reach, optional)
-        yield from self._state(node.get("state"), path, optional or node["kind"] != "wrapper")
+        for inner in self._state(node.get("state"), path, optional or node["kind"] != "wrapper"):
+            yield part_of(path, reach, inner) if node["kind"] == "wrapper" else inner
 
     def _record(self, node: Json, path: Path, optional: bool) -> Iterator[Json]:
         args = node.get("args", [])

@@ -35,6 +35,8 @@ class Declaration:
     resources: bool
     root_keys: bool = True
     """Whether a loader whose reach is one dict can be told which dict."""
+    file_name: str = ""
+    """What each input has to be called, for a loader that picks its format by the name."""
 
     @staticmethod
     def parse(message: Json, corpus: Corpus) -> "Declaration":
@@ -47,6 +49,7 @@ class Declaration:
             "conversions": ("exact-widening",),
             "resources": False,
             "root_keys": True,
+            "file_name": "",
         }
         given: Json = {key: tuple(item) if isinstance(item, list) else item for key, item in message.items()}
         given.pop("protocol", None)
@@ -62,11 +65,14 @@ class Declaration:
         declaration = Declaration(**(defaults | given))
         if declaration.level == "values" and declaration.reach != "everything":
             raise AdapterError("a loader at the values level returns the whole tree, so its reach is 'everything'")
+        if re.search(r"[/\\:\x00-\x1f\ud800-\udfff]|^\.\.?$|^.{100}", declaration.file_name):
+            raise AdapterError(f"the file name {declaration.file_name!r:.120} has to be short, and with no folder")
         return declaration
 
     def as_json(self) -> Json:
         """Without `resolved`, which holds paths of the machine."""
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "resolved"}
+        left_out = ("resolved",) if self.file_name else ("resolved", "file_name")
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in left_out}
 
 
 @dataclass(frozen=True)
@@ -76,22 +82,31 @@ class Request:
     root_key: str | None = None
 
     @property
-    def options(self) -> dict[str, str]:
-        given = {"resource": self.case.resource, "root_key": self.root_key}
+    def options(self) -> Json:
+        given = {"resource": self.case.resource, "root_key": self.root_key, "hash_above": self.case.hash_above}
         return {name: option for name, option in given.items() if option is not None}
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`kind` is tensors or value, with the answer as `body`; or refused, crashed or timeout, with a message."""
+    """`kind` is tensors or value, with the answer as `body`. Any other has a message there.
+
+    Those are refused, crashed, timeout, and undescribed: the loader succeeded, and the adapter then failed.
+    """
 
     kind: str
     body: Any
     ran: bool = False
     """Whether the loader ran a function that the file names."""
+    missed_fixtures: bool = False
+    """Whether the loader tried to import the module that cases name, and did not find it."""
+    since: int = 1
+    """The corpus version from which the runner has drawn this reply from the loader."""
 
     @staticmethod
     def parse(message: Json, level: str) -> "Reply":
+        if "fault" in message and message.get("loaded") is True:
+            return Reply("undescribed", str(message["fault"]), since=2)
         if "fault" in message:
             raise AdapterError(str(message["fault"]))
         answer = "value" if level == "values" else "tensors"
@@ -102,7 +117,7 @@ class Reply:
         if kinds[0] == "tensors" and isinstance(body, list):
             # A hash map gives another order in each run, and the first mismatch is the one reported.
             body = sorted(body, key=lambda tensor: str(isinstance(tensor, dict) and tensor.get("name")))
-        return Reply(kinds[0], body if kinds[0] == answer else str(body))
+        return Reply(kinds[0], body if kinds[0] == answer else str(body), since=2 if message.get("since") == 2 else 1)
 
 
 def read_hello(line: str) -> Json:

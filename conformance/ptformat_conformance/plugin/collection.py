@@ -8,8 +8,9 @@ from typing import Any
 import pytest
 
 from ptformat_conformance.drivers.driver import Driver
-from ptformat_conformance.judge.outcomes import FAILURES, Result, judge, requests
-from ptformat_conformance.model.corpus import Case, Corpus
+from ptformat_conformance.judge.outcomes import judge, requests
+from ptformat_conformance.judge.results import FAILURES, Result
+from ptformat_conformance.model.corpus import USER_FILES, Case, Corpus
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.plugin.known_failures import KnownFailures
@@ -19,7 +20,7 @@ SUITE = "conformance"
 # The parts of the exchange that help to explain an outcome.
 LOGGED = {"crash": ("stderr",), "timeout": ("ended", "got", "stderr"), "dropped": ("wrote",)}
 # Profiles whose files may exhaust the machine, and so are read only under the caps.
-NEVER_EARLY = ("safety", "scale")
+NEVER_EARLY = ("safety", "scale", USER_FILES)
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,10 @@ class CaseItem(SuiteItem):
         except AdapterError as error:
             self.user_properties.append(("adapter_error", plain(str(error))))
             raise Failed(adapter_failure(error, loader, self.case)) from None
-        self.user_properties += [("outcome", result.outcome), ("detail", plain(result.detail))]
-        status = known.status(self.case.id, result.outcome) if known and not self.context.updating else None
+        self.user_properties += [("outcome", result.outcome), ("detail", plain(result.detail)), ("since", result.since)]
+        status = (
+            known.status(self.case.id, result.outcome, result.since) if known and not self.context.updating else None
+        )
         unexpected = status is not None and status.kind == "unexpected"
         if result.outcome in FAILURES and not unexpected and known:
             pytest.xfail(status.message if status else result.outcome)

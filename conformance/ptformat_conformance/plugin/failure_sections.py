@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from ptformat_conformance.judge.outcomes import OUTCOMES
+from ptformat_conformance.judge.results import OUTCOMES
 from ptformat_conformance.plugin.collection import case_of
 from ptformat_conformance.reports.cause_lines import cut_to
 from ptformat_conformance.reports.causes import Cause

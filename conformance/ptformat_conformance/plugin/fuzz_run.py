@@ -14,7 +14,8 @@ from ptformat_conformance.fuzzing.finds import Find, digest
 from ptformat_conformance.fuzzing.replay import BadFind, read_finds
 from ptformat_conformance.fuzzing.search import MOST_FINDS, AdapterFailed, Search
 from ptformat_conformance.generator.files import features, save
-from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES, judge
+from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.results import FAILURES, OUTCOMES
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.messages import plain, plural

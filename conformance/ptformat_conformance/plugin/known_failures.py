@@ -7,8 +7,8 @@ from fnmatch import filter as matching
 from pathlib import Path
 
 from ptformat.errors import printable
-from ptformat_conformance.judge.outcomes import FAILURES
-from ptformat_conformance.model.corpus import Corpus, Json
+from ptformat_conformance.judge.results import FAILURES
+from ptformat_conformance.model.corpus import USER_FILES, Corpus, Json
 from ptformat_conformance.model.selection import suggestion
 from ptformat_conformance.reports.causes import causes
 
@@ -97,12 +97,13 @@ class KnownFailures:
         return [entry.pattern] if entry.pattern in self.corpus.ids else []
 
     def _unchecked(self, entry: Entry) -> bool:
-        """The cases of a profile that is off by default exist only in a run that asks for it."""
+        """The cases of a profile that is off by default exist only in a run that asks for it, as do the user's."""
         group = entry.pattern.partition("/")[0]
         absent = not any(identifier.startswith(f"{group}/") for identifier in self.corpus.ids)
-        return absent and group in self.corpus.profiles and group not in self.corpus.default_profiles
+        is_optional = group in self.corpus.profiles and group not in self.corpus.default_profiles
+        return group == USER_FILES or (absent and is_optional)
 
-    def status(self, identifier: str, outcome: str) -> Status | None:
+    def status(self, identifier: str, outcome: str, judged_since: int = 1) -> Status | None:
         """None if the case is not listed and did not fail."""
         entry = self.listed.get(identifier)
         if entry and outcome in entry.outcomes:
@@ -111,6 +112,8 @@ class KnownFailures:
             return None
         if self.corpus.case(identifier).data["since"] > self.version:
             return Status("newer", f"{outcome}; the case is newer than corpus {self.version} of {self.name}")
+        if judged_since > self.version:
+            return Status("newer", f"{outcome}; this was judged otherwise in corpus {self.version} of {self.name}")
         if not entry:
             return Status("unexpected", f"{self.name} does not list this case")
         wanted = "|".join(entry.outcomes)

@@ -54,12 +54,14 @@ def add_options(parser: pytest.Parser) -> None:
         help="the loader: reference, MODULE, MODULE:FUNCTION, FILE.py, bundled:NAME, 'cmd:COMMAND', "
         "'once:COMMAND {input}' or 'convert:COMMAND {input} {output}'",
     )
+    add("--python", metavar="PATH", help="run a Python loader with this interpreter, or in this environment")
     for field in ("name", "version", "language"):
         add(f"--impl-{field}", metavar="TEXT", help=f"the loader's {field}, for the score file")
     add("--level", choices=LEVELS, help="override the declared level")
     add("--reach", choices=REACHES, help="override the declared reach")
     add("--claim", metavar="PROFILE,...", type=names, help="override the declared profiles")
     add("--conversions", metavar="NAME,...", type=names, help="override the declared conversions; 'none' for none")
+    add("--file-name", metavar="NAME", help="override what each input is called, as in pytorch_model.bin")
     add(
         "--refusal-status",
         metavar="N,...",
@@ -70,6 +72,8 @@ def add_options(parser: pytest.Parser) -> None:
     for kind in ("profile", "tag", "rule"):
         described = f"run only the cases of these {kind}s; globs are allowed"
         add(f"--{kind}", metavar="NAME,...", type=names, action="extend", default=[], help=described)
+    own = "judge the loader on these files of yours, against the reference, in place of the corpus; may be repeated"
+    add("--files", metavar="GLOB", action="append", default=[], help=own)
     for flag, unit, described in (
         ("--case-timeout", "SECONDS", f"the time for one file (default: {Caps.case_seconds})"),
         ("--start-timeout", "SECONDS", f"the time for an adapter to start (default: {Caps.start_seconds})"),
@@ -118,6 +122,7 @@ def overrides(options: argparse.Namespace) -> Json:
         "reach": options.reach,
         "profiles": options.claim,
         "conversions": options.conversions,
+        "file_name": options.file_name,
     }
     if options.reach not in (None, "everything") and options.level is None:
         given["level"] = "tensors"

@@ -15,10 +15,10 @@ from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.self_test import self_test
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.generator.on_demand import corpus_with
-from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.corpus import USER_FILES, frozen_corpus
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
-from ptformat_conformance.model.selection import BadSelection
+from ptformat_conformance.model.selection import BadSelection, Selection
 from ptformat_conformance.plugin import options
 from ptformat_conformance.plugin.collection import SUITE, CaseItem, RunContext, Suite
 from ptformat_conformance.plugin.entry import names_suite
@@ -65,6 +65,9 @@ class Run:
         selection = options.selection(config.option, self._take_arguments())
         opted_in = selection.opted_in(frozen_corpus())
         self.corpus = corpus_with(opted_in)
+        self.caps = options.SCALE_CAPS if "scale" in opted_in else Caps()
+        if config.option.files:
+            selection, opted_in = self._add_user_files(selection), [USER_FILES]
         self.cases = selection.cases(self.corpus)
         gc.freeze()  # Expectations are very many small objects that never become garbage.
         known = self._known_failures()
@@ -79,6 +82,17 @@ class Run:
         self.config.args = [argument for argument in given if not names_suite(argument)]
         picked = [argument.partition("::")[2] for argument in given if names_suite(argument)]
         return [] if "" in picked else picked
+
+    def _add_user_files(self, selection: Selection) -> Selection:
+        from ptformat_conformance.plugin.user_files import user_files  # It imports the whole reference.
+
+        chosen = self.config.option
+        for flag in ("profile", "tag", "rule", "fuzz", "fuzz_replay"):
+            if getattr(chosen, flag):
+                raise BadSelection(f"--files takes the place of the corpus, so --{flag.replace('_', '-')} cannot apply")
+        cases = user_files(chosen.files, self.config.invocation_params.dir)
+        self.corpus, self.caps = self.corpus.with_cases(cases), Caps.for_size(max(case.size for case in cases))
+        return replace(selection, profiles=[USER_FILES])
 
     def _known_failures(self) -> KnownFailures | None:
         name, updating = self.config.option.known_failures, self.config.option.update_known_failures
@@ -101,11 +115,12 @@ class Run:
         loader = implementations.start(
             chosen.impl,
             self.corpus,
-            options.caps(chosen, options.SCALE_CAPS if "scale" in opted_in else Caps()),
+            options.caps(chosen, self.caps),
             options.overrides(chosen),
             [str(path) for path in self.config.getini("pythonpath")],
             transcript=self._transcript(),
             refusals=chosen.refusal_status,
+            python=chosen.python,
         )
         self.config.add_cleanup(loader.close)
         claimed = dict.fromkeys([*loader.declaration.profiles, *opted_in])

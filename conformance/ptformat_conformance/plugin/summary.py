@@ -6,7 +6,8 @@ from pathlib import PurePath
 
 import pytest
 
-from ptformat_conformance.judge.outcomes import FAILURES, Result
+from ptformat_conformance.judge.outcomes import UNDESCRIBED
+from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.json_text import readable_json
@@ -42,7 +43,7 @@ class Summary:
         if identifier is None or identifier not in self.context.corpus.ids:
             self.others_judged |= report.when == "call" and not report.skipped
         elif "outcome" in properties:
-            self.results[identifier] = Result(properties["outcome"], properties["detail"])
+            self.results[identifier] = Result(properties["outcome"], properties["detail"], properties["since"])
         else:
             self.adapter_errors[identifier] = properties["adapter_error"]
 
@@ -68,6 +69,9 @@ class Summary:
             )
         elif not self.others_judged and all(result.outcome == "skipped" for result in self.results.values()):
             self.problems.append("no case was judged")
+        if undescribed := [case for case, result in self.results.items() if result.detail.startswith(UNDESCRIBED)]:
+            first = self.results[min(undescribed)].detail.partition("\n")[0]
+            self.warnings.append(f"{plural(len(undescribed), 'case')} skipped ({_some(sorted(undescribed))}): {first}")
         if self.context.known:
             self._settle(self.context.known, score)
         if self.config.option.score_json:
@@ -95,7 +99,7 @@ class Summary:
             known = KnownFailures(known.name, content, self.context.corpus)
         kinds = defaultdict(list)
         for identifier, result in score["cases"].items():
-            if status := known.status(identifier, result["outcome"]):
+            if status := known.status(identifier, result["outcome"], result.get("since", 1)):
                 kinds[status.kind if result["outcome"] in FAILURES else f"{status.kind} pass"].append(identifier)
                 if status.kind != "unexpected" and result["outcome"] in FAILURES:
                     self.excused[identifier] = status.message
@@ -107,7 +111,7 @@ class Summary:
             f"{plural(len(kinds['known']), 'failure')} as listed in {known.name}, and counted in the score"
         )
         if newer := kinds["newer"] + kinds["newer pass"]:
-            since = f"newer than corpus {known.version} and not as {known.name} says"
+            since = f"added or judged anew since corpus {known.version}, and not as {known.name} says"
             self.warnings.append(f"{plural(len(newer), 'case')} {since} ({_some(newer)}); {advice}")
         if mended := kinds["unexpected pass"]:
             self.problems.append(f"{plural(len(mended), 'listed case')} no longer failing ({_some(mended)}); {advice}")

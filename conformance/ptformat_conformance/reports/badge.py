@@ -1,29 +1,47 @@
-"""An SVG badge, with the score, the number of wrong answers and the corpus version."""
+"""An SVG badge: the corpus version, the profiles that matter most, the silent failures, and those on bad files."""
 
+from collections.abc import Iterator
+
+from ptformat_conformance.model.corpus import USER_FILES
+from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.markup import tag, xml_document
 from ptformat_conformance.reports.report import Report
-from ptformat_conformance.reports.score_file import figures, loader_name, percent
+from ptformat_conformance.reports.score_file import claimed, loader_name, percent
 
 LETTER_WIDTH, MARGIN, HEIGHT = 6.3, 7, 20
 GREY, RED, GREEN, AMBER = "#444d56", "#b42318", "#1a7f37", "#9a6700"
 
 
+def _parts(headline: Headline) -> Iterator[tuple[str, str]]:
+    score = headline.score
+    yield "ptformat, own files" if USER_FILES in score["profiles"] else f"ptformat corpus {score['corpus']}", GREY
+    # A run of some profiles says nothing of the others, so it names each of them.
+    named = claimed(score) if score["partial"] else headline.leading
+    perfect = all(counts["passed"] == counts["counted"] > 0 for counts in named.values()) and not headline.is_partial
+    reads = ", ".join(f"{name} {percent(counts)}" for name, counts in named.items())
+    yield (reads or "nothing judged") + " (partial)" * headline.is_partial, GREEN if perfect and reads else AMBER
+    if misled := {kind: found.total() for kind, found in headline.misled.items()}:
+        colour = RED if any(count for kind, count in misled.items() if kind != "exotic") else AMBER
+        counts = ", ".join(f"{count} {kind}" for kind, count in misled.items())
+        yield f"misleads: {counts}", colour if any(misled.values()) else GREEN
+    if found := headline.bad_files:
+        colour = RED if found["ran"] else GREEN if found["pass"] == found.total() else AMBER
+        yield f"safe: {found['pass']}/{found.total()}" + ", runs code" * bool(found["ran"]), colour
+
+
 def render(report: Report) -> str:
-    score, total = report.score, report.score["total"]
-    wrong = total["outcomes"]["wrong"]
-    perfect = total["passed"] == total["counted"] > 0 and not score["partial"]
-    result = f"{percent(total)}{' (partial)' * score['partial']}, {wrong} wrong"
-    halves = [(f"ptformat corpus {score['corpus']}", GREY), (result, RED if wrong else GREEN if perfect else AMBER)]
+    headline = Headline(report.score)
     shapes, left = [], 0
-    for text, colour in halves:
+    for text, colour in _parts(headline):
         # textLength makes the text fit in whichever font the viewer has.
         length = round(LETTER_WIDTH * len(text))
         shapes += [
             tag("rect", x=left, width=length + 2 * MARGIN, height=HEIGHT, fill=colour),
+            tag("rect", x=left, width=1, height=HEIGHT, fill="#fff", opacity=0.4 * bool(left)),
             tag("text", text, x=left + MARGIN, y=14, fill="#fff", textLength=length, lengthAdjust="spacingAndGlyphs"),
         ]
         left += length + 2 * MARGIN
-    title = f"{loader_name(score)}: {figures(score)}"
+    title = f"{loader_name(report.score)}: {headline.one_line()}"
     return xml_document(
         tag(
             "svg",

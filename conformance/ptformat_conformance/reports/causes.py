@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model import messages
 from ptformat_conformance.model.corpus import Corpus, Json
 

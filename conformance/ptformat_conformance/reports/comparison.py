@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptformat.errors import printable
-from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES
+from ptformat_conformance.judge.results import FAILURES, OUTCOMES
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.messages import plural
+from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.markdown import code
-from ptformat_conformance.reports.score_file import figures, loader_name
+from ptformat_conformance.reports.score_file import loader_name
 
 MOST_LISTED = 10
 
@@ -25,8 +26,14 @@ class Comparison:
         for case, result in sorted(common, key=lambda pair: OUTCOMES.index(pair[1]["outcome"])):
             change = self.old["cases"][case]["outcome"], result["outcome"]
             if change[0] != change[1]:
-                found[_direction(*change, result["verdict"])].setdefault(change, []).append(case)
+                direction = "neither" if self._judged_anew(case) else _direction(*change, result["verdict"])
+                found[direction].setdefault(change, []).append(case)
         return found
+
+    def _judged_anew(self, case: str) -> bool:
+        """Whether the suite changed between the two, in a way that bears on this answer."""
+        earlier, later = sorted((self.old, self.new), key=lambda score: score["corpus"])
+        return bool(earlier["corpus"] < later["cases"][case].get("since", 1))
 
     def as_json(self) -> Json:
         changes = {
@@ -39,7 +46,9 @@ class Comparison:
         quote: Callable[[str], str] = code if markdown else printable
         heading, item, inner = ("### ", "- ", "  - ") if markdown else ("", "  ", "    ")
         sides = (("old", self.old, self.new), ("new", self.new, self.old))
-        lines = [f"{item.lstrip()}{side}: {quote(loader_name(own))}: {figures(own)}" for side, own, _ in sides]
+        lines = [
+            f"{item.lstrip()}{side}: {quote(loader_name(own))}: {Headline(own).one_line()}" for side, own, _ in sides
+        ]
         changes = self.changes()
         for direction, groups in changes.items():
             if groups:
@@ -57,6 +66,8 @@ class Comparison:
         for side, own, other in sides:
             if only := _only(own, other):
                 lines += ["", f"Only in the {side} file, and not compared: {plural(len(only), 'case')}."]
+        if anew := sum(self._judged_anew(case) for cases in changes["neither"].values() for case in cases):
+            lines += ["", f"Warning: the two corpora judge {plural(anew, 'case')} otherwise; that is neither's doing."]
         if self.old["declaration"] != self.new["declaration"]:
             lines += ["", "The declarations differ, so the two were not asked quite the same."]
         return "\n".join(lines) + "\n"

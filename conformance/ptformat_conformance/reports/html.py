@@ -3,12 +3,13 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from ptformat_conformance.judge.outcomes import OUTCOMES
+from ptformat_conformance.judge.results import OUTCOMES
 from ptformat_conformance.model.messages import plural
 from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.markup import tag
 from ptformat_conformance.reports.report import Report
-from ptformat_conformance.reports.score_file import figures, loader_name, percent, table
+from ptformat_conformance.reports.score_file import loader_name, percent, table
 from ptformat_conformance.reports.terminal import torch_outcomes
 
 MEANINGS = {
@@ -24,7 +25,7 @@ MEANINGS = {
 
 
 def render(report: Report) -> str:
-    score = report.score
+    score, headline = report.score, Headline(report.score)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -37,7 +38,8 @@ def render(report: Report) -> str:
         "body",
         tag("p", "Conformance to PyTorch's file formats", class_="quiet"),
         tag("h1", loader_name(score)),
-        tag("p", figures(score), class_="figures"),
+        tag("p", f"On {headline.basis}", class_="quiet"),
+        tag("div", _fields([(question, tag("span", text)) for question, text in headline.answers()]), class_="figures"),
         _profiles(report),
         tag("p", "A case that a loader may either read or refuse counts only when it fails.", class_="quiet"),
         tag("h2", "What the loader claims"),

@@ -2,11 +2,12 @@
 
 from xml.etree.ElementTree import Element
 
-from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.markup import tag, xml_document
 from ptformat_conformance.reports.report import Report
-from ptformat_conformance.reports.score_file import figures, loader_name
+from ptformat_conformance.reports.score_file import loader_name
 
 
 def render(report: Report) -> str:
@@ -14,7 +15,9 @@ def render(report: Report) -> str:
     for profile in score["profiles"]:
         tests = [_test(report, case, result) for case, result in score["cases"].items() if result["profile"] == profile]
         suites.append(_counted(tag("testsuite", *tests, name=profile)))
-    return xml_document(_counted(tag("testsuites", *suites, name=f"{loader_name(score)}: {figures(score)}")))
+    return xml_document(
+        _counted(tag("testsuites", *suites, name=f"{loader_name(score)}: {Headline(score).one_line()}"))
+    )
 
 
 def _counted(element: Element) -> Element:

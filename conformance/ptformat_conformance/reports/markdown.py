@@ -5,8 +5,9 @@ import re
 from ptformat.errors import printable
 from ptformat_conformance.model.messages import plural
 from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.report import Report
-from ptformat_conformance.reports.score_file import figures, loader_name, percent, table
+from ptformat_conformance.reports.score_file import fraction, loader_name, table
 
 MOST_CAUSES, MOST_CASES = 40, 3
 
@@ -21,18 +22,24 @@ def code(text: str) -> str:
 def render(report: Report) -> str:
     score = report.score
     shown, rows = table(score)
-    lines = [f"## {code(loader_name(score))}: {figures(score)}", ""]
+    headline = Headline(score)
+    lines = [f"## {code(loader_name(score))} on {headline.basis}", ""]
+    # A profile's name comes from the score file, which may be anybody's.
+    lines += [*(f"- **{question}**: {_words(answer)}" for question, answer in headline.answers()), ""]
     lines += ["; ".join(f"{label}: {code(text)}" for label, text in report.declaration()) + ".", ""]
     lines += [_row("profile", *shown, "score"), _row("---", *["--:"] * (len(shown) + 1))]
     for name, counts in rows:
         numbers = [str(counts["outcomes"][outcome] or "") for outcome in shown]
-        title = "**total**" if counts is score["total"] else code(name).replace("|", "\\|")
-        lines.append(_row(title, *numbers, f"{counts['passed']}/{counts['counted']} ({percent(counts)})"))
+        lines.append(_row(code(name).replace("|", "\\|"), *numbers, fraction(counts)))
     if report.causes:
         lines += ["", "### Failures by likely cause", "", *(_cause(report, c) for c in report.causes[:MOST_CAUSES])]
     if rest := report.causes[MOST_CAUSES:]:
         lines.append(f"- {plural(len(rest), 'more cause')}, with {plural(sum(len(c.cases) for c in rest), 'case')}")
     return "\n".join(lines) + "\n"
+
+
+def _words(text: str) -> str:
+    return text if re.fullmatch(r"[a-z0-9 ,;:%/()-]*", text) and "://" not in text else code(text)
 
 
 def _row(*cells: str) -> str:

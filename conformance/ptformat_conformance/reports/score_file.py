@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import ptformat
-from ptformat_conformance.judge.outcomes import FAILURES, OUTCOMES, Result
+from ptformat_conformance.judge.results import FAILURES, OUTCOMES, Result
 from ptformat_conformance.model.corpus import Corpus, Json
-from ptformat_conformance.model.messages import plural
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.model.schemas import misfit
 
@@ -20,20 +19,23 @@ class BadScore(Exception):
 
 
 def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result]) -> Json:
-    cases = {}
+    cases: dict[str, Json] = {}
     for case in corpus.cases():
         if result := results.get(case.id):
             cases[case.id] = {"outcome": result.outcome, "profile": case.profile, "verdict": case.verdict}
             cases[case.id] |= {"detail": result.detail} if result.detail else {}
+            cases[case.id] |= {"since": result.since} if result.since > 1 else {}
     declared = declaration.as_json()
     by_profile = {name: [c for c in cases.values() if c["profile"] == name] for name in corpus.profiles}
+    not_run = {case.profile for case in corpus.cases() if case.id not in cases}
     return {
         "format": FORMAT,
         "impl": {key: declared.pop(key) for key in ("name", "version", "language")},
         "declaration": declared,
         "suite": ptformat.__version__,
         "corpus": corpus.version,
-        "partial": any(c.id not in cases and c.profile in corpus.default_profiles for c in corpus.cases()),
+        "partial": not not_run.isdisjoint(corpus.default_profiles),
+        "partial_profiles": [name for name, members in by_profile.items() if members and name in not_run],
         "total": tally(list(cases.values())),
         "profiles": {name: tally(members) for name, members in by_profile.items() if members},
         "cases": cases,
@@ -61,20 +63,20 @@ def loader_name(score: Json) -> str:
     return str(impl["name"]) if impl["version"] == "unknown" else f"{impl['name']} {impl['version']}"
 
 
-def figures(score: Json) -> str:
-    """A score is never given without the corpus version and the number of wrong answers."""
-    total = score["total"]
-    return (
-        f"{total['passed']}/{total['counted']} ({percent(total)}) on corpus {score['corpus']}, "
-        f"with {plural(total['outcomes']['wrong'], 'wrong answer')}"
-        + (" (partial: not every case was run)" if score["partial"] else "")
-    )
+def fraction(counts: Json) -> str:
+    return f"{counts['passed']}/{counts['counted']} ({percent(counts)})"
+
+
+def claimed(score: Json) -> dict[str, Json]:
+    """The tally of each profile that was run and that the loader claims."""
+    return {name: counts for name, counts in score["profiles"].items() if name in score["declaration"]["profiles"]}
 
 
 def table(score: Json) -> tuple[list[str], list[tuple[str, Json]]]:
     """The outcomes that are worth a column, and the tally of each row."""
-    shown = [outcome for outcome in OUTCOMES if score["total"]["outcomes"][outcome] or outcome in ("wrong", "pass")]
-    return shown, [*score["profiles"].items(), ("total", score["total"])]
+    rows = list(claimed(score).items())
+    seen = {outcome for _, counts in rows for outcome, count in counts["outcomes"].items() if count}
+    return [outcome for outcome in OUTCOMES if outcome in {*seen, "wrong", "pass"}], rows
 
 
 def read_score(path: Path) -> Json:

@@ -10,24 +10,28 @@ from rich.table import Table
 from rich.text import Text
 
 from ptformat.errors import printable
-from ptformat_conformance.judge.outcomes import FAILURES, Result
-from ptformat_conformance.model.corpus import Case, Corpus, Json
+from ptformat_conformance.judge.results import FAILURES, Result
+from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, Case, Corpus, Json
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file
+from ptformat_conformance.reports.headline import Headline
 
 STYLES = dict.fromkeys(FAILURES[:3], "bold red") | dict.fromkeys(FAILURES[3:], "yellow") | {"pass": "green"}
 LONGEST_DETAIL = 12
 
 
 def header(declaration: Declaration, corpus: Corpus) -> list[str]:
-    claimed = "all default" if declaration.profiles == corpus.default_profiles else ", ".join(declaration.profiles)
+    profiles = tuple(name for name in declaration.profiles if name != USER_FILES)
+    claimed = "all default" if profiles == corpus.default_profiles else ", ".join(profiles)
     known = [word for word in (declaration.version, f"({declaration.language})") if word.strip("()") != "unknown"]
     lines = [
         f"loader: {' '.join([declaration.name, *known])}: {declaration.resolved}",
         f"level: {declaration.level}; reach: {declaration.reach}; profiles: {claimed or 'none'}; "
         f"conversions: {', '.join(declaration.conversions) or 'none'}",
-        f"corpus: version {corpus.version}, {len(corpus.ids)} cases",
+        "files: your own, with ptformat's reference reader standing in for the truth"
+        if USER_FILES in corpus.profiles
+        else f"corpus: version {corpus.version}, {len(corpus.ids)} cases",
     ]
     return [printable(line) for line in lines]
 
@@ -52,6 +56,16 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = ())
 
 
 def summary(score: Json, colour: bool) -> str:
+    headline = Headline(score)
+    lines = [*(_file_lines(score) if USER_FILES in score["profiles"] else _table_lines(score, colour)), ""]
+    lines.append(printable(headline.title))
+    for question, answer in headline.answers():
+        wrapper = textwrap.TextWrapper(100, f"  {question:11}", " " * 13, break_on_hyphens=False)
+        lines += wrapper.wrap(printable(answer))
+    return "\n".join(lines)
+
+
+def _table_lines(score: Json, colour: bool) -> list[str]:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
     table.add_column("profile")
     shown, rows = score_file.table(score)
@@ -60,20 +74,22 @@ def summary(score: Json, colour: bool) -> str:
     for name, counts in rows:
         numbers = [(counts["outcomes"][outcome], STYLES.get(outcome, "")) for outcome in shown]
         cells = [Text(str(number), style) if number else Text(".", "dim") for number, style in numbers]
-        table.add_row(
-            name,
-            *cells,
-            f"{counts['passed']}/{counts['counted']}",
-            score_file.percent(counts),
-            style="bold" * (name == "total"),
-        )
+        figures = f"{counts['passed']}/{counts['counted']}", score_file.percent(counts)
+        table.add_row(name, *cells, *figures, style="bold" * (name in EVERYDAY))
     output = io.StringIO()
     Console(file=output, force_terminal=colour, no_color=not colour, width=200, safe_box=True).print(table)
     lines = [line.rstrip() for line in output.getvalue().splitlines()]
-    if uncounted := len(score["cases"]) - score["total"]["counted"]:
+    if unclaimed := [name for name in score["profiles"] if name not in dict(rows)]:
+        lines.append(f"not claimed: {', '.join(unclaimed)}")
+    if uncounted := sum(sum(counts["outcomes"].values()) - counts["counted"] for _, counts in rows):
         lines.append(f"not in the score: {uncounted} that a loader may refuse, which count only if they fail")
-    return "\n".join([*lines, "", headline(score)])
+    return lines
 
 
-def headline(score: Json) -> str:
-    return printable(f"{score_file.loader_name(score)}: {score_file.figures(score)}")
+def _file_lines(score: Json) -> list[str]:
+    lines = []
+    for identifier, case in score["cases"].items():
+        outcome = "unjudged" if case["verdict"] == "either" else case["outcome"]
+        detail = case.get("detail", "").partition("\n")[0]
+        lines.append(printable(f"{outcome:9} {identifier.partition('/')[2]}" + f": {detail}" * bool(detail)))
+    return lines

@@ -1,16 +1,18 @@
 """Building bundled adapters, with no toolchain but Python."""
 
-import json
 import os
 import re
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
-from ptformat_conformance.drivers import bundled, environments
+from ptformat_conformance.drivers import bundled, environments, implementations
 from ptformat_conformance.drivers.environments import MissingToolchain
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError
 
 PINS = {
@@ -104,7 +106,7 @@ def test_a_cache_that_cannot_be_written_is_explained(cache):
         bundled.command("gopickle")
 
 
-def test_a_python_adapter_sees_none_of_the_runners_packages(source, tmp_path):
+def test_a_python_adapter_sees_none_of_the_runners_packages(source, tmp_path, monkeypatch):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     (tmp_path / "leaked.py").touch()
     (source / "adapter.py").write_text(
@@ -114,10 +116,7 @@ def test_a_python_adapter_sees_none_of_the_runners_packages(source, tmp_path):
         "load = print\n"
     )
     python = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
-    done = subprocess.run(
-        bundled.python_worker(python, source),
-        input=b'{"op": "hello", "protocol": 1}\n',
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
-        capture_output=True,
-    )
-    assert json.loads(done.stdout)["name"] == "ptformat_conformance.fixtures"
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(bundled, "command", lambda name: list(map(str, bundled.python_worker(python, source))))
+    with closing(implementations.start("bundled:any", frozen_corpus(), Caps(), {})) as loader:
+        assert loader.declaration.name == "ptformat_conformance.fixtures"

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from referencing import Registry, Resource
 
 from ptformat_conformance.cli.main import main
-from ptformat_conformance.judge.outcomes import Result
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file

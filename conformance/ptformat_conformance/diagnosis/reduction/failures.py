@@ -1,22 +1,22 @@
-"""How a loader fails on a file of the user's. With no frozen expectation, the reference's reading stands in."""
+"""How a loader fails on a file of the user's, and what counts as the same failure."""
 
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ptformat.inspection import Row, canonical
-from ptformat_conformance.diagnosis.features import holders
+from ptformat.inspection import canonical
+from ptformat_conformance.diagnosis.stand_in import expected_rows, root_key_of
 from ptformat_conformance.diagnosis.survey import Survey
-from ptformat_conformance.judge.outcomes import FAILURES, Result, judge
-from ptformat_conformance.model.corpus import Case, Json
+from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.results import FAILURES, Result
+from ptformat_conformance.judge.tensors import within_reach
+from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.expectations import expectation
 from ptformat_conformance.model.messages import pattern
 from ptformat_conformance.model.protocol import Loader
 
-# The content of a larger file is not held in memory all at once.
-LARGEST_WHOLE = 1 << 22
 # What the judge found to be wrong.
-ASPECT = re.compile(r"\b(shape|dtype): wanted|under the name|matches nothing|returned twice")
+ASPECT = re.compile(r"\b(shape|dtype): wanted|under the name|matches nothing|returned twice|spells another")
 WORD = re.compile(r"\w+(\.\w+)*")
 
 
@@ -41,34 +41,14 @@ def way_of(result: Result, found: Survey) -> Way | None:
 
 def tried(loader: Loader, path: Path, found: Survey, level: str) -> Result:
     """`found` is the survey of the file at `path`."""
-    expect = _expected(found) if level == "tensors" else expectation(canonical(found.value, found.limits))
-    keys = [row["path"][0] for row in expect["tensors"] if row["reach"] == "dicts" and len(row["path"]) == 2]
-    at_root = any(row["reach"] == "root" for row in expect["tensors"])
-    root_key = {"root_key": keys[0]} if keys and not at_root and isinstance(keys[0], str) else {}
+    expect = (
+        {"tensors": expected_rows(found)} if level == "tensors" else expectation(canonical(found.value, found.limits))
+    )
+    root_key = root_key_of(expect["tensors"])
+    # A refusal is a failure to keep, even where the file has more than the loader looks for.
+    asked = root_key.get("root_key") if loader.declaration.reach == "root" and loader.declaration.root_keys else None
+    for tensor in within_reach(expect["tensors"], loader.declaration.reach, asked):
+        tensor.row |= {"optional": True} if tensor.beyond_reach else {}
     data = {"id": "file", "profile": loader.declaration.profiles[0], "verdict": "load", "input": {"path": path.name}}
     case = Case(data | root_key | {"expect": expect}, path.parent)
     return judge(case, loader, lambda _: case)
-
-
-def _expected(found: Survey) -> Json:
-    if found.span is not None and len(found.span) <= LARGEST_WHOLE:
-        return {"tensors": expectation(canonical(found.value, found.limits))["tensors"]}
-    return {"tensors": [_LazyRow(row, found) for row in found.rows]}
-
-
-class _LazyRow(dict[str, object]):
-    """A tensor as the judge wants it, whose content is read each time that it is compared."""
-
-    def __init__(self, row: Row, found: Survey) -> None:
-        self.tensor, self.limits = row.tensor, found.limits
-        around = list(holders(found.value, row.path))
-        by_keys = bool(around) and all(isinstance(holder, dict) for holder in around) and len(around) == len(row.path)
-        reach = "everything" if not by_keys else "root" if row.path == (row.name,) else "dicts"
-        plain = all(isinstance(holder, dict | list | tuple) for holder in around) and row.kind == row.tensor.kind
-        super().__init__(name=row.name, path=list(row.path), reach=reach, kind=row.kind, optional=not plain)
-        self.update(dtype=row.tensor.dtype, shape=list(row.tensor.shape))
-
-    def __missing__(self, key: str) -> object:
-        if key != "data":
-            raise KeyError(key)
-        return self.tensor.tobytes(self.limits).hex() if self.tensor.has_content else None

@@ -11,7 +11,7 @@ from ptformat_conformance.diagnosis.reduction.geometry import WHOLE, Scale, cont
 from ptformat_conformance.diagnosis.reduction.reducer import Plan, Reduced, Reducer
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.drivers.process import LONGEST_OUTPUT
-from ptformat_conformance.judge.outcomes import Result
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.protocol import AdapterError, Loader
 
 SCALES = [*map(Scale, (3, 17, 300, 5000)), WHOLE]

@@ -5,11 +5,10 @@ import json
 import os
 import sys
 import traceback
-from typing import IO, Any
+from typing import IO
 
+from ptformat_conformance.drivers.python_worker.answers import answer, summary
 from ptformat_conformance.drivers.python_worker.contents import Json
-from ptformat_conformance.drivers.python_worker.describe import describe
-from ptformat_conformance.drivers.python_worker.harvest import harvest
 from ptformat_conformance.drivers.python_worker.targets import Target
 
 
@@ -19,43 +18,6 @@ def private_streams() -> tuple[IO[bytes], IO[bytes]]:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return requests, replies
-
-
-def summary(error: BaseException) -> str:
-    return "".join(traceback.format_exception_only(error)).strip()[:2000]
-
-
-def ran_out_of_memory(error: BaseException | None) -> bool:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        if isinstance(error, MemoryError):
-            return True
-        seen.add(id(error))
-        error = error.__cause__ or error.__context__
-    return False
-
-
-def convert(value: Any, level: str) -> Any:
-    # A loader that copes with deep nesting must not fail in our walk. The loader itself runs without this.
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(1_000_000)
-    try:
-        return describe(value) if level == "values" else harvest(value)
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-def answer(target: Target, request: Json) -> Json:
-    options = {name: request[name] for name in ("resource", "root_key") if name in request}
-    try:
-        value = target.load(request["path"], **options)
-        # A lazy loader can still refuse while its tensors are read.
-        result = getattr(target.module, "ptformat_answer", convert)(value, request["level"])
-    except BaseException as error:
-        # A Rust panic arrives as a BaseException, as does sys.exit().
-        clean = isinstance(error, getattr(target.module, "PTFORMAT_REFUSALS", Exception))
-        return {"refused" if clean and not ran_out_of_memory(error) else "crashed": summary(error)}
-    return {"value" if request["level"] == "values" else "tensors": result}
 
 
 def main() -> None:
@@ -82,7 +44,7 @@ def main() -> None:
         return
     for line in requests:
         request = json.loads(line)
-        send({"id": request["id"], **answer(target, request)})
+        send({"id": request["id"], **answer(target.load, target.module, request)[0]})
 
 
 main()

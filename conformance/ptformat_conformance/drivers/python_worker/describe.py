@@ -4,6 +4,8 @@ Recipes use it on a value before it is saved, and the worker on what a loader re
 class is described by what it would pickle as.
 """
 
+from __future__ import annotations
+
 import copyreg
 import json
 import pickle
@@ -80,7 +82,7 @@ class _Describer:
             return {"type": "tuple" if type(value) is tuple else "size", "items": self._items(value)}
         if type(value) is frozenset:
             return {"type": "frozenset", "items": sorted(self._items(value), key=json.dumps)}
-        if isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
+        if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)):
             return _global(value, value.__qualname__)
         if is_a(value, "torch", "dtype", "qscheme"):
             return {"type": "global", "module": "torch", "name": contents.torch_name(value)}
@@ -105,11 +107,24 @@ class _Describer:
             return node | ({"attributes": self._entries(vars(value).items())} if vars(value) else {})
         if is_a(value, "torch", "Tensor"):
             return self._tensor(value)
+        if is_a(value, "torch.jit", "ScriptModule"):
+            return self._script_module(value._c)
+        if is_a(value, "torch", "ScriptModule"):
+            return self._script_module(value)
         if (content := contents.content(value)) is None:
             return self._record(value)
         if is_a(value, "numpy", "ndarray", "generic"):
             return {"type": "numpy_array" if is_a(value, "numpy", "ndarray") else "numpy_scalar"} | content
         return {"type": "tensor"} | content
+
+    def _script_module(self, module: Any) -> Json:
+        """torch's C++ object, which does not pickle."""
+        import torch
+
+        place, _, name = module._type().qualified_name().rpartition(".")
+        attributes = torch._C._jit_debug_module_iterators(module)["named_attributes"]
+        state = {"type": "dict", "entries": self._entries(attributes)}
+        return {"type": "record", "callable": {"type": "global", "module": place, "name": name}, "state": state}
 
     def _record(self, value: Any) -> Json:
         reducer = copyreg.dispatch_table.get(type(value))

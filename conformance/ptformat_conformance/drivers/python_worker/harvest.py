@@ -1,8 +1,10 @@
 """The tensors level: find every tensor in whatever a loader returned, and name it by its path."""
 
+from __future__ import annotations
+
 import types
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ptformat_conformance.drivers.python_worker.contents import (
@@ -14,6 +16,7 @@ from ptformat_conformance.drivers.python_worker.contents import (
     named_dtype_content,
     sparse_parts,
 )
+from ptformat_conformance.drivers.python_worker.laziness import calling_the_loader
 
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 LEAVES = (str, bytes, bytearray, memoryview, int, type(None), type, types.ModuleType, types.FunctionType)
@@ -22,65 +25,59 @@ Children = Iterable[tuple[object, Any]]
 SAME_PATH = object()
 
 
-def harvest(value: Any) -> list[Json]:
-    walk = _Harvest()
-    walk.visit(value)
-    return walk.found
+def harvest(value: Any) -> Iterator[Json]:
+    """One at a time, so that a large file is never held whole; and without recursion, for a deep one."""
+    count = 0
+    """Of tensors found and cycles met."""
+    barren: dict[int, object] = {}
+    """Values known to hold no tensor, so that heavy sharing does not take exponential time."""
+    path: list[object] = []
+    entered: dict[int, tuple[object, int, Iterator[tuple[object, Any]]]] = {0: (None, 0, iter([(SAME_PATH, value)]))}
+    while entered:
+        holder, before, children = next(reversed(entered.values()))
+        for key, child in children:
+            if isinstance(child, LEAVES) or type(child) in (float, complex) or id(child) in barren:
+                continue
+            if id(child) in entered:
+                count += 1
+                continue
+            path[len(entered) - 1 :] = [key]
+            tensors, inside = _take(child)
+            entered[id(child)] = child, count, iter(inside)
+            for below, fields in tensors:
+                yield {"name": ".".join(_text(step) for step in (*path, below) if step is not SAME_PATH), **fields}
+                count += 1
+            break
+        else:
+            entered.popitem()
+            if before == count:
+                barren[id(holder)] = holder
 
 
-def listed(value: Any) -> list[Json]:
+def listed(value: Any) -> Iterator[Json]:
     """For the reference's own types, which a loader built on it returns."""
     import ptformat
 
-    return [{"name": row.name} | named_dtype_content(row.tensor) for row in ptformat.listing(value)]
+    with calling_the_loader():
+        rows = ptformat.listing(value)
+    for row in rows:
+        with calling_the_loader():
+            fields = named_dtype_content(row.tensor)
+        yield {"name": row.name} | fields
 
 
-class _Harvest:
-    def __init__(self) -> None:
-        self.found: list[Json] = []
-        self.path: list[object] = []
-        self.entered: set[int] = set()
-        self.cycles = 0
-        self.barren: dict[int, object] = {}
-        """Values known to hold no tensor, so that heavy sharing does not take exponential time."""
-
-    def visit(self, value: Any) -> None:
-        if isinstance(value, LEAVES) or type(value) in (float, complex) or id(value) in self.barren:
-            return
-        if id(value) in self.entered:
-            self.cycles += 1
-            return
-        before = len(self.found), self.cycles
-        self.entered.add(id(value))
-        for key, child in self._take(value):
-            self.path.append(key)
-            self.visit(child)
-            self.path.pop()
-        self.entered.remove(id(value))
-        if before == (len(self.found), self.cycles):
-            self.barren[id(value)] = value
-
-    def _add(self, fields: Json, *below: object) -> None:
-        steps = [_text(key) for key in (*self.path, *below) if key is not SAME_PATH]
-        self.found.append({"name": ".".join(steps), **fields})
-
-    def _take(self, value: Any) -> Children:
-        """Note `value` if it is a tensor, and return what is inside it."""
-        if is_a(value, "ptformat", "Tensor", "Record", "Storage"):
-            for fields in listed(value):
-                name = fields.pop("name")
-                self._add(fields, name or SAME_PATH)
-            return ()
-        if is_a(value, "torch", "Tensor") and (value.is_nested or is_wrapper(value)):
-            return enumerate(value.unbind()) if value.is_nested else vars(value).items()
-        if is_a(value, "torch", "Tensor") and has_only_parts(value):
-            return sparse_parts(value).items()
-        if is_a(value, "torch", "TypedStorage", "UntypedStorage"):
-            return ()
-        if (found := content(value)) is None:
-            return _children(value)
-        self._add(found)
-        return ()
+def _take(value: Any) -> tuple[Children, Children]:
+    """The tensors that `value` is, each with its step from there; and the values inside it."""
+    if is_a(value, "ptformat", "Tensor", "Record", "Storage"):
+        return ((fields.pop("name") or SAME_PATH, fields) for fields in listed(value)), ()
+    if is_a(value, "torch", "Tensor") and (value.is_nested or is_wrapper(value)):
+        return (), enumerate(value.unbind()) if value.is_nested else vars(value).items()
+    if is_a(value, "torch", "Tensor") and has_only_parts(value):
+        return (), sparse_parts(value).items()
+    if is_a(value, "torch", "TypedStorage", "UntypedStorage"):
+        return (), ()
+    found = content(value)
+    return ((), _children(value)) if found is None else ([(SAME_PATH, found)], ())
 
 
 def _children(value: Any) -> Children:
@@ -93,13 +90,24 @@ def _children(value: Any) -> Children:
         return [(SAME_PATH, part) for part in vars(value).values()]
     inside: list[tuple[object, Any]] = []
     if isinstance(value, dict):
-        inside += type(value).items(value)
+        with calling_the_loader():
+            inside += type(value).items(value)
     elif isinstance(value, Mapping) or (hasattr(type(value), "keys") and hasattr(type(value), "__getitem__")):
         if not is_a(value, "torch.nn", "Module"):
-            return [(key, value[key]) for key in value.keys()]  # noqa: SIM118 - it need not be iterable.
-    elif isinstance(value, list | tuple | deque | types.GeneratorType):
-        inside += enumerate(value)
+            return _entries(value)
+    elif isinstance(value, (list, tuple, deque, types.GeneratorType)):
+        with calling_the_loader():
+            inside += enumerate(value)
     return inside + _attributes(value)
+
+
+def _entries(mapping: Any) -> Children:
+    with calling_the_loader():
+        keys = list(mapping.keys())
+    for key in keys:
+        with calling_the_loader():
+            item = mapping[key]
+        yield key, item
 
 
 def _script_state(module: Any) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Finding the function that `--impl` names, and what it declares."""
 
+from __future__ import annotations
+
 import importlib
 import importlib.metadata
 import importlib.util
@@ -17,7 +19,7 @@ ENTRY_POINTS = "ptformat.adapters"
 
 class Target:
     def __init__(self, text: str) -> None:
-        self.entry = _entry_point(text)
+        self.entry, self.entry_version = _entry_point(text)
         spelled = ":".join(filter(None, (self.entry.module, self.entry.attr))) if self.entry else text
         place, colon, function = spelled.rpartition(":")
         if not colon or not all(part.isidentifier() for part in function.split(".")):
@@ -39,13 +41,16 @@ class Target:
         return defaults | {"resolved": self.resolved} | options_taken(self.load) | declared
 
     def _version(self) -> str:
-        if self.entry and self.entry.dist:
-            return self.entry.dist.version
+        if self.entry_version:
+            return self.entry_version
         package = self.module.__name__.partition(".")[0]
         if version := getattr(sys.modules.get(package), "__version__", None):
             return str(version)
-        distributions = importlib.metadata.packages_distributions().get(package)
-        return importlib.metadata.version(distributions[0]) if distributions else "unknown"
+        providers: Json = getattr(importlib.metadata, "packages_distributions", dict)()  # Python 3.9 lacks it.
+        try:
+            return importlib.metadata.version(providers.get(package, [package])[0])
+        except importlib.metadata.PackageNotFoundError:
+            return "unknown"
 
 
 def options_taken(load: Callable[..., Any]) -> Json:
@@ -57,11 +62,17 @@ def options_taken(load: Callable[..., Any]) -> Json:
     return {"resources": "resource" in parameters, "root_keys": "root_key" in parameters}
 
 
-def _entry_point(name: str) -> importlib.metadata.EntryPoint | None:
-    entries = {entry.value: entry for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=name)}
+def _entry_point(name: str) -> tuple[importlib.metadata.EntryPoint | None, str]:
+    """With the version of the package that registers it."""
+    entries = {
+        entry.value: (entry, package.version)
+        for package in reversed(list(importlib.metadata.distributions()))
+        for entry in package.entry_points
+        if (entry.group, entry.name) == (ENTRY_POINTS, name)
+    }
     if len(entries) > 1:
         raise ImportError(f"several packages register {name!r}; name one of {', '.join(sorted(entries))}")
-    return next(iter(entries.values()), None)
+    return next(iter(entries.values()), (None, ""))
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -1,0 +1,77 @@
+"""From a request, through the loader, to a reply."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ptformat_conformance.drivers.python_worker.contents import Json, is_a
+from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.drivers.python_worker.harvest import harvest
+from ptformat_conformance.drivers.python_worker.laziness import RaisedByLoader, calling_the_loader
+
+DEEPEST_CALL = 20_000
+
+
+def answer(load: Callable[..., Any], adapter: object, request: Json) -> tuple[Json, BaseException | None]:
+    """The reply, and the exception behind it if there is one. `adapter` is the module that `load` came from."""
+    options = {name: request[name] for name in ("resource", "root_key") if name in request}
+    try:
+        with calling_the_loader():
+            value = load(request["path"], **options)
+        if not hasattr(adapter, "ptformat_answer"):
+            return _reply(value, request), None
+        with calling_the_loader():
+            return _finished(adapter.ptformat_answer(value, request["level"]), request), None
+    except RaisedByLoader as raised:
+        error = raised.__cause__ or raised
+        clean = isinstance(error, getattr(adapter, "PTFORMAT_REFUSALS", Exception)) and not _ran_out_of_memory(error)
+        return {"refused" if clean else "crashed": summary(error)}, error
+    except Exception as error:
+        return {"fault": summary(error), "loaded": True}, error
+
+
+def _reply(value: Any, request: Json) -> Json:
+    if request["level"] == "tensors":
+        return _finished(harvest(value), request)
+    # A loader that copes with deep nesting must not fail in our walk. The loader itself runs without this.
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, DEEPEST_CALL))
+    try:
+        # Under corpus 1, a script module counted as the loader's refusal.
+        return {"value": describe(value)} | ({"since": 2} if is_a(value, "torch.jit", "ScriptModule") else {})
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _finished(result: Any, request: Json) -> Json:
+    if request["level"] == "values":
+        return {"value": result}
+    if not isinstance(result, (list, Iterator)):
+        return {"tensors": result}
+    return {"tensors": [_hashed(tensor, request.get("hash_above")) for tensor in result]}
+
+
+def _hashed(tensor: Any, above: int | None) -> Any:
+    data = tensor.get("data") if isinstance(tensor, dict) else None
+    if above is None or not isinstance(data, str) or len(data) <= 2 * above:
+        return tensor
+    rest = {key: item for key, item in tensor.items() if key != "data"}
+    return rest | {"sha256": hashlib.sha256(bytes.fromhex(data)).hexdigest()}
+
+
+def summary(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(type(error), error)).strip()[:2000]
+
+
+def _ran_out_of_memory(error: BaseException | None) -> bool:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, MemoryError):
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False

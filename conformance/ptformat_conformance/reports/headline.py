@@ -1,0 +1,103 @@
+"""A score as the answers to three questions: does it read what people have, does it ever mislead, and is it safe?
+
+There is no one figure for the whole corpus, most of which is what nobody downloads.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from ptformat_conformance.judge.outcomes import RAN
+from ptformat_conformance.judge.results import FAILURES, SILENT
+from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Json
+from ptformat_conformance.model.messages import plural
+from ptformat_conformance.reports.score_file import claimed, fraction, loader_name, percent
+
+
+@dataclass
+class Headline:
+    score: Json
+
+    @cached_property
+    def leading(self) -> dict[str, Json]:
+        """The profiles to judge by first: the everyday ones, or failing those whichever were run."""
+        profiles = claimed(self.score)
+        return {name: counts for name, counts in profiles.items() if name in EVERYDAY} or profiles
+
+    @cached_property
+    def misled(self) -> dict[str, Counter[str]]:
+        """The silent failures on each kind of valid file that was put to the loader."""
+        found: dict[str, Counter[str]] = {}
+        for case in self._asked(valid=True):
+            kind = "own" if case["profile"] == USER_FILES else "everyday" if case["profile"] in EVERYDAY else "exotic"
+            found.setdefault(kind, Counter()).update([case["outcome"]] if case["outcome"] in SILENT else [])
+        return dict(sorted(found.items()))
+
+    @cached_property
+    def bad_files(self) -> Counter[str]:
+        """What came of the damaged and hostile files."""
+        return Counter("ran" if case.get("detail") == RAN else case["outcome"] for case in self._asked(valid=False))
+
+    @property
+    def unsafe(self) -> int:
+        return sum(self.bad_files[outcome] for outcome in ("ran", *FAILURES))
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some profile was run only in part. A score file of corpus 1 does not say which."""
+        return bool(self.score.get("partial_profiles", self.score["partial"]))
+
+    @property
+    def basis(self) -> str:
+        if USER_FILES in self.score["profiles"]:
+            return "your files, with ptformat's reference reader standing in for the truth"
+        return f"corpus {self.score['corpus']}" + " (partial: not every case of a profile was run)" * self.is_partial
+
+    @property
+    def title(self) -> str:
+        return f"{loader_name(self.score)} on {self.basis}"
+
+    def answers(self) -> list[tuple[str, str]]:
+        answers = [("Reads", self._reads()), ("Misleads", self._misleads())]
+        return answers if USER_FILES in self.score["profiles"] else [*answers, ("Bad files", self._safety())]
+
+    def one_line(self) -> str:
+        """A score is never quoted without the corpus version and the silent failures."""
+        reads = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items()) or "nothing judged"
+        misleads = " and ".join(f"{found.total()} {kind}" for kind, found in self.misled.items())
+        parts = [f"{reads} on {self.basis}", f"misleads on {misleads} files" * bool(misleads)]
+        return "; ".join(filter(None, [*parts, f"fails on {plural(self.unsafe, 'bad file')}" * bool(self.bad_files)]))
+
+    def _asked(self, valid: bool) -> list[Json]:
+        profiles = self.score["declaration"]["profiles"]
+        cases = self.score["cases"].values()
+        return [case for case in cases if case["profile"] in profiles and (case["verdict"] in VALID) == valid]
+
+    def _reads(self) -> str:
+        first = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items())
+        rest = ", ".join(f"{n} {percent(counts)}" for n, counts in claimed(self.score).items() if n not in self.leading)
+        return "; ".join(filter(None, [first, rest])) or "nothing that was run is claimed"
+
+    def _misleads(self) -> str:
+        parts = []
+        for kind, found in self.misled.items():
+            files = f"{found.total()} of your files" if kind == "own" else plural(found.total(), f"{kind} file")
+            counts = ", ".join(f"{found[outcome]} {outcome}" for outcome in SILENT if found[outcome])
+            parts.append(f"on {files}" + f" ({counts})" * bool(counts))
+        return ", and ".join(parts) or "no valid file was put to it"
+
+    def _safety(self) -> str:
+        found = self.bad_files
+        if not found:
+            return "not tested: no damaged or hostile file was put to it"
+        ways = {
+            "runs code from": found["ran"],
+            "accepts": found["accepted"],
+            "crashes or hangs on": found["crash"] + found["timeout"],
+            "misreads": sum(found[outcome] for outcome in SILENT),
+            "is unproven on": found["skipped"],
+        }
+        failures = ", ".join(f"{way} {count}" for way, count in ways.items() if count)
+        unclaimed = "safety" in self.score["profiles"].keys() - self.score["declaration"]["profiles"]
+        handled = f"safe on {found['pass']} of {found.total()} damaged or hostile files"
+        return "; ".join(filter(None, [handled, failures, "the profile safety is not claimed" * unclaimed]))
