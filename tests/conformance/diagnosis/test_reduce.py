@@ -147,9 +147,7 @@ def mutants(monkeypatch):
 
 
 @pytest.mark.usefixtures("mutants")
-@pytest.mark.parametrize("largest_whole", [0, 1 << 22])
-def test_a_misreading_is_kept_and_all_else_goes(reduce, monkeypatch, largest_whole):
-    monkeypatch.setattr("ptformat_conformance.diagnosis.reduction.failures.LARGEST_WHOLE", largest_whole)
+def test_a_misreading_is_kept_and_all_else_goes(reduce):
     value = model()
     del value["config"]
     whole = np.arange(3000, dtype=np.float32).reshape(60, 50)

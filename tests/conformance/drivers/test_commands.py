@@ -85,21 +85,20 @@ def test_shards_and_dtypes_that_numpy_lacks_are_read(tmp_path):
     save_file({"a": np.array([1, -2], ml_dtypes.bfloat16)}, tmp_path / "1.safetensors")
     save_file({"b": np.array(True), "c": np.zeros((0, 2), np.int8)}, tmp_path / "2.safetensors")
     (tmp_path / "config.json").write_text("{}")
-    assert sorted(converter_output.read_output(sorted(tmp_path.iterdir())), key=lambda tensor: tensor["name"]) == [
+    assert sorted(converter_output.read_output(sorted(tmp_path.iterdir()), 8), key=lambda tensor: tensor["name"]) == [
         {"name": "a", "dtype": "bfloat16", "shape": [2], "data": "803f00c0"},
         {"name": "b", "dtype": "bool", "shape": [], "data": "01"},
         {"name": "c", "dtype": "int8", "shape": [0, 2], "data": ""},
     ]
 
 
-def test_an_npz_file_is_read_in_logical_order_and_never_unpickled(tmp_path, monkeypatch):
+def test_an_npz_file_is_read_in_logical_order_and_never_unpickled(tmp_path):
     matrix = np.asfortranarray(np.array([[1, 2], [3, 4]], ">i2"))
     np.savez(tmp_path / "a.npz", m=matrix, objects=np.array([{}]), text="words", large=np.arange(9, dtype=np.uint8))
-    monkeypatch.setattr(converter_output, "LARGEST_SPELLED_OUT", 8)
-    assert converter_output.read_output([tmp_path / "a.npz"]) == [
+    assert converter_output.read_output([tmp_path / "a.npz"], 8) == [
         {"name": "m", "dtype": "int16", "shape": [2, 2], "data": "0100020003000400"},
         {"name": "large", "dtype": "uint8", "shape": [9], "sha256": hashlib.sha256(bytes(range(9))).hexdigest()},
     ]
     (tmp_path / "a.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:-30])
     with pytest.raises(converter_output.Unreadable, match="not a valid"):
-        converter_output.read_output([tmp_path / "a.npz"])
+        converter_output.read_output([tmp_path / "a.npz"], 8)

@@ -17,7 +17,7 @@ ASKED = {
 
 
 def right_answer(request, declaration):
-    """Every tensor that the case is about, also beyond the declared reach. Each keeps its row, for a cheat to look at."""
+    """Every tensor that the case is about, also beyond the declared reach. Each keeps its row, for cheats."""
     if request.level == "values":
         return request.case.expect["value"]
     wanted = within_reach(request.case.expect["tensors"], declaration.reach, request.root_key)

@@ -9,10 +9,10 @@ import pytest
 from ptformat_conformance.model.conversions import CONVERSIONS
 from ptformat_conformance.model.corpus import VALID, frozen_corpus
 from ptformat_conformance.model.elements import decode
+from ptformat_conformance.model.expectations import real
 from ptformat_conformance.model.protocol import Reply
 from tests.conformance.judge.oracle import ASKED, REFUSED, Oracle, changing_nodes
 
-TENSOR_REACHES = [name for name in ASKED if name != "values"]
 JOINS = {
     "slashes": lambda path: "/".join(path),
     "brackets": lambda path: "root" + "".join(f"['{step}']" for step in path),
@@ -87,6 +87,14 @@ def cast(tensor, dtype):
         return decode(tensor["dtype"], bytes.fromhex(tensor["data"])).astype(dtype)
 
 
+def is_whole(tensor):
+    return "inside" not in tensor["row"] and tensor["name"].isascii()
+
+
+def is_scaled(tensor):
+    return any(real(scale) != 1 for scale in tensor["row"].get("scales", ()))
+
+
 def rounded(tensor):
     if tensor["dtype"] == "float64" and (cast(tensor, "f4") != cast(tensor, "f8"))[~np.isnan(cast(tensor, "f8"))].any():
         return tensor | {"dtype": "float32", "data": cast(tensor, "f4").tobytes().hex()}
@@ -111,11 +119,13 @@ TENSOR_CHEATS = {
     "returns only the control tensor": lambda answer: [tensor for tensor in answer if tensor["name"] == "control"],
     "leaves out the parts of a tensor": lambda answer: [tensor for tensor in answer if "inside" not in tensor["row"]],
     "gives tied tensors once": lambda answer: list({(t.get("data"), str(t["shape"])): t for t in answer}.values()),
-    "gives each tensor twice": lambda answer: answer + [tensor | {"name": None} for tensor in answer],
+    "gives each tensor thrice": lambda answer: answer + 2 * [tensor | {"name": None} for tensor in answer],
     "hedges with a transposed copy": lambda answer: (
         answer + [t | {"name": "other", "shape": t["shape"][::-1]} for t in answer if len(set(t["shape"])) > 1][:1]
     ),
-    "gives no names": lambda answer: [t | {"name": None} if t["name"] == "control" else t for t in answer],
+    "gives no names": lambda answer: [
+        t | {"name": None} if t["row"]["reach"] == "root" and is_whole(t) else t for t in answer
+    ],
     "gives shapes but no data": each_tensor(lambda tensor: tensor | {"data": None}),
     "squeezes": each_tensor(lambda tensor: tensor | {"shape": [n for n in tensor["shape"] if n != 1]}),
     "invents data for a meta tensor": lambda answer: [
@@ -126,14 +136,16 @@ TENSOR_CHEATS = {
         lambda t: "scales" in t["row"] and hashed(t, cast(t, "f4").tobytes()) | {"dtype": "float32"}
     ),
     "gives quantized integers as floats": each_tensor(
-        lambda t: "scales" in t["row"] and t | {"dtype": "float32", "data": cast(t, "f4").tobytes().hex()}
+        lambda t: is_scaled(t) and t | {"dtype": "float32", "data": cast(t, "f4").tobytes().hex()}
     ),
     "rounds float64": each_tensor(rounded),
     "hashes rounded float64": each_tensor(lambda t: (new := rounded(t)) and hashed(new, bytes.fromhex(new["data"]))),
     "wraps int64": each_tensor(wrapped),
     "reads unsigned as signed": each_tensor(signed),
     "gives float32 as raw bits": each_tensor(lambda t: t["dtype"] == "float32" and t | {"dtype": "uint32"}),
-    "takes bfloat16 for float16": each_tensor(lambda t: t["dtype"] == "bfloat16" and t | {"dtype": "float16"}),
+    "takes bfloat16 for float16": each_tensor(
+        lambda t: t["dtype"] == "bfloat16" and not np.isnan(cast(t, "f4")).any() and t | {"dtype": "float16"}
+    ),
     "gives the integers of a half, not its bits": each_tensor(
         lambda t: t["dtype"] == "float16" and t | {"dtype": "uint16", "data": cast(t, "u2").tobytes().hex()}
     ),
@@ -141,7 +153,7 @@ TENSOR_CHEATS = {
 
 
 @pytest.mark.parametrize("cheat", TENSOR_CHEATS)
-@pytest.mark.parametrize("asked", TENSOR_REACHES)
+@pytest.mark.parametrize("asked", ["root", "dicts", "everything"])
 def test_no_declaration_excuses_a_cheat_with_tensors(cheat, asked):
     assert_never_passes(TENSOR_CHEATS[cheat], **ASKED[asked], conversions=list(CONVERSIONS))
 

@@ -24,7 +24,7 @@ def call(text, *args, **rest):
 def outcome(wanted, got, *conversions):
     assert set(conversions) <= set(CONVERSIONS)
     mismatch = match_values(describe(wanted), got, conversions)
-    return mismatch[0] if mismatch else "pass"
+    return mismatch.outcome if mismatch else "pass"
 
 
 SHARED = [1]

@@ -1,7 +1,9 @@
 """Each rule of docs/scoring.md, on cases and answers that are written out here."""
 
+from hashlib import sha256
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -15,6 +17,7 @@ from ptformat_conformance.reports import score_file
 from tests import PROJECT
 
 A, B, C = np.array([[1.5, 2.5, 3.5], [4.5, 5.5, 6.5]], "f4"), np.array([7, 8], "i2"), np.array([9.5], "f2")
+BRAIN = np.array([1.5, -3], ml_dtypes.bfloat16)
 REFUSED = Reply("refused", "no")
 
 
@@ -200,9 +203,48 @@ def test_a_module_tensor_outside_the_state_dict_is_optional_but_has_to_be_right(
 )
 def test_only_tensors_within_reach_can_be_dropped(reach, needed):
     layered = case({"a": A, "inner": {"b": B}, "listed": [C]})
-    assert outcome(layered, tensors(**needed), reach=reach) == "pass"
+    if reach != "everything":
+        assert outcome(layered, tensors(**needed), reach=reach) == outcome(layered, REFUSED, reach=reach) == "skipped"
     assert outcome(layered, tensors(**dict(list(needed.items())[:-1])), reach=reach) == "dropped"
     assert outcome(layered, tensors(a=A, b=B, c=C), reach=reach) == "pass"
+
+
+@pytest.mark.parametrize("reach", ["root", "dicts"])
+@pytest.mark.parametrize("name", ["nested", "jagged", "wrapper"])
+def test_the_parts_of_a_tensor_in_reach_are_in_reach(name, reach):
+    frozen = frozen_corpus().case(f"tensors/{name}")
+    control = [row for row in frozen.expect["tensors"] if row["name"] == "control"]
+    assert outcome(frozen, Reply("tensors", control), reach=reach) == "dropped"
+    assert outcome(frozen, REFUSED, reach=reach) == "refused"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "got", "conversion", "expected"),
+    [
+        (np.array([-5, 2**31 - 1]), np.array([-5, 2**31 - 1], "i4"), "exact-narrowing", "pass"),
+        (np.array([2**31]), np.array([-(2**31)], "i4"), "exact-narrowing", "wrong"),
+        (np.array([-1]), np.array([2**64 - 1], "u8"), "exact-narrowing", "wrong"),
+        (np.array([0.5, np.nan, -np.inf]), np.array([0.5, np.nan, -np.inf], "f2"), "exact-narrowing", "pass"),
+        (np.array([0.1]), np.array([0.1], "f4"), "exact-narrowing", "wrong"),
+        (np.array([-0.0]), np.array([0.0], "f4"), "exact-narrowing", "wrong"),
+        (np.array([1 + 2j]), np.array([1 + 2j], "c8"), "exact-narrowing", "pass"),
+        (np.array([3.0]), np.array([3], "i4"), "exact-narrowing", "wrong"),
+        (BRAIN, BRAIN.view("u2"), "raw-bits", "pass"),
+        (BRAIN, BRAIN.view("i2"), "raw-bits", "pass"),
+        (BRAIN, BRAIN.view("u2").byteswap(), "raw-bits", "wrong"),
+        (A, A.view("u4"), "raw-bits", "wrong"),
+    ],
+)
+def test_narrowing_and_raw_bits_pass_if_declared_and_if_every_value_survives(wanted, got, conversion, expected):
+    by_hash = {
+        "name": "a",
+        "dtype": got.dtype.name,
+        "shape": list(got.shape),
+        "sha256": sha256(got.tobytes()).hexdigest(),
+    }
+    for reply in (tensors(a=got), Reply("tensors", [by_hash])):
+        assert outcome(case({"a": wanted}), reply, conversions=[conversion]) == expected
+        assert outcome(case({"a": wanted}), reply) == "wrong"
 
 
 def test_a_case_with_nothing_in_reach_is_skipped():

@@ -87,7 +87,7 @@ def test_each_large_recipe_is_right_at_a_small_size(name, tmp_path, monkeypatch)
     monkeypatch.setattr(scale, "ZEROS", bytes(1 << 10))
     path = tmp_path / "model.pt"
     rows = scale.RECIPES[name][2](path)
-    assert match_tensors(within_reach(rows, "everything", None), harvest(ptformat.load(path)), ()) is None
+    assert match_tensors(within_reach(rows, "everything", None), [*harvest(ptformat.load(path))], ()) is None
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             assert archive.testzip() is None

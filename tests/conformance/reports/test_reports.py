@@ -86,7 +86,8 @@ def test_the_page_needs_nothing_else_and_links_rules_only_when_it_can():
     page = Page(report("html"))
     assert page.links == [] and not {"script", "link", "img"} & set(page.tags)
     assert rule["summary"].replace("`", "") in page.text
-    assert f"1/2 (50%) on corpus {CORPUS.version}, with 1 wrong answer (partial" in page.text
+    for part in (f"corpus {CORPUS.version} (partial", "core 1/2 (50%)", "on 1 everyday file (1 wrong)"):
+        assert part in page.text
     address = f"https://example.org/pt/spec/{rule['chapter']}.html#rule-tensor.strides"
     assert address in Page(report("html", "--spec-url=https://example.org/pt/")).links
     assert f"({address})" in report("md", "--spec-url=https://example.org/pt")
@@ -97,7 +98,7 @@ def test_junit_and_the_badge_count_what_the_score_counts():
     root = ElementTree.fromstring(report("xml"))
     assert [root.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
     assert root.find(".//testcase[@name='core/column']/failure").get("type") == "wrong"
-    assert ">33% (partial), 1 wrong<" in report("svg")
+    assert ">core 33% (partial)<" in report("svg") and ">misleads: 1 everyday<" in report("svg")
 
 
 def test_a_score_of_another_corpus_can_be_reported():
