@@ -18,6 +18,8 @@ Node = dict[str, Any]
 
 HAS_IDENTITY = (list, dict, set, bytearray, Record, Tensor)
 COMPOUND = (*HAS_IDENTITY, tuple, frozenset, Storage)
+LARGEST_SPARSE = 1 << 24
+"""Elements. A larger sparse tensor is given by its parts alone."""
 
 
 def canonical(value: object, limits: Limits = DEFAULT_LIMITS) -> Any:
@@ -123,10 +125,13 @@ class _Writer:
         if isinstance(tensor, DenseTensor) and id(tensor.storage.fetch) not in self.kept:
             self.kept[id(tensor.storage.fetch)] = tensor.storage.fetch
             self.expanded -= tensor.storage.nbytes * DTYPES[tensor.dtype].values_per_byte
-        if tensor.has_content:
+        data = None
+        if isinstance(tensor, SparseTensor) and prod(tensor.shape) > LARGEST_SPARSE:
+            tensor.check_indices(self.limits)
+        elif tensor.has_content:
             self.expanded += prod(tensor.shape) * DTYPES[tensor.dtype].size
             self.limits.enforce("expanded_bytes", self.expanded)
-        data = tensor.tobytes(self.limits).hex() if tensor.has_content else None
+            data = tensor.tobytes(self.limits).hex()
         return {"dtype": tensor.dtype, "shape": list(tensor.shape), "data": data}
 
     def _number(self, storage: Storage) -> int:
@@ -155,7 +160,7 @@ class _Writer:
             node["components"] = [self._content(part) for part in tensor.components(self.limits)]
             return node  # A jagged tensor's class and state only repeat its parts.
         if tensor.subclass:
-            node["subclass"] = _scalar(tensor.subclass)
+            node["subclass"] = self.node(tensor.subclass, depth)
         return node if tensor.state is None else node | {"state": self.node(tensor.state, depth)}
 
     def _floats(self, numbers: Any) -> list[Node]:

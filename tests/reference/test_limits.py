@@ -80,6 +80,10 @@ HOSTILE = {
     "lists that double": (doubling(b"]", b"q\0(h\0h\0l"), "read"),
     "a tensor under names that double": (doubling(VECTOR, b"q\0(h\0h\0l"), "'repeats'"),
     "every list in every other": (complete_graph(), "'repeats'"),
+    "a storage among many arguments of many calls": (
+        again(b"cm\nf\nq\0(ctorch\nFloatStorage\n)RK\0K\0\x85)\x89}" + b"N" * MANY + b"tq\1", b"h\0h\1R"),
+        "'repeats'",
+    ),
     "one list copied into many sets": (again(b"c__builtin__\nset\nq\0" + LONG_LIST, b"h\0h\1\x85R"), "'repeats'"),
     "one text encoded many times": (
         again(b"c_codecs\nencode\nq\0V" + b"a" * 200_000 + b"\nVlatin1\n\x86q\1", b"h\0h\1R"),

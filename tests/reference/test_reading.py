@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from math import prod
 
 import ml_dtypes
 import numpy as np
@@ -25,10 +26,16 @@ def path(identifier):
     return CORPUS.case(identifier).entry
 
 
+def content_of(tensor):
+    if tensor.kind.startswith("sparse") and prod(tensor.shape) > 1 << 24:
+        return tensor.check_indices()
+    return tensor.tobytes().hex() if tensor.has_content else None
+
+
 def read_wholly(case):
     value = ptformat.load(case.entry, resource=case.resource)
     rows = ptformat.listing(value)
-    return [(row, row.tensor.tobytes().hex() if row.tensor.has_content else None) for row in rows]
+    return [(row, content_of(row.tensor)) for row in rows]
 
 
 def test_every_reject_case_breaks_its_own_rule():

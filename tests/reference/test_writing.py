@@ -36,11 +36,29 @@ def round_trip(value, container):
 @pytest.mark.parametrize("container", ["checkpoint", "legacy", "package"])
 def test_whatever_was_loaded_is_written_with_the_same_value(container):
     for case in CORPUS.cases():
-        sign = {"legacy": "'components'", "package": "'__torch__"}.get(container)
-        unwritable = sign is not None and sign in str(case.expect)
+        signs = ["'module': '__torch__", *["'components'"] * (container == "legacy")]
+        unwritable = any(sign in str(case.expect) for sign in signs)
         if case.verdict == "load" and "value" in case.expect and not unwritable:
             again = round_trip(ptformat.load(case.entry, resource=case.resource), container)
             assert match_values(case.expect["value"], ptformat.canonical(again), ()) is None, case.id
+
+
+@pytest.mark.parametrize("container", ["checkpoint", "legacy", "package"])
+@pytest.mark.parametrize("identifier", ["torchscript/submodules", "torchscript/frozen"])
+def test_a_script_module_is_refused_and_its_weights_are_not(identifier, container):
+    module = ptformat.load(CORPUS.case(identifier).entry)
+    with pytest.raises(ptformat.WriteError, match=r"\['model'\]: it holds a script module"):
+        round_trip({"model": module}, container)
+    weights = round_trip({row.name: row.tensor for row in ptformat.listing(module)}, container)
+    wanted = {row["name"]: row["data"] for row in CORPUS.case(identifier).expect["tensors"]}
+    assert {name: tensor.tobytes().hex() for name, tensor in weights.items()} == wanted
+
+
+def test_a_presumed_tensor_is_written_as_the_call_that_it_was():
+    case = CORPUS.case("tensors/vendor-reconstructor")
+    tensor = round_trip(ptformat.load(case.entry)["value"], "checkpoint")
+    assert (tensor.reconstructor.name, [option.args for option in tensor.options]) == ("_rebuild_vendor_tensor", [(3,)])
+    assert tensor.tobytes().hex() == case.expect["tensors"][0]["data"]
 
 
 def test_an_untyped_tensor_is_written_without_the_flag_that_torch_cannot_load():

@@ -7,6 +7,8 @@ type edge struct {
 	pair
 	position int  // in its dict, for a key that has no name
 	inline   bool // adds no step to the path
+	table    bool // is one of a module's three tables
+	detour   bool // is any other attribute of a module
 }
 
 func isSearched(v value) bool {
@@ -27,7 +29,7 @@ func edgesOf(v value) []edge {
 		}
 		return entryEdges(v.entries)
 	case *record:
-		return slices.Concat(argumentEdges(v.args), entryEdges(v.kwargs),
+		return slices.Concat(argumentEdges(v), entryEdges(v.kwargs),
 			stateEdges(v.state), itemEdges(v.items), entryEdges(v.entries.entries))
 	}
 	items, _ := asSequence(v)
@@ -52,7 +54,16 @@ func itemEdges(items []value) []edge {
 	return edges
 }
 
-func argumentEdges(args []value) []edge {
+func argumentEdges(r *record) []edge {
+	args := r.args
+	if len(args) == 2 && r.callable == (global{"torch._dynamo.eval_frame", "OptimizedModule"}) {
+		return []edge{{pair: pair{"_orig_mod", args[0]}}}
+	}
+	if (len(args) == 1 || len(args) == 2 && is[string](args[1])) && is[*dict](args[0]) {
+		if edges := stateEdges(args[0]); isModule(edges) {
+			return edges
+		}
+	}
 	if len(args) == 1 && (is[*dict](args[0]) || is[*list](args[0]) || is[*tuple](args[0])) {
 		return inlineEdge(args[0])
 	}
@@ -74,10 +85,17 @@ func stateEdges(state value) []edge {
 		tables = append(tables, &edges[i])
 	}
 	// A module: its tensors are named as in its state dict.
+	for i := range edges {
+		edges[i].detour = true
+	}
 	for _, e := range tables {
-		e.inline = true
+		e.inline, e.table, e.detour = true, true, false
 	}
 	return edges
+}
+
+func isModule(edges []edge) bool {
+	return slices.ContainsFunc(edges, func(e edge) bool { return e.table })
 }
 
 func attributesOf(state value) ([]pair, bool) {

@@ -14,6 +14,8 @@ type node struct {
 	parents     []*node
 	holdsTensor bool
 	seen, open  bool
+	isModule    bool
+	detours     int // the fewest on any path from the root, or -1 until that is known
 }
 
 type link struct {
@@ -33,15 +35,16 @@ func listTensors(root value, lim *limits) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
+	countDetours(start)
 	w := walker{repeats: budget{"repetition of shared values", maxRepeats}, limits: lim}
-	err = w.walk(start, nil, 0)
+	err = w.walk(start, nil, 0, 0)
 	return w.rows, err
 }
 
 // buildGraph visits each value once and without recursion, so that deep or much
 // shared values cost little as long as they hold no tensor.
 func buildGraph(root value, lim *limits) (*node, error) {
-	start := &node{value: root}
+	start := &node{value: root, detours: -1}
 	nodes := map[value]*node{root: start}
 	var tensors []*node
 	for queue := []*node{start}; len(queue) > 0; queue = queue[1:] {
@@ -49,7 +52,13 @@ func buildGraph(root value, lim *limits) (*node, error) {
 		if is[*tensor](n.value) {
 			tensors = append(tensors, n)
 		}
+		if r, ok := n.value.(*record); ok {
+			if err := refuseUnknownReconstructor(r, lim); err != nil {
+				return nil, err
+			}
+		}
 		edges := edgesOf(n.value)
+		n.isModule = isModule(edges)
 		if err := lim.charge(len(edges)); err != nil {
 			return nil, err
 		}
@@ -59,7 +68,7 @@ func buildGraph(root value, lim *limits) (*node, error) {
 			}
 			child := nodes[e.value]
 			if child == nil {
-				child = &node{value: e.value}
+				child = &node{value: e.value, detours: -1}
 				nodes[e.value] = child
 				queue = append(queue, child)
 			}
@@ -76,7 +85,28 @@ func buildGraph(root value, lim *limits) (*node, error) {
 	return start, nil
 }
 
-func (w *walker) walk(n *node, path []string, depth int) error {
+func countDetours(start *node) {
+	for count, level := 0, []*node{start}; len(level) > 0; count++ {
+		var next []*node
+		for ; len(level) > 0; level = level[1:] {
+			n := level[0]
+			if n.detours >= 0 {
+				continue
+			}
+			n.detours = count
+			for _, child := range n.children {
+				if child.detour {
+					next = append(next, child.node)
+				} else {
+					level = append(level, child.node)
+				}
+			}
+		}
+		level = next
+	}
+}
+
+func (w *walker) walk(n *node, path []string, depth, detours int) error {
 	if depth > maxNesting {
 		return errNesting
 	}
@@ -96,6 +126,13 @@ func (w *walker) walk(n *node, path []string, depth int) error {
 		if child.node.open || !child.node.holdsTensor {
 			continue
 		}
+		taken := detours
+		if child.detour {
+			taken++
+		}
+		if child.node.isModule && taken > child.node.detours {
+			continue
+		}
 		childPath := path
 		if !child.inline {
 			name, err := step(child.key, child.position, w.limits)
@@ -104,7 +141,7 @@ func (w *walker) walk(n *node, path []string, depth int) error {
 			}
 			childPath = append(path, name)
 		}
-		if err := w.walk(child.node, childPath, depth+1); err != nil {
+		if err := w.walk(child.node, childPath, depth+1, taken); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 )
 
 // These have to be refused by name: as records, their tensors would be lost silently.
@@ -41,11 +42,40 @@ func (m *machine) reconstruct(name string, args []value) (value, error) {
 	return nil, nil
 }
 
+var reserved = regexp.MustCompile(`^torch\.(_utils|_tensor)\._rebuild_`)
+
+// refuseUnknownReconstructor keeps a listing from leaving out the tensor that such a call makes.
+func refuseUnknownReconstructor(r *record, lim *limits) error {
+	g, _ := r.callable.(global)
+	found, cost := reserved.MatchString(g.fullName()) || holdsView(r.args), length(g)
+	for _, arg := range r.args {
+		if t, ok := arg.(*tuple); ok {
+			found, cost = found || holdsView(t.items), cost+len(t.items)
+		}
+	}
+	if found {
+		return fmt.Errorf("tensor.unknown: a tensor is made by %.80q", g.fullName())
+	}
+	return lim.charge(cost)
+}
+
+// holdsView tells whether a storage is followed by what can be a shape.
+func holdsView(items []value) bool {
+	start := slices.IndexFunc(items, is[storage])
+	return start >= 0 && slices.ContainsFunc(items[start:], func(v value) bool {
+		sizes, ok := asSequence(v)
+		return ok && (len(sizes) == 0 || is[int64](sizes[0]))
+	})
+}
+
 func isFromType(name string) bool {
 	return name == "torch._tensor._rebuild_from_type_v2" ||
 		name == "torch._tensor._rebuild_from_type" ||
 		name == "torch.tensor._rebuild_from_type"
 }
+
+// isClass allows a record, for a class that was pickled by value.
+func isClass(v value) bool { return is[global](v) || is[*record](v) }
 
 func rebuildEarly(args []value) (value, error) {
 	if len(args) != 4 {
@@ -94,7 +124,7 @@ func rebuildParameter(args []value, arity int) (value, error) {
 }
 
 func (m *machine) rebuildFromType(args []value) (value, error) {
-	if len(args) != 4 || !is[global](args[1]) || !is[*tuple](args[2]) {
+	if len(args) != 4 || !isClass(args[1]) || !is[*tuple](args[2]) {
 		return nil, errArguments
 	}
 	f, ok := args[0].(global)

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+var dillBuiltins = []value{"bytes", "bytearray", "set", "frozenset", "complex", "object", "list", "dict"}
+
 // standardType gives nil if the name or the arguments fit no standard type.
 func (m *machine) standardType(name string, args []value) (value, error) {
 	switch name {
@@ -39,6 +41,10 @@ func (m *machine) standardType(name string, args []value) (value, error) {
 	case "torch.Size":
 		if items, ok := sequenceArgument(args); ok && len(args) == 1 && !slices.ContainsFunc(items, isNoSize) {
 			return &tuple{items: slices.Clone(items), isSize: true}, nil
+		}
+	case "dill._dill._load_type", "dill.dill._load_type":
+		if len(args) == 1 && slices.Contains(dillBuiltins, args[0]) {
+			return global{"builtins", args[0].(string)}, nil
 		}
 	case "torch.device":
 		if d, ok := deviceArgument(args); ok {

@@ -48,7 +48,7 @@ func (t *storageTable) checkpointID(id value) (value, error) {
 
 func (t *storageTable) legacyID(id value) (value, error) {
 	items := idItems(id)
-	if len(items) == 4 && items[0] == "module" && is[global](items[1]) {
+	if len(items) == 4 && items[0] == "module" && isClass(items[1]) {
 		return items[1], nil
 	}
 	if len(items) != 6 || items[5] == nil {

@@ -45,7 +45,13 @@ def describe(row: ptformat.Row, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def sha256(tensor: ptformat.Tensor, limits: ptformat.Limits) -> str | None:
-    return hashlib.sha256(tensor.tobytes(limits)).hexdigest() if tensor.has_content else None
+    try:
+        return hashlib.sha256(tensor.tobytes(limits)).hexdigest() if tensor.has_content else None
+    except ptformat.FormatError as error:
+        if error.code != "limits.refuse:expanded_bytes":
+            raise
+        print(f"ptformat: {tensor!r} has no hash: {error}", file=sys.stderr)
+        return None
 
 
 def table(rows: list[dict[str, Any]]) -> str:

@@ -184,7 +184,7 @@ class _Watcher:
 
     def __init__(self, operations: Operations, pickle: Pickle, faults: list[FormatError]) -> None:
         self.operations, self.pickle, self.faults = operations, pickle, faults
-        self.budget = operations.budget
+        self.budget, self.binary_text = operations.budget, operations.binary_text
         self.offset = 0
         self.has_placeholders = False
 

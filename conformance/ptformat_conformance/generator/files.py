@@ -15,13 +15,13 @@ from ptformat_conformance.generator.containers.legacy import bare_pickle, legacy
 from ptformat_conformance.generator.containers.model_json import model_json
 from ptformat_conformance.generator.containers.package import package
 from ptformat_conformance.generator.containers.tar import tar
-from ptformat_conformance.generator.containers.torchscript import state_dict_paths, torchscript
+from ptformat_conformance.generator.containers.torchscript import CONSTANT, state_dict_paths, torchscript
 from ptformat_conformance.generator.encoding import CHOICES, SCRIPTS, Encoding, Style
 from ptformat_conformance.generator.traits import TRAITS, traits
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus
-from ptformat_conformance.model.expectations import expectation
+from ptformat_conformance.model.expectations import expectation, row
 from ptformat_conformance.model.json_text import readable_json
 
 Content = bytes | dict[str, bytes]
@@ -172,6 +172,8 @@ def encode(value: Any, encoding: Encoding | None = None) -> File:
     tags = style.used | (set() if container == "flat" else traits(value))
     if container in SCRIPTS:
         expect, tags = _script_expectation(value, expect), tags - {"record", "global", "root-other"}
+    if "script_constants:same-keys" in tags:
+        expect["tensors"].append(row(("CONSTANTS", "c0"), canonical(CONSTANT), optional=True))
     if container in ("export", "distributed"):  # These do not keep every fact of a tensor, such as what it shares.
         del expect["value"]
     if container not in ("legacy", "tar"):
@@ -213,4 +215,4 @@ def _profiles(demanded: list[str]) -> tuple[str, ...]:
 def _script_expectation(module: Any, expect: Json) -> Json:
     """No value, since a loader may well make a live module. Tensors outside `state_dict()` are optional."""
     required = list(state_dict_paths(module))
-    return {"tensors": [row if row["path"] in required else row | {"optional": True} for row in expect["tensors"]]}
+    return {"tensors": [one if one["path"] in required else one | {"optional": True} for one in expect["tensors"]]}

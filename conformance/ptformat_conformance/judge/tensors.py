@@ -32,7 +32,9 @@ class Wanted:
 
     @property
     def missing(self) -> bool:
-        return self.required and not self.matched and not (self.parts and all(p.matched for p in self.parts))
+        # A sparse tensor that is too large to make dense has no data but its parts.
+        whole = self.matched and not (self.parts and self.row["data"] is None)
+        return self.required and not whole and not (self.parts and all(p.matched for p in self.parts))
 
 
 def within_reach(rows: list[Json], reach: str, root_key: str | None, prefix: str = "") -> list[Wanted]:

@@ -187,6 +187,8 @@ class _Comparison:
             self._pair("storage", wanted["storage"], got["storage"], path)
         for key in ("scales", "zero_points"):
             yield from self._items(wanted.get(key, []), got[key], f"{path}.{key}") if key in got else ()
+        if wanted.get("data", "") is None and wanted.get("parts", {}).keys() - got.get("parts", {}).keys():
+            raise Differs(path, "a sparse tensor has neither its content nor all of its parts", "dropped")
         for name, part in got.get("parts", {}).items():
             self._content(wanted.get("parts", {}).get(name), part, f"{path}.{name}")
         for part, got_part, place in self._items(wanted.get("components", []), got.get("components", []), path):

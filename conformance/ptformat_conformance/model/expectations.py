@@ -11,6 +11,8 @@ from ptformat_conformance.model.corpus import Json
 
 REACHES = ("root", "dicts", "everything")
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+COMPILED_MODULE = {"type": "global", "module": "torch._dynamo.eval_frame", "name": "OptimizedModule"}
+SCRIPT_OBJECT = {"type": "global", "module": "torch", "name": "ScriptObject"}
 DICTS = ("dict", "ordered_dict")
 BARE_TYPES = {type(None): "none", bool: "bool", int: "int", str: "text"}
 
@@ -18,7 +20,7 @@ Path = tuple[str | int, ...]
 
 
 def expectation(value: Any) -> Json:
-    return {"tensors": list(_Walk(value).rows(value, (), "root", optional=False)), "value": value}
+    return {"tensors": _Walk(value).listing(value), "value": value}
 
 
 def row(path: Path, content: Json, reach: str = "everything", optional: bool = False) -> Json:
@@ -55,6 +57,18 @@ class _Walk:
     def __init__(self, root: Any) -> None:
         self.defined = definitions(root)
         self.entered: set[int] = set()
+        self.detours = self.most_detours = 0
+        self.fewest_detours: dict[int, int] = {}
+        self.cut_short = False
+
+    def listing(self, root: Any) -> list[Json]:
+        """Allow one more detour each time, so that a module is first met on a path with the fewest."""
+        while True:
+            self.cut_short = False
+            rows = list(self.rows(root, (), "root", optional=False))
+            if not self.cut_short:
+                return rows
+            self.most_detours += 1
 
     def follow(self, node: Any) -> Any:
         return self.defined[node["id"]] if type_of(node) == "ref" else node
@@ -93,7 +107,12 @@ class _Walk:
 
     def _record(self, node: Json, path: Path, optional: bool) -> Iterator[Json]:
         args = node.get("args", [])
-        if len(args) == 1 and type_of(self.follow(args[0])) in (*DICTS, "list", "tuple"):
+        kinds = [type_of(self.follow(argument)) for argument in args]
+        if len(args) == 2 and node["callable"] == COMPILED_MODULE:
+            yield from self.rows(args[0], (*path, "_orig_mod"), "everything", optional)
+        elif args and kinds[0] in DICTS and kinds[1:] in ([], ["text"]) and self._module(args[0]):
+            yield from self._state(args[0], path, optional)
+        elif len(args) == 1 and kinds[0] in (*DICTS, "list", "tuple"):
             yield from self.rows(args[0], path, "everything", optional)
         else:
             yield from self._items(args, path, optional)
@@ -107,17 +126,28 @@ class _Walk:
         if entries is None:
             yield from self.rows(state, path, "everything", optional)
             return
-        named = {step: self.follow(item) for step, _, item in self._keyed(entries)}
-        if not all(type_of(named.get(table)) in DICTS for table in MODULE_TABLES):
+        if not (named := self._module(state)):
             yield from self._entries(entries, path, optional)
+            return
+        if self.detours > self.fewest_detours.setdefault(id(self.follow(state)), self.detours):
             return
         unsaved = named.get("_non_persistent_buffers_set", {}).get("items", [])
         for name, item in named.items():
             if name in MODULE_TABLES:
                 for step, _, member in self._keyed(item["entries"]):
                     yield from self.rows(member, (*path, step), "everything", optional or step in unsaved)
+            elif self.detours == self.most_detours:
+                self.cut_short = True
             else:
-                yield from self.rows(item, (*path, name), "everything", optional=True)
+                packed = type_of(item) == "record" and item["callable"] == SCRIPT_OBJECT
+                self.detours += 1
+                yield from self.rows(item, (*path, name), "everything", optional or not packed)
+                self.detours -= 1
+
+    def _module(self, state: Any) -> dict[str | int, Any]:
+        """The attributes by name, if they are those of a module."""
+        named = {step: self.follow(item) for step, _, item in self._keyed(self._attributes(self.follow(state)) or [])}
+        return named if all(type_of(named.get(table)) in DICTS for table in MODULE_TABLES) else {}
 
     def _attributes(self, state: Any) -> list[Any] | None:
         if type_of(state) in DICTS:

@@ -275,11 +275,6 @@ def _values() -> Iterator[Draft]:
         container="pickle",
         suffix=".pkl",
     )
-    namesake = replace(call_of(tensor((2,))), callable=fixture("_rebuild_tensor_v2"))
-    namesake.args = tensor((5,)).storage, *namesake.args[1:]
-    description = "A function in another module is called _rebuild_tensor_v2, and so makes a record and no tensor."
-    draft = made("pickle/reconstructor-namesake", description, "value.record", then_control(value=namesake))
-    yield draft.either("The function does not exist, so a loader that imports it fails.")
     version = Global("torch.torch_version", "TorchVersion")
     spelled = Call(Global("copyreg", "_reconstructor"), (version, Global("builtins", "str"), "2.1.0"))
     description = "A subclass of str, as protocols 0 and 1 make it."

@@ -47,8 +47,14 @@ class Container(ABC):
         require(present, "container.resource", "this {} file has no resource {!r}", self.name, resource)
 
     def unpickle(
-        self, part: str, span: Span, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
+        self,
+        part: str,
+        span: Span,
+        persistent: Persistent = no_persistent_ids,
+        own: Reconstructors | None = None,
+        binary_text: bool = False,
     ) -> tuple[Any, Span]:
         """The value of the pickle at the start of `span`, and what follows it."""
         operations = MeteredCalls(self.context.limits, persistent, own).allow_for(len(span))
+        operations.binary_text = binary_text
         return self.context.run_pickle(span, operations, self, part)

@@ -19,12 +19,16 @@ class Zipped(Container):
         self.archive, self.context = archive, context
 
     def unpickle_record(
-        self, name: str, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
+        self,
+        name: str,
+        persistent: Persistent = no_persistent_ids,
+        own: Reconstructors | None = None,
+        binary_text: bool = False,
     ) -> Any:
         member, limits = self.archive.member(name, "checkpoint.pickle"), self.context.limits
         limits.enforce("pickle_bytes", member.size)
         limits.enforce_inflation(member.size, 2 * member.stored_size, weight=256)  # Each byte can become an object.
-        return self.unpickle(name, self.archive.open(member), persistent, own)[0]
+        return self.unpickle(name, self.archive.open(member), persistent, own, binary_text)[0]
 
 
 class Checkpoint(Zipped):

@@ -8,7 +8,7 @@ from ptformat.errors import brief, refuse
 from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.storages import Storage, StorageId, StorageTable, is_key, parse_storage_id
-from ptformat.values import Global
+from ptformat.values import Global, Record
 
 MAGIC = 0x1950A86A20F9469CFC6C
 VERSION = 1001
@@ -50,7 +50,7 @@ class _Storages:
 
     def resolve(self, identifier: object) -> object:
         match identifier:
-            case ("module", Global() as module_class, _, _):
+            case ("module", Global() | Record() as module_class, _, _):
                 return module_class
         parsed = parse_storage_id(identifier)
         root = self.table.resolve(parsed)

@@ -7,6 +7,7 @@ from typing import Any
 from ptformat.containers.archive import Archive
 from ptformat.containers.base import Context
 from ptformat.containers.checkpoint import ArchiveStorages, Zipped
+from ptformat.containers.torchscript import with_constants
 from ptformat.errors import refuse
 from ptformat.tensors.storages import Storage, is_count, parse_storage_id
 from ptformat.values import Global, PackageCall
@@ -70,10 +71,14 @@ class Package(Zipped):
         match args:
             case (str(number),) if function == SCRIPT_MODULE:
                 if number.lower() not in self.scripts:
-                    record = f".data/ts_code/{number}/data.pkl"
-                    self.scripts[number.lower()] = self.unpickle_record(record, self._storage)
+                    self.scripts[number.lower()] = self._script(f".data/ts_code/{number}")
                 return self.scripts[number.lower()]
         return PackageCall(function, args)
+
+    def _script(self, folder: str) -> object:
+        read = partial(self.unpickle_record, persistent=self._storage, binary_text=True)
+        module, constants = read(f"{folder}/data.pkl"), f"{folder}/constants.pkl"
+        return with_constants(module, read(constants) if constants in self.archive else ())
 
 
 def _is_text(name: str) -> bool:

@@ -4,6 +4,8 @@ from typing import Any
 
 from ptformat.containers.archive import Archive
 from ptformat.containers.checkpoint import ArchiveStorages, Zipped
+from ptformat.errors import require
+from ptformat.values import Record
 
 PICKLES = ("data.pkl", "constants.pkl", "bytecode.pkl", "traced_inputs.pkl")
 
@@ -12,7 +14,7 @@ class TorchScript(Zipped):
     name = "torchscript"
 
     def load(self) -> Any:
-        return self._unpickle("data.pkl")
+        return with_constants(self._unpickle("data.pkl"), self._unpickle("constants.pkl"))
 
     def resources(self) -> list[str]:
         return [name for name in self.archive.names() if name in PICKLES or is_code_or_extra(name)]
@@ -27,7 +29,16 @@ class TorchScript(Zipped):
             shared = name == "bytecode.pkl" and key.endswith(".storage")
             return f"{'constants' if shared else name.removesuffix('.pkl')}/{key}"
 
-        return self.unpickle_record(name, ArchiveStorages(self.archive, record_name).resolve)
+        return self.unpickle_record(name, ArchiveStorages(self.archive, record_name).resolve, binary_text=True)
+
+
+def with_constants(module: Any, constants: Any) -> Any:
+    """Freezing moves the weights to the constants. They get the names by which the code refers to them."""
+    require(type(constants) is tuple, "torchscript.constants", "the constants are {!r}, not a tuple", constants)
+    if constants:
+        require(isinstance(module, Record), "torchscript.constants", "{!r} has constants, but is no module", module)
+        module.entries["CONSTANTS"] = {f"c{index}": constant for index, constant in enumerate(constants)}
+    return module
 
 
 def is_code_or_extra(name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from ptformat.errors import refuse, require
 from ptformat.limits import Budget, Limits
 from ptformat.pickle.standard_types import STANDARD_TYPES
-from ptformat.tensors import dense, early, special
+from ptformat.tensors import dense, early, special, unknown
 from ptformat.tensors.kinds import DenseTensor
 from ptformat.tensors.numpy_values import ARRAY_MAKERS, Array
 from ptformat.values import Global, Record
@@ -41,6 +41,7 @@ class Calls:
         self, limits: Limits, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
     ) -> None:
         self.budget, self.persistent = Budget(limits), persistent
+        self.binary_text = False
         self.reconstructors = RECONSTRUCTORS | (own or {})
         self.signature = cache(inspect.signature)
 
@@ -60,7 +61,7 @@ class Calls:
             return value
         if (record := self.other_spelling_of_new(f, args)) is not None:
             return record
-        return Array(f, args) if name in ARRAY_MAKERS else Record(f, args)
+        return Array(f, args) if name in ARRAY_MAKERS else unknown.presumed(f, args) or Record(f, args)
 
     def new(self, f: Any, args: Any, kwargs: Any) -> object:
         has_text_keys = isinstance(kwargs, dict) and all(isinstance(key, str) for key in kwargs)
@@ -88,6 +89,10 @@ class Calls:
             match args:
                 case Global() as function, subclass, tuple(inner), state if str(function) in self.reconstructors:
                     return dense.with_type(self.reconstruct(str(function), inner), subclass, state)
+                case Global() as function, subclass, tuple(inner), state if str(function) not in dense.FROM_TYPE:
+                    tensor = unknown.presumed(function, inner)
+                    require(tensor, "tensor.arguments", unknown.CANNOT_READ, "a tensor", str(function))
+                    return dense.with_type(tensor, subclass, state)
             refuse("tensor.arguments", "a tensor subclass is not given a reconstructor, class and state")
         try:
             self.signature(self.reconstructors[name]).bind(*args)

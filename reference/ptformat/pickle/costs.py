@@ -7,6 +7,7 @@ from ptformat.pickle.standard_types import STANDARD_TYPES
 from ptformat.tensors.dense import FROM_TYPE
 from ptformat.tensors.kinds import DenseTensor
 from ptformat.tensors.numpy_values import ARRAY_MAKERS, Array
+from ptformat.tensors.storages import Storage
 from ptformat.values import Global, Record
 
 FREE_ITEMS_FOR_EACH_BYTE = 4
@@ -28,6 +29,8 @@ class MeteredCalls(Calls):
     def call(self, f: Any, args: Any) -> object:
         if type(args) is tuple and (full_name(f) in READING_CALLS or full_name(f) in self.reconstructors):
             self.pay_for(*args)
+        elif type(args) is tuple and args and isinstance(args[0], Storage):  # It can be an unknown reconstructor.
+            self.pay_for(args)
         elif isinstance(f, Record) and f.name == "functools.partial":
             self.pay_for(f.state)
         return super().call(f, args)

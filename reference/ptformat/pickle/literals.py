@@ -35,10 +35,10 @@ def text(data: bytes, encoding: str = "utf-8") -> str:
         refuse("pickle.text", "{!r} is not valid {}: {}", data, encoding, error.reason)
 
 
-def python2_string(data: bytes) -> str | bytes:
-    """Python 2 had one type for text and bytes. What is valid UTF-8 is text, as in torch."""
+def text_or_bytes(data: bytes, errors: str = "strict") -> str | bytes:
+    """Python 2 had one type for text and bytes, and so has TorchScript. What is valid UTF-8 is text, as in torch."""
     try:
-        return data.decode()
+        return data.decode("utf-8", errors)
     except UnicodeDecodeError:
         return data
 

@@ -20,6 +20,8 @@ class Operations(Protocol):
     """What is defined elsewhere. The machine itself gives no meaning to a name."""
 
     budget: Budget
+    binary_text: bool
+    """Whether text can be any bytes, as it can in TorchScript."""
 
     def name(self, module: str, name: str) -> Global: ...
     def call(self, f: Any, args: Any) -> object: ...
@@ -180,13 +182,19 @@ pushes("BINFLOAT", b"G", lambda m: DOUBLE.unpack(m.take(8))[0])
 
 # Text and bytes
 
-pushes("SHORT_BINUNICODE", b"\x8c", lambda m: literals.text(m.take(m.unsigned(1))))
-pushes("BINUNICODE", b"X", lambda m: literals.text(m.take(m.unsigned(4))))
-pushes("BINUNICODE8", b"\x8d", lambda m: literals.text(m.take(m.unsigned(8))))
+
+def counted_text(m: Machine, width: int) -> str | bytes:
+    data = m.take(m.unsigned(width))
+    return literals.text_or_bytes(data, "surrogatepass") if m.operations.binary_text else literals.text(data)
+
+
+pushes("SHORT_BINUNICODE", b"\x8c", lambda m: counted_text(m, 1))
+pushes("BINUNICODE", b"X", lambda m: counted_text(m, 4))
+pushes("BINUNICODE8", b"\x8d", lambda m: counted_text(m, 8))
 pushes("UNICODE", b"V", lambda m: literals.text(m.line(), "raw-unicode-escape"))
-pushes("SHORT_BINSTRING", b"U", lambda m: literals.python2_string(m.take(m.unsigned(1))))
-pushes("BINSTRING", b"T", lambda m: literals.python2_string(m.take(m.signed_length())))
-pushes("STRING", b"S", lambda m: literals.python2_string(literals.quoted(m.line())))
+pushes("SHORT_BINSTRING", b"U", lambda m: literals.text_or_bytes(m.take(m.unsigned(1))))
+pushes("BINSTRING", b"T", lambda m: literals.text_or_bytes(m.take(m.signed_length())))
+pushes("STRING", b"S", lambda m: literals.text_or_bytes(literals.quoted(m.line())))
 pushes("SHORT_BINBYTES", b"C", lambda m: m.take(m.unsigned(1)))
 pushes("BINBYTES", b"B", lambda m: m.take(m.unsigned(4)))
 pushes("BINBYTES8", b"\x8e", lambda m: m.take(m.unsigned(8)))

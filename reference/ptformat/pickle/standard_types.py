@@ -11,9 +11,11 @@ from typing import Any
 
 from ptformat.limits import Budget
 from ptformat.tensors.storages import is_count
-from ptformat.values import Device, Size, as_key
+from ptformat.values import Device, Global, Size, as_key
 
 Arguments = tuple[Any, ...]
+
+DILL_BUILTINS = ("bytes", "bytearray", "set", "frozenset", "complex", "object", "list", "dict")
 
 
 def as_ordered_dict(args: Arguments, budget: Budget) -> OrderedDict[object, object] | None:
@@ -79,6 +81,11 @@ def as_device(args: Arguments, budget: Budget) -> Device | None:
     return None
 
 
+def as_builtin(args: Arguments, budget: Budget) -> Global | None:
+    """dill asks for a built-in class by a call, where Python's pickler names it."""
+    return Global("builtins", args[0]) if len(args) == 1 and args[0] in DILL_BUILTINS else None
+
+
 STANDARD_TYPES: dict[str, Callable[[Arguments, Budget], object]] = {
     "collections.OrderedDict": as_ordered_dict,
     "_codecs.encode": lambda args, budget: as_bytes(args, budget) if len(args) == 2 else None,
@@ -89,4 +96,6 @@ STANDARD_TYPES: dict[str, Callable[[Arguments, Budget], object]] = {
     "builtins.complex": as_complex,
     "torch.Size": as_size,
     "torch.device": as_device,
+    "dill._dill._load_type": as_builtin,
+    "dill.dill._load_type": as_builtin,
 }

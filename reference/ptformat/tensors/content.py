@@ -107,6 +107,21 @@ def assembled(shape: tuple[int, ...], size: int, chunks: Iterable[tuple[tuple[sl
     return whole.tobytes() if filled.all() else None
 
 
+def check_indices(layout: str, shape: tuple[int, ...], indices: list[Array], values: tuple[int, ...]) -> None:
+    """`values` is the shape of the values. This takes no room for the dense tensor."""
+    if layout == "sparse_coo":
+        bounded = list(zip(indices[0], shape, strict=False))
+    else:
+        compressed, plain = indices
+        ends = (compressed[..., 0] == 0).all() and (compressed[..., -1] == plain.shape[-1]).all()
+        rises = ends and (compressed[..., :-1] <= compressed[..., 1:]).all()
+        require(rises, "sparse.indices", "compressed indices do not rise from 0 to the number of values")
+        minor = plain.ndim - layout.endswith("c")
+        bounded = [(plain, shape[minor] // (values[minor + 1] if layout.startswith("sparse_b") else 1))]
+    inside = all(int(axis.min()) >= 0 and int(axis.max()) < size for axis, size in bounded if axis.size)
+    require(inside, "sparse.indices", "a sparse index lies outside the shape {!r}", shape)
+
+
 def sparse(layout: str, shape: tuple[int, ...], parts: dict[str, Array]) -> Array:
     values = parts["values"]
     fit_numpy((1, 1, *shape))  # Blocks add two axes on the way.
@@ -126,17 +141,11 @@ def _decompress(matrix: Array, layout: str, compressed: Array, plain: Array, val
         height, width = values.shape[1:3]
         rows, columns, *rest = matrix.shape
         matrix = matrix.reshape(rows // height, height, columns // width, width, *rest).swapaxes(1, 2)
-    steps = np.diff(compressed)
-    rises = compressed[0] == 0 and compressed[-1] == len(plain) and (compressed >= 0).all() and (steps >= 0).all()
-    require(rises, "sparse.indices", "compressed indices do not rise from 0 to the number of values")
-    major = np.repeat(np.arange(len(steps)), steps)
+    major = np.repeat(np.arange(len(compressed) - 1), np.diff(compressed))
     _scatter(matrix, [major, plain] if layout in ("sparse_csr", "sparse_bsr") else [plain, major], values)
 
 
 def _scatter(target: Array, indices: list[Array], values: Array) -> None:
-    for axis, size in zip(indices, target.shape, strict=False):
-        inside = ((axis >= 0) & (axis < size)).all()
-        require(inside, "sparse.indices", "a sparse index lies outside the shape {!r}", target.shape)
     # The extra axis gives a tensor with no sparse axes an index too.
     with np.errstate(all="ignore"):
         np.add.at(target[None], (np.zeros(len(values), int), *indices), values)

@@ -12,7 +12,7 @@ from ptformat.limits import LARGEST_RANK
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
 from ptformat.tensors.storages import Storage
-from ptformat.values import Global
+from ptformat.values import Global, Record
 
 WRONG_ARGUMENT = "a tensor is given {1!r} as its {0}"
 
@@ -85,7 +85,7 @@ def rebuild_parameter_with_state(tensor: Tensor, requires_grad: Any, hooks: Any,
 def with_type(tensor: Any, subclass: Any, state: Any) -> object:
     """What each of FROM_TYPE does once it has called its function."""
     require(isinstance(tensor, Tensor), "tensor.arguments", WRONG_ARGUMENT, "data", tensor)
-    require(isinstance(subclass, Global), "tensor.arguments", WRONG_ARGUMENT, "class", subclass)
+    require(isinstance(subclass, Global | Record), "tensor.arguments", WRONG_ARGUMENT, "class", subclass)
     plain = subclass in (Global("torch", "Tensor"), Global("torch._tensor", "Tensor"))
     return replace(tensor, subclass=None if plain else subclass, state=None if state == {} else state)
 

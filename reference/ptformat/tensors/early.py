@@ -8,7 +8,7 @@ from typing import Any
 
 from ptformat.errors import refuse, require
 from ptformat.spans import Span
-from ptformat.tensors.dense import WRONG_ARGUMENT, rebuild_parameter, view
+from ptformat.tensors.dense import WRONG_ARGUMENT, rebuild_parameter, view, with_flags
 from ptformat.tensors.dtypes import DTYPES, DType
 from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
 from ptformat.tensors.storages import Storage, is_count
@@ -86,7 +86,8 @@ CLASSES: dict[str, Callable[..., object]] = {
 def set_state(tensor: DenseTensor, state: object) -> None:
     match state:
         case (Storage() as storage, offset, size, stride):
-            _become(tensor, rebuild_tensor(storage, offset, size, stride))
+            flags = {flag: True for flag in ("conj", "neg") if getattr(tensor, flag)}
+            _become(tensor, with_flags(rebuild_tensor(storage, offset, size, stride), False, flags))
         case (DenseTensor() as data, _, _, requires_grad, _):
             _become(tensor, replace(data, parameter=tensor.parameter, requires_grad=bool(requires_grad)))
         case (requires_grad, _, _):
@@ -97,5 +98,5 @@ def set_state(tensor: DenseTensor, state: object) -> None:
 
 def _become(tensor: DenseTensor, other: DenseTensor) -> None:
     # In place, because the memo already holds `tensor`.
-    for field in fields(other):
+    for field in fields(DenseTensor):
         setattr(tensor, field.name, getattr(other, field.name))

@@ -10,7 +10,7 @@ from ptformat.limits import DEFAULT_LIMITS, Limits
 from ptformat.tensors import content
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.storages import Storage
-from ptformat.values import Global
+from ptformat.values import Global, Record
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,7 +26,8 @@ class Tensor:
     """In elements."""
     requires_grad: bool = False
     parameter: bool = False
-    subclass: Global | None = None
+    subclass: Global | Record | None = None
+    """A record if the class was pickled by value, as dill and cloudpickle do."""
     state: Any = None
     """The attributes that were set on the tensor."""
 
@@ -110,6 +111,14 @@ class DenseTensor(Tensor):
 
 
 @dataclass(eq=False, slots=True, repr=False, kw_only=True)
+class PresumedTensor(DenseTensor):
+    """The view that an unknown `reconstructor` was given, with the `options` that followed it."""
+
+    reconstructor: Global
+    options: tuple[Any, ...]
+
+
+@dataclass(eq=False, slots=True, repr=False, kw_only=True)
 class SparseTensor(Tensor):
     """Zero, except where `parts` says otherwise. The parts are named as torch's methods name them."""
 
@@ -133,8 +142,14 @@ class SparseTensor(Tensor):
         limits.enforce("expanded_bytes", prod(self.shape) * DTYPES[self.dtype].size)
         if self.layout != "sparse_coo":  # Each matrix of a batch is filled in by itself.
             limits.enforce("repeats", prod(next(iter(self.parts.values())).shape[:-1]))
+        self.check_indices(limits)
         parts = {name: part.numpy(limits) for name, part in self.parts.items()}
         return content.sparse(self.layout, self.shape, parts)
+
+    def check_indices(self, limits: Limits = DEFAULT_LIMITS) -> None:
+        *indices, values = self.parts.values()
+        if prod(self.shape):
+            content.check_indices(self.layout, self.shape, [part.numpy(limits) for part in indices], values.shape)
 
 
 @dataclass(eq=False, slots=True, repr=False, kw_only=True)
@@ -180,8 +195,9 @@ class NestedTensor(Tensor):
         least = min((offset, *shape, *strides))
         require(least >= 0, "nested.parts", "a nested tensor has a negative size, stride or offset")
         values = self.parts["values"]
+        place: dict[str, Any] = {"storage": values.storage, "offset": values.offset + offset}
         try:
-            return DenseTensor(self.dtype, shape, strides, storage=values.storage, offset=values.offset + offset)
+            return DenseTensor(self.dtype, shape, strides, **place, conj=values.conj, neg=values.neg)
         except FormatError:
             refuse("nested.parts", "a component of a nested tensor runs past its values")
 

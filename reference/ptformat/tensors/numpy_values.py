@@ -9,7 +9,7 @@ from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, contiguous_strides
 from ptformat.tensors.storages import Storage, is_count
-from ptformat.values import Record
+from ptformat.values import Global, Record
 
 TYPE_CODES = {
     "b1": "bool",
@@ -24,7 +24,7 @@ ARRAY_MAKERS = {
     f"numpy.{core}.{name}"
     for core in ("core", "_core")
     for name in ("multiarray._reconstruct", "multiarray.scalar", "numeric._frombuffer")
-}
+} | {"dill._dill._create_array", "dill.dill._create_array"}
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -45,10 +45,23 @@ class Array(Record):
         match self.name.rpartition(".")[2], self.args, self.state:
             case "scalar", (dtype, data), _:
                 self.tensor = _tensor(dtype, (), False, data)
-            case "_frombuffer", (data, dtype, shape, "C" | "F" as order), _:
+            case "_frombuffer", (data, dtype, shape, "C" | "F" as order, *_), _:
                 self.tensor = _tensor(dtype, shape, order == "F", data)
+            case "_frombuffer", (data, dtype, shape, "K", axes), _:
+                stored = _tensor(dtype, shape, False, data)
+                self.tensor = stored and _permuted(stored, axes)
+            case "_create_array", (Global(name="_reconstruct"), _, (1, shape, dtype, fortran, data), *_), _:
+                self.tensor = _tensor(dtype, shape, bool(fortran), data)
             case "_reconstruct", _, (1, shape, dtype, fortran, data):
                 self.tensor = _tensor(dtype, shape, bool(fortran), data)
+
+
+def _permuted(stored: DenseTensor, axes: Any) -> DenseTensor:
+    numbers = type(axes) is tuple and len(axes) == len(stored.shape) and all(map(is_count, axes))
+    permutes = numbers and sorted(axes) == list(range(len(axes)))
+    require(permutes, "numpy.array", "a NumPy array of shape {!r} has the axis order {!r}", stored.shape, axes)
+    shape, strides = (tuple(old[axis] for axis in axes) for old in (stored.shape, stored.strides))
+    return DenseTensor(stored.dtype, shape, strides, storage=stored.storage)
 
 
 def _tensor(dtype: object, shape: Any, fortran: bool, data: Any) -> DenseTensor | None:

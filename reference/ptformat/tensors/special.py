@@ -135,7 +135,7 @@ def rebuild_njt(arguments: object) -> Tensor:
             "_ragged_idx": int(axis),
         } if ends > 0 and 0 < axis <= len(values.shape) and (lengths is None or lengths.shape == (ends - 1,)):
             parts = {"values": values, "offsets": offsets} | ({"lengths": lengths} if lengths else {})
-            facts: dict[str, Any] = {"parts": parts, "ragged_axis": axis - 1, "arguments": arguments}
+            facts: dict[str, Any] = {"parts": _as_checked(parts), "ragged_axis": axis - 1, "arguments": arguments}
             return NestedTensor(values.dtype, (ends - 1,), layout="jagged", **facts)
     refuse("nested.parts", "the values, offsets and lengths of a jagged tensor do not fit together")
 
@@ -146,7 +146,7 @@ def rebuild_meta_tensor(dtype: object, size: object, stride: object, requires_gr
 
 def rebuild_wrapper_subclass(*args: Any) -> Tensor:
     match args:
-        case Global() as subclass, dtype, size, stride, _, _, Device() | str(), requires_grad:
+        case Global() | Record() as subclass, dtype, size, stride, _, _, Device() | str(), requires_grad:
             shape, strides = geometry(size, stride)
             return WrapperTensor(
                 dtype_name(dtype), shape, strides, bool(requires_grad), subclass=subclass, arguments=args

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ptformat.tensors.dtypes import DTYPES, DType
-from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, Tensor, WrapperTensor
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, PresumedTensor, SparseTensor, Tensor, WrapperTensor
 from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global, PackageCall, Record, Size
@@ -100,6 +100,8 @@ class Lowering:
 
     def _plain(self, tensor: Tensor) -> Record:
         match tensor:
+            case PresumedTensor():
+                return Record(tensor.reconstructor, (*self._dense(tensor).args[:6], *tensor.options))
             case DenseTensor():
                 return self._dense(tensor)
             case SparseTensor():

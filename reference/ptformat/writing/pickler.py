@@ -11,9 +11,11 @@ from typing import Any
 
 from ptformat.errors import WriteError, brief
 from ptformat.limits import Limits
+from ptformat.pickle.calls import is_script_class
 from ptformat.values import Device, Global, Record, Size
 
 ORDERED_DICT = Global("collections", "OrderedDict")
+WITHOUT_CODE = "which torch cannot load without its code; save the tensors that `listing` gives instead"
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,8 @@ class Pickler:
             self.out += b"u"
 
     def _global(self, name: Global) -> None:
+        if is_script_class(name):
+            raise TypeError(f"it holds a script module or object, {brief(str(name))}, {WITHOUT_CODE}")
         self.modules.add(name.module)
         if "." in name.name:
             self.out[1] = 4  # Only then does Python look for a class inside a class.

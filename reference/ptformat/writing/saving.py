@@ -76,8 +76,6 @@ def _package(value: object, file: BinaryIO, limits: Limits) -> None:
             return content.encode() if isinstance(content, str) else content
         pickler = Pickler(lower, limits, (name,))
         data = pickler.dumps(content)
-        if any(module.partition(".")[0] == "__torch__" for module in pickler.modules):
-            raise WriteError("it holds a script module, whose code cannot be written", (name,))
         modules.update(pickler.modules)
         return data
 

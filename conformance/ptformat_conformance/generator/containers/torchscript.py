@@ -16,6 +16,8 @@ from ptformat_conformance.generator.zip_builder import Archive
 
 SCALAR_TYPES = {bool: "bool", int: "int", float: "float", str: "str", type(None): "Optional[int]", Tensor: "Tensor"}
 LIST_BUILDERS = {"List[int]": "int", "List[float]": "double", "List[bool]": "bool", "List[Tensor]": "tensor"}
+CONSTANT = tensor(first=-9)
+"""No code refers to it."""
 
 
 def is_script_module(value: Any) -> TypeGuard[Call]:
@@ -34,7 +36,7 @@ def torchscript(module: Any, style: Style | None = None) -> Archive:
     style = style or Style(Encoding("torchscript"))
     if not is_script_module(module):
         raise ValueError("the value of a TorchScript archive is a module of a __torch__ class")
-    constants = (tensor(first=-9),) if style.take("script_constants") == "same-keys" else ()
+    constants = (CONSTANT,) if style.take("script_constants") == "same-keys" else ()
     records = _pickled("data", _tagged(module, style), style)
     records["code/__torch__.py"] = "".join(dict.fromkeys(_classes(module))).encode()
     records |= _pickled("constants", constants, style)

@@ -192,7 +192,7 @@ class _Values:
         call = Call(Global(library.get(kind, fixtures.__name__), kind), new=kind[0].isupper())
         call.base = BASES.get(kind)
         if kind in ("Recorder", "record", "Pair"):
-            args = self._several(source, "entries", depth)
+            args = _no_view(self._several(source, "entries", depth))
             call.args = tuple([*args, 1, 2][:2] if kind == "Pair" else args)
         if kind == "Recorder" and source.chance("kwargs", 0.4):
             call.kwargs = self._attributes(source, "keywords", depth)
@@ -266,3 +266,12 @@ class _Values:
             case "tuple":
                 return 7, "seven"
         return self.tensors.dense(source)
+
+
+def _no_view(args: list[Any]) -> list[Any]:
+    """A storage beside a shape makes a call an unknown reconstructor, which may be refused. In a list it does not."""
+
+    def risky(items: Any) -> bool:
+        return any(isinstance(i, model.Storage) for i in items) and any(isinstance(i, tuple | list) for i in items)
+
+    return [args] if risky(args) or any(type(item) is tuple and risky(item) for item in args) else args

@@ -1,0 +1,39 @@
+"""tensors.md: unknown reconstructors: a vendor's, or a later release's."""
+
+from typing import Any
+
+from ptformat.tensors.dense import view
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import PresumedTensor
+from ptformat.tensors.storages import Storage
+from ptformat.values import Global, Record
+
+RESERVED_PREFIXES = ("torch._utils._rebuild_", "torch._tensor._rebuild_")
+CANNOT_READ = "{} is made by {!r}, a reconstructor that ptformat does not know"
+
+
+def holds_a_view(items: tuple[Any, ...]) -> bool:
+    """Whether a storage is followed by what can be a shape."""
+    start = next((index for index, item in enumerate(items) if isinstance(item, Storage)), len(items))
+    return any(isinstance(item, tuple | list) and (not item or type(item[0]) is int) for item in items[start:])
+
+
+def presumed(f: object, args: tuple[Any, ...]) -> PresumedTensor | None:
+    """The view in a call that only adds options to those of `_rebuild_tensor_v2`; None for any other call."""
+    match f, args:
+        case Global() as function, (Storage() as storage, int(), tuple(), tuple(), bool(requires_grad), dict(), *more):
+            # Bytes can be meant as any dtype, and torch adds a reconstructor only to say something new.
+            typed = storage.dtype != "uint8" and DTYPES[storage.dtype].kind != "quantized"
+            if typed and function.module.partition(".")[0] != "torch" and all(map(_is_option, more)):
+                seen = view(*args[:4])
+                place: dict[str, Any] = {"storage": seen.storage, "offset": seen.offset}
+                facts = seen.dtype, seen.shape, seen.strides, requires_grad
+                return PresumedTensor(*facts, **place, reconstructor=function, options=tuple(more))
+    return None
+
+
+def _is_option(value: object) -> bool:
+    """A member of an enum is its class, called on its value."""
+    if isinstance(value, Record) and len(value.args) == 1:
+        value = value.args[0]
+    return isinstance(value, int | None)
