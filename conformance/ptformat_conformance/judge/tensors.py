@@ -36,7 +36,9 @@ class Wanted:
 
     @property
     def absent(self) -> bool:
-        return not self.matched and not (self.parts and all(part.matched for part in self.parts))
+        # A sparse tensor that is too large to make dense has no data but its parts.
+        whole = self.matched and not (self.parts and self.row["data"] is None)
+        return not whole and not (self.parts and all(part.matched for part in self.parts))
 
 
 def within_reach(rows: list[Json], reach: str, root_key: str | None, prefix: str = "") -> list[Wanted]:
