@@ -22,6 +22,8 @@ WHEELS = {
     "1.4.0": ("2.7", "cp27mu", ["numpy==1.16.6", "typing==3.10.0.0"]),
     **{release: ("3.6", "cp36m", ["numpy==1.19.5"]) for release in ("1.3.1", "1.2.0", "1.1.0", "1.0.0")},
 }
+# torch imports these for some distributed checkpoints. They lie apart, so that its environment stays the bundled one.
+EXTRAS = ["safetensors==0.8.0", "zstandard==0.26.0"]
 PROJECT = Path(__file__).parents[2]
 
 
@@ -33,6 +35,14 @@ def python_with(release: str) -> Path:
         return environments.torch_python(release, lambda prefix: _install(prefix, release))
     except AdapterError as error:
         sys.exit(f"cannot install torch {release}: {error}")
+
+
+def use_extras() -> None:
+    """Under the current release's interpreter: make `EXTRAS` importable, here and in the processes that it spawns."""
+    folder = environments.cache() / "torch" / f"{CURRENT}-extras"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--target", str(folder)]
+    environments.prepare(folder, lambda: environments.run(*install, *EXTRAS), " ".join(EXTRAS))
+    sys.path += {str(folder)} - {*sys.path}
 
 
 def environment() -> dict[str, str]:

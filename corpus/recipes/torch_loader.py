@@ -1,12 +1,15 @@
 """Real torch as a loader: one function for each of its entry points. It runs in torch's own environment."""
 
 import io
+import os
 import pickle
 import warnings
 from functools import partial
 from typing import Any
 
 import torch
+
+from recipes.releases import use_extras
 
 PTFORMAT_DECLARATION = {"name": "torch", "version": torch.__version__, "conversions": ["on-cpu"]}
 
@@ -70,15 +73,20 @@ def _zeros(size: Any, dtype: Any) -> Any:
 
 
 def distributed(path: str) -> Any:
+    use_extras()  # Before the import, which looks for them.
     from torch.distributed import checkpoint
+    from torch.testing._internal.subclasses import WrapperSubclass
 
-    metadata = checkpoint.FileSystemReader(path).read_metadata().state_dict_metadata
+    torch.serialization.add_safe_globals([WrapperSubclass])
+    is_hugging_face = any(name.endswith(".safetensors") for name in os.listdir(path))
+    reader = (checkpoint.HuggingFaceStorageReader if is_hugging_face else checkpoint.FileSystemReader)(path)
+    metadata = reader.read_metadata().state_dict_metadata
     values = {
         name: _zeros(entry.size, entry.properties.dtype) if hasattr(entry, "size") else io.BytesIO()
         for name, entry in metadata.items()
     }
     try:
-        checkpoint.load(values, checkpoint_id=path, no_dist=True)
+        checkpoint.load(values, storage_reader=reader, no_dist=True)
     except checkpoint.CheckpointException as error:  # A refusal, though it derives from BaseException.
         raise RuntimeError(str(error)) from None
     return values

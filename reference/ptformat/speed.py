@@ -26,7 +26,7 @@ class Deferred(ModuleType):
 
 
 # NumPy, above all, takes longer to import than a large file takes to list.
-for package, module in (("tensors", "content"), ("writing", "saving"), ("containers", "tar"), ("containers", "gzip")):
+for package, module in (("tensors", "content"), ("writing", "saving"), ("containers", "tar")):
     setattr(import_module(f"ptformat.{package}"), module, Deferred(f"ptformat.{package}.{module}"))
 
 from ptformat import naming, reading

@@ -20,6 +20,10 @@ from ptformat_conformance.diagnosis.survey import Pickle, Survey
 
 WRAPPERS = {
     "gzip": "the file is gzipped, and torch does not unpack it: run gunzip on it",
+    **{
+        method: f"the file is compressed with {method}, and torch does not unpack it: run `{method} -d` on it"
+        for method in ("xz", "bzip2", "zstd")
+    },
     "folder": "this is an archive that was unzipped, and torch reads no folder: use the file that it came from",
 }
 NEEDED_BY_TORCH = re.compile(r"data\.pkl|data/.*|byteorder|(\.data/)?version", re.IGNORECASE)
@@ -37,7 +41,7 @@ def archive_findings(survey: Survey) -> Iterator[Finding]:
     for archive in survey.archives:
         yield from _irregularities(archive)
         # The early exported programs have no folder.
-        if any(name in archive for name in BY_RECORDS) and "serialized_state_dict.pt" not in archive:
+        if any(name in archive for name in BY_RECORDS) and "serialized_exported_program.json" not in archive:
             yield from _names(archive)
     for pickle in survey.pickles:
         if pickle.role == "checkpoint" and pickle.archive:

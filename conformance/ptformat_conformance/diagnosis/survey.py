@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ptformat.inspection import (
+    COMPRESSION_METHODS,
     DEFAULT_LIMITS,
     OPCODE_NAMES,
     Container,
@@ -27,6 +28,7 @@ from ptformat.inspection import (
     StorageId,
     Tensor,
     ZipArchive,
+    filled,
     first_row,
     listing,
     opened,
@@ -100,6 +102,8 @@ class Survey(Context):
     faults: list[FormatError] = field(default_factory=list)
     archives: list[ZipArchive] = field(default_factory=list)
     pickles: list[Pickle] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """What a container says that its value lacks."""
 
     @property
     def kind(self) -> str:
@@ -110,8 +114,8 @@ class Survey(Context):
         """What the reference took off, though torch would not."""
         if isinstance(getattr(self.container, "archive", None), FolderArchive):
             return "folder"
-        gzipped = self.span is not None and first_row(self.span).name == "gzip"
-        return "gzip" if gzipped and self.kind not in ("unknown", "nemo") else None
+        method = None if self.span is None else first_row(self.span).name
+        return method if method in COMPRESSION_METHODS and self.kind not in ("unknown", "nemo") else None
 
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
@@ -119,6 +123,9 @@ class Survey(Context):
             yield
         except FormatError as fault:
             self.faults.append(fault)
+
+    def warn(self, message: str, *values: object) -> None:
+        self.warnings.append(filled(message, *values))
 
     def open_zip(self, span: Span) -> ZipArchive:
         self.archives.append(super().open_zip(span))

@@ -189,7 +189,7 @@ def save_export(model, path):
 def load_export(path):
     with open(path, "rb") as file:
         program = torch.export.load(io.BytesIO(file.read()))
-    return OrderedDict(program.state_dict, **program.constants)
+    return OrderedDict(program.state_dict, **getattr(program, "constants", {}))
 
 
 def exports():
@@ -222,6 +222,7 @@ def main():
         emit("script-nested", Wrapper(Wrapper(Scale(1))), lambda module, path: module.save(path), torch.jit.load)
     if RELEASE == (2, 1):
         distributed()
+        exports()
     eager()
     special()
     if RELEASE == (1, 10):

@@ -1,6 +1,7 @@
 """zip.md, "Names": records below one folder, which is all that the containers built on a zip need."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ptformat.errors import require
@@ -26,14 +27,14 @@ class Archive(ABC):
         first = next((member.name for member in members if not member.name.startswith("__MACOSX/")), "")
         self.enter(first[: first.find("/") + 1])
 
-    def enter(self, prefix: str) -> None:
-        """From now on, records are named from below the folder `prefix`."""
-        self.prefix = prefix
+    def enter(self, prefix: str, key: Callable[[str], bytes] | None = None) -> None:
+        """From now on, records are named from below the folder `prefix`. Names with one `key` are the same name."""
+        self.prefix, self.key = prefix, key or fold
         self.by_name: dict[bytes, Member] = {}
         self.duplicates: set[bytes] = set()
         for member in self.members:
             if member.name.startswith(prefix) and not member.name.endswith("/"):
-                name = fold(member.name[len(prefix) :])
+                name = self.key(member.name[len(prefix) :])
                 if self.by_name.setdefault(name, member) is not member:
                     self.duplicates.add(name)
 
@@ -41,11 +42,11 @@ class Archive(ABC):
         return [member.name[len(self.prefix) :] for member in self.by_name.values()]
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in self.by_name
+        return self.key(name) in self.by_name
 
     def member(self, name: str, rule: str = "container.resource") -> Member:
         """Find a record without touching its bytes. If there is none, the file breaks `rule`."""
-        folded = fold(name)
+        folded = self.key(name)
         self.require(folded in self.by_name, rule, "the archive has no record {!r}", name)
         once = folded not in self.duplicates
         self.require(once, "zip.duplicate", "the archive has more than one record named {!r}", name)

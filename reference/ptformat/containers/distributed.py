@@ -1,90 +1,141 @@
-"""distributed.md: distributed checkpoints: a folder whose .metadata says where each chunk of each tensor lies."""
+"""distributed.md: distributed checkpoints: a folder whose metadata says where each chunk of each tensor lies."""
 
-from collections.abc import Callable
-from functools import cache
-from math import prod
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 from ptformat.containers.base import Container, Context
-from ptformat.containers.checkpoint import Checkpoint
-from ptformat.containers.zip import LOCAL_SIGNATURE
-from ptformat.errors import brief, require
+from ptformat.containers.chunks import Chunk, put_together, unwrapped
+from ptformat.containers.folders import Folder
+from ptformat.containers.safetensors import Safetensors
+from ptformat.containers.slices import Place, Slices
+from ptformat.errors import require
 from ptformat.spans import Span
-from ptformat.tensors import content
 from ptformat.tensors.dense import dtype_name, geometry
-from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.kinds import DenseTensor, contiguous_strides
-from ptformat.tensors.storages import Storage, is_count
+from ptformat.tensors.kinds import Tensor
+from ptformat.tensors.storages import is_count
 from ptformat.values import Record, Size, attributes
 
 METADATA = ".metadata"
-Chunk = tuple[tuple[int, ...], DenseTensor]
+FILE_OF_A_RANK = re.compile(r"__([0-9]{1,9})(\.metadata|_[0-9]+\.distcp)")
+HUGGING_FACE_FILE = re.compile(r"shard-[0-9]+-model-[0-9]+-of-[0-9]+\.safetensors")
+
+
+def metadata_of_ranks(folder: Folder) -> list[Span]:
+    """If any rank has metadata of its own, that of each rank up to the highest that has left a file."""
+    files = [found for found in map(FILE_OF_A_RANK.fullmatch, folder.names) if found]
+    count = 1 + max(int(found[1]) for found in files) if any(found[2] == METADATA for found in files) else 0
+    return [folder.file(f"__{rank}{METADATA}") for rank in range(count)]
+
+
+class Entry(NamedTuple):
+    """What one file of metadata says of one name."""
+
+    form: tuple[str, tuple[int, ...]] | None
+    """The dtype and shape; None for a value that is no tensor."""
+    places: dict[Any, Place]
+    """By the chunk's offsets and sizes; by None for a value that is no tensor."""
 
 
 class Distributed(Container):
     name = "distributed"
 
-    def __init__(self, metadata: Span, open_file: Callable[[str], Span], context: Context) -> None:
-        self.metadata, self.open_file, self.context = metadata, cache(open_file), context
+    def __init__(self, metadata: list[Span], folder: Folder, context: Context) -> None:
+        self.metadata, self.slices, self.context = metadata, Slices(folder, context), context
+        self.unwrapped: set[str] = set()
 
     def load(self) -> dict[str, Any]:
         """Every saved value, under its dotted name."""
-        root = self.unpickle(METADATA, self.metadata)[0]
-        places = {
-            (_field(index, "fqn", str), _field(index, "offset", Size | None)): place
-            for index, place in _field(root, "storage_data", dict).items()
-        }
-        values = {}
-        for name, entry in _field(root, "state_dict_metadata", dict).items():
-            is_tensor = isinstance(entry, Record) and entry.name.endswith(".TensorStorageMetadata")
-            values[name] = self._tensor(name, entry, places) if is_tensor else self._piece(name, None, places)
+        saved: dict[str, dict[int, Entry]] = {}
+        for rank, span in enumerate(self.metadata):
+            for name, entry in _entries(self.unpickle(METADATA, span)[0]).items():
+                saved.setdefault(name, {})[rank] = entry
+        values = {name: self._of_all_ranks(name, entries) for name, entries in saved.items()}
+        for subclass in sorted(self.unwrapped):
+            self.context.warn("each chunk of the class {!r} is read as the one tensor that it wraps", subclass)
         return values
 
-    def _piece(self, name: str, corner: Size | None, places: dict[Any, Any]) -> Any:
-        _require((name, corner) in places, "distributed.chunks", "a chunk of {!r} is in no file", name)
-        place = places[name, corner]
-        offset, length = (_field(place, key, int) for key in ("offset", "length"))
-        valid = is_count(offset) and is_count(length)
-        _require(valid, "distributed.metadata", "a chunk of {!r} has no valid place", name)
-        file = self.open_file(_field(place, "relative_path", str))
-        piece = file.part(offset, length, "distributed.chunks", f"a chunk of {brief(name)}")
-        other_form = _field(place, "transform_descriptors", object) or is_safetensors(file)
-        unreadable = "a chunk of {!r} is {}, which cannot be read"
-        piece.require(not other_form, "container.other", unreadable, name, "zstd or safetensors")
-        piece.require(piece.head(4) == LOCAL_SIGNATURE, "distributed.chunks", unreadable, name, "no zip")
-        return Checkpoint(self.context.open_zip(piece), self.context).load()
+    def _of_all_ranks(self, name: str, entries: dict[int, Entry]) -> object:
+        first, *others = entries.values()
+        places = dict(first.places)
+        if all(
+            other.form == first.form
+            and all(self.slices.same(places.setdefault(chunk, place), place) for chunk, place in other.places.items())
+            for other in others
+        ):
+            return self._value(name, Entry(first.form, places))
+        return {rank: self._value(name, entry) for rank, entry in entries.items()}
 
-    def _tensor(self, name: str, entry: Record, places: dict[Any, Any]) -> DenseTensor:
-        shape, properties = geometry(_field(entry, "size", Size), ())[0], _field(entry, "properties", Record).state
-        has_dtype = type(properties) is tuple and properties
-        _require(has_dtype, "distributed.metadata", "the properties of {!r} give no dtype", name)
-        dtype = dtype_name(properties[0])
-        chunks: list[Chunk] = []
-        for chunk in _field(entry, "chunks", list):
-            corner, sizes = _field(chunk, "offsets", Size), _field(chunk, "sizes", Size)
-            piece = self._piece(name, corner, places)
-            as_described = isinstance(piece, DenseTensor) and (piece.dtype, piece.shape) == (dtype, sizes)
+    def _value(self, name: str, entry: Entry) -> object:
+        if entry.form is None:
+            return self.slices.value(name, entry.places[None])
+        (dtype, shape), chunks = entry.form, []
+        for (corner, sizes), place in entry.places.items():
+            piece = self.slices.value(name, place)
+            as_described = isinstance(piece, Tensor) and (piece.dtype, piece.shape) == (dtype, sizes)
             _require(as_described, "distributed.chunks", "a chunk of {!r} is not as described", name)
-            chunks.append((corner, piece))
-        fill = all(_inside(chunk, shape) for chunk in chunks) and sum(prod(c.shape) for _, c in chunks) == prod(shape)
-        _require(fill, "distributed.chunks", "the chunks of {!r} do not fill it", name)
-        if len(chunks) == 1:
-            return chunks[0][1]
-        size, limits = DTYPES[dtype].size, self.context.limits
-        limits.enforce("expanded_bytes", prod(shape) * size - sum(chunk.storage.nbytes for _, chunk in chunks))
-
-        def assemble() -> Span:
-            data = content.assembled(shape, size, ((_block(chunk), chunk[1].tobytes(limits)) for chunk in chunks))
-            _require(data is not None, "distributed.chunks", "the chunks of {!r} overlap", name)
-            return Span.of(data or b"")
-
-        storage = Storage(dtype, prod(shape) * size, "cpu", assemble)
-        return DenseTensor(dtype, shape, contiguous_strides(shape), storage=storage)
+            chunks.append(Chunk(corner, unwrapped(piece)))
+            if chunks[-1].tensor is not piece:
+                self.unwrapped.add(str(piece.subclass))
+        return put_together(name, dtype, shape, chunks, self.context)
 
 
-def is_safetensors(span: Span) -> bool:
-    """It begins with the length of its header, which can look like an opcode, or like the start of JSON."""
-    return span.head(9)[4:] == b"\0\0\0\0{"
+class HuggingFaceDistributed(Container):
+    """There is no metadata: each file of safetensors says where its own chunks begin."""
+
+    name = "distributed"
+
+    def __init__(self, folder: Folder, context: Context) -> None:
+        self.folder, self.context = folder, context
+
+    def load(self) -> dict[str, Any]:
+        saved: dict[str, list[Chunk]] = {}
+        for file in sorted(filter(HUGGING_FACE_FILE.fullmatch, self.folder.names)):
+            tensors = Safetensors(self.folder.file(file))
+            for name, corner in tensors.offsets().items():
+                saved.setdefault(name, []).append(Chunk(corner, tensors.tensor(name)))
+        return {name: self._tensor(name, saved[name]) for name in sorted(saved)}
+
+    def _tensor(self, name: str, chunks: list[Chunk]) -> object:
+        dtype, rank = chunks[0].tensor.dtype, len(chunks[0].corner)
+        alike = all(c.tensor.dtype == dtype and len(c.corner) == len(c.tensor.shape) == rank for c in chunks)
+        require(alike, "distributed.chunks", "the chunks of {!r} differ in their dtype or number of axes", name)
+        shape = tuple(max(c.corner[axis] + c.tensor.shape[axis] for c in chunks) for axis in range(rank))
+        return put_together(name, dtype, shape, chunks, self.context)
+
+
+# The metadata
+
+
+def _entries(root: object) -> dict[str, Entry]:
+    places = {
+        (_field(index, "fqn", str), _field(index, "offset", Size | None)): place
+        for index, place in _field(root, "storage_data", dict).items()
+    }
+    return {name: _entry(name, entry, places) for name, entry in _field(root, "state_dict_metadata", dict).items()}
+
+
+def _entry(name: str, entry: object, places: dict[Any, Any]) -> Entry:
+    if not (isinstance(entry, Record) and entry.name.endswith(".TensorStorageMetadata")):
+        return Entry(None, {None: _place(name, None, places)})
+    shape, properties = geometry(_field(entry, "size", Size), ())[0], _field(entry, "properties", Record).state
+    has_dtype = type(properties) is tuple and properties
+    _require(has_dtype, "distributed.metadata", "the properties of {!r} give no dtype", name)
+    chunks: dict[Any, Place] = {}
+    for chunk in _field(entry, "chunks", list):
+        corner, sizes = tuple(_field(chunk, "offsets", Size)), tuple(_field(chunk, "sizes", Size))
+        _require((corner, sizes) not in chunks or 0 in sizes, "distributed.chunks", "the chunks of {!r} overlap", name)
+        chunks[corner, sizes] = _place(name, corner, places)
+    return Entry((dtype_name(properties[0]), shape), chunks)
+
+
+def _place(name: str, corner: tuple[int, ...] | None, places: dict[Any, Any]) -> Place:
+    _require((name, corner) in places, "distributed.chunks", "a chunk of {!r} is in no file", name)
+    place = places[name, corner]
+    offset, length = (_field(place, key, int) for key in ("offset", "length"))
+    transforms = tuple(_field(place, "transform_descriptors", list | tuple | None) or ())
+    valid = is_count(offset) and is_count(length) and all(isinstance(transform, str) for transform in transforms)
+    _require(valid, "distributed.metadata", "a chunk of {!r} has no valid place", name)
+    return Place(_field(place, "relative_path", str), offset, length, transforms)
 
 
 def _require(condition: object, rule: str, message: str, *values: object) -> None:
@@ -95,15 +146,3 @@ def _field(record: object, name: str, kind: Any) -> Any:
     value = (attributes(record.state) or {}).get(name) if isinstance(record, Record) else None
     _require(isinstance(value, kind), "distributed.metadata", "{!r} in the metadata is {!r}", name, value)
     return value
-
-
-def _inside(chunk: Chunk, shape: tuple[int, ...]) -> bool:
-    corner, tensor = chunk
-    return len(corner) == len(tensor.shape) == len(shape) and all(
-        0 <= start <= whole - size for start, size, whole in zip(corner, tensor.shape, shape, strict=True)
-    )
-
-
-def _block(chunk: Chunk) -> tuple[slice, ...]:
-    corner, tensor = chunk
-    return tuple(slice(start, start + size) for start, size in zip(corner, tensor.shape, strict=True))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ptformat.containers.archive import Archive
+from ptformat.containers.archive import Archive, fold
 from ptformat.containers.base import Context
 from ptformat.containers.checkpoint import ArchiveStorages, Zipped
 from ptformat.errors import refuse
@@ -20,6 +20,9 @@ class Package(Zipped):
 
     def __init__(self, archive: Archive, context: Context) -> None:
         super().__init__(archive, context)
+        self.namesakes = archive.duplicates
+        if self.namesakes:
+            archive.enter(archive.prefix, _key)
         self.scripts: dict[str, object] = {}
         # A script module's keys have the suffix already.
         self.storages = ArchiveStorages(archive, lambda key: f".data/{key.removesuffix('.storage')}.storage")
@@ -29,8 +32,7 @@ class Package(Zipped):
         return {name: self._load(name) for name in self.resources()}
 
     def resources(self) -> list[str]:
-        names = (name for name in self.archive.names() if name not in ("byteorder", "version"))
-        return [name for name in names if not name.startswith(".data/") or _is_text(name)]
+        return list(filter(_is_resource, self.archive.names()))
 
     def load_resource(self, resource: str) -> Any:
         self.require_resource(resource in self.resources(), resource)
@@ -39,6 +41,8 @@ class Package(Zipped):
     def _load(self, name: str) -> Any:
         """Nothing in a package says which resources are pickles, but torch's always begin with PROTO."""
         record = self.archive.record(name)
+        if fold(name) in self.namesakes:
+            self.context.warn("{!r} differs from another resource only in case, and torch reads one for both", name)
         begins_as_pickle = record.head(2) in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
         ends_as_pickle = bytes(record.view()[-1:]) == b"."
         if begins_as_pickle and (ends_as_pickle or name.endswith((".pkl", ".pickle"))):
@@ -74,6 +78,16 @@ class Package(Zipped):
                     self.scripts[number.lower()] = self.unpickle_record(record, self._storage)
                 return self.scripts[number.lower()]
         return PackageCall(function, args)
+
+
+def _key(name: str) -> bytes:
+    """Case counts in the names that the package's author chose."""
+    is_chosen = _is_resource(name.lower()) and name.lower() != EXTERN_MODULES
+    return name.encode("utf-8", "surrogatepass") if is_chosen else fold(name)
+
+
+def _is_resource(name: str) -> bool:
+    return name not in ("byteorder", "version") and (not name.startswith(".data/") or _is_text(name))
 
 
 def _is_text(name: str) -> bool:

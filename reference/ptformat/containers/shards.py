@@ -1,14 +1,24 @@
 """shards.md: a Hugging Face shard index: a JSON file that says which checkpoint beside it holds each tensor."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from ptformat.containers.base import Container
+from ptformat.containers.folders import Folder
 from ptformat.containers.json_documents import Document
 from ptformat.errors import require
 from ptformat.spans import Span
 
 INDEX = "pytorch_model.bin.index.json"
+# A variant, such as fp16, stands before `json` or before `index`.
+ANY_INDEX = re.compile(r"[^/]*\.(bin|pt|pth)(\.[^./]+)?\.index(\.[^./]+)?\.json")
+
+
+def index_of(folder: Folder) -> str | None:
+    """The usual one, or else the only one."""
+    indexes = [INDEX] if INDEX in folder.names else list(filter(ANY_INDEX.fullmatch, folder.names))
+    return indexes[0] if len(indexes) == 1 else None
 
 
 class Shards(Container):

@@ -3,48 +3,79 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from ptformat.containers import nemo
+from ptformat.containers import distributed, nemo, shards
 from ptformat.containers.archive import Archive
 from ptformat.containers.base import Container, Context
 from ptformat.containers.detection import BY_FIRST_BYTES, BY_RECORDS, PROTO, Detector, Row, begins, first_row
-from ptformat.containers.distributed import METADATA, is_safetensors
-from ptformat.errors import FormatError, refuse
-from ptformat.recovery import other_files, wrappers
+from ptformat.containers.folders import Folder
+from ptformat.containers.safetensors import is_safetensors
+from ptformat.errors import FormatError, refuse, require
+from ptformat.recovery import holders, other_files, wrappers
 from ptformat.sources import Source, span_of
 from ptformat.spans import Span
 
 
 @contextmanager
 def opened(source: Source, context: Context, resource: str | None = None) -> Iterator[Container]:
-    """An error inside the `with` block is given its likely cause."""
-    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    folder = None if path is None else os.path.dirname(path) or "."
-    if path and folder and os.path.basename(path) == "data.pkl" and os.path.isdir(os.path.join(folder, "data")):
-        path = folder
+    """An error inside the `with` block is given its likely cause. After it, `context` is warned of unread files."""
+    path = _whole(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
     if path and os.path.isdir(path):
-        yield LenientDetector(context, path).open_any_folder(path, resource)
-        return
-    span = span_of(source)
-    try:
-        yield LenientDetector(context, folder).open(span)
-    except FormatError as error:
-        raise other_files.with_likely_cause(error, span) from None
+        detector = LenientDetector(context, Folder.on_disk(path), resource=resource)
+        yield detector.open_any_folder(path)
+    else:
+        span, beside = span_of(source), None if path is None else os.path.dirname(path) or "."
+        detector = LenientDetector(context, Folder.on_disk(beside), resource=resource)
+        try:
+            yield detector.open(span)
+        except FormatError as error:
+            raise other_files.with_likely_cause(error, span) from None
+    if resource is None:
+        detector.warn_of_unread_files()
 
 
+def _whole(path: str) -> str:
+    """The folder, if `path` is a file that is incomplete without the rest of it."""
+    folder, name = os.path.dirname(path) or ".", os.path.basename(path)
+    is_part = (
+        (name == "data.pkl" and os.path.isdir(os.path.join(folder, "data")))
+        or (name.endswith(distributed.METADATA) and distributed.FILE_OF_A_RANK.fullmatch(name))
+        or (name == distributed.METADATA and os.path.isfile(os.path.join(folder, nemo.COMMON)))
+    )
+    return folder if is_part and os.path.isfile(path) else path
+
+
+@dataclass(frozen=True)
 class LenientDetector(Detector):
-    def open_any_folder(self, folder: str, resource: str | None) -> Container:
-        files = sorted(name for name in os.listdir(folder) if os.path.isfile(os.path.join(folder, name)))
-        indexes = [name for name in files if name == METADATA or name.endswith((".bin.index.json", ".pt.index.json"))]
-        if resource not in indexes and (container := self.open_folder()):
+    resource: str | None = None
+    searched: list[tuple[Folder, str]] = field(default_factory=list)
+    """Each folder that was taken as a whole, with the way to get at a file of it."""
+
+    def open_any_folder(self, path: str) -> Container:
+        self.searched.append((self.folder, "give each by its own path"))
+        files = [name for name in self.folder.names if "/" not in name]
+        indexes = [name for name in files if name == distributed.METADATA or shards.ANY_INDEX.fullmatch(name)]
+        checkpoints = holders.checkpoints_among(files)
+
+        def load_file(name: str) -> Any:
+            return replace(self, resource=None).open(self.folder.file(name)).load()
+
+        if self.resource in indexes:
+            return holders.Holder(indexes, self.folder, load_file)
+        if self.resource in checkpoints and not wrappers.is_unzipped(path):
+            return holders.Holder(checkpoints, self.folder, load_file)
+        if container := self.open_folder():
             return container
-        if len(indexes) == 1:
-            return self.open(self.sibling(indexes[0]))
-        if wrappers.is_unzipped(folder):
-            return replace(self, in_a_part=True).open_archive(wrappers.FolderArchive(folder, self.context.limits))
-        if held := indexes or wrappers.checkpoints_among(files):
-            return wrappers.Holder(held, lambda name: self.open(self.sibling(name)).load())
+        if wrappers.is_unzipped(path):
+            archive = wrappers.FolderArchive(path, self.context.limits)
+            container = replace(self, in_a_part=True).open_archive(archive)
+            self.folder.opened.update(archive.prefix + name for name in container.resources())
+            return container
+        if held := indexes or checkpoints:
+            return holders.Holder(held, self.folder, load_file)
+        self._refuse_other_weights(self.folder)
         refuse("container.unknown", "this folder holds no checkpoint, shard index, .metadata or data.pkl")
 
     def open(self, span: Span, rows: Sequence[Row] = BY_FIRST_BYTES) -> Container:
@@ -52,18 +83,45 @@ class LenientDetector(Detector):
         is_doubtful = row.name in ("pickle", "unknown") and not begins(PROTO)(span)
         if is_doubtful or (row.name in ("pickle", "shards") and is_safetensors(span)):
             other_files.refuse_other_files(span)
-        return row.open(self, span)
+        return other_files.PickleButNotJoblib(span, self.context) if row.name == "pickle" else row.open(self, span)
 
     def open_archive(self, archive: Archive) -> Container:
-        if not any(name in archive for name in BY_RECORDS) and not wrappers.enter_real_folder(archive):
-            held = wrappers.checkpoints_among(member.name for member in archive.members)
-            if held and not self.in_a_part:
-                archive.enter("")
-                return wrappers.Holder(held, lambda name: self.load_part(archive.record(name)))
+        has_records = any(name in archive for name in BY_RECORDS) or wrappers.enter_real_folder(archive)
+        if not has_records and not self.in_a_part:
+            archive.enter("")
+            names = (member.name for member in archive.members if not member.name.endswith("/"))
+            if container := self._open_packed(Folder.in_archive(names, archive.record)):
+                return container
         return super().open_archive(archive)
 
     def open_tar(self, members: dict[str, Span]) -> Container:
-        held = wrappers.checkpoints_among(members)
-        if held and members.keys().isdisjoint((nemo.CONFIG, nemo.WEIGHTS, "pickle")):
-            return wrappers.Holder(held, lambda name: self.load_part(members[name]))
-        return super().open_tar(members)
+        folder = Folder.in_archive(members, members.__getitem__)
+        if nemo.is_nemo_tar(folder):
+            self.searched.append((folder, "take each out of the archive"))
+            return nemo.Nemo(folder, self.load_part, self.context)
+        return ("pickle" not in members and self._open_packed(folder)) or super().open_tar(members)
+
+    def _open_packed(self, folder: Folder) -> Container | None:
+        """An archive of a folder is read as the folder would be."""
+        self.searched.append((folder, "take each out of the archive"))
+        held, inner = holders.checkpoints_among(folder.names), folder.below(holders.outermost_folder(folder.names))
+        if self.resource not in held and (container := replace(self, folder=inner).open_folder()):
+            return container
+        if held:
+            return holders.Holder(held, folder, lambda name: self.load_part(folder.file(name)))
+        self._refuse_other_weights(folder)
+        return None
+
+    def _refuse_other_weights(self, folder: Folder) -> None:
+        elsewhere = holders.weights_in_other_formats(name for name in folder.names if "/" not in name)
+        require(not elsewhere, "container.unknown", "{}", elsewhere)
+        deeper, advice = holders.unread_weights(folder), self.searched[-1][1]
+        message = "this is no whole checkpoint, but has {}, and no index to them: {}"
+        require(not deeper, "container.unknown", message, holders.some(deeper), advice)
+
+    def warn_of_unread_files(self) -> None:
+        for folder, advice in self.searched:
+            if unread := holders.unread_weights(folder):
+                self.context.warn(
+                    "other files here may hold weights, and were not read: {}; {}", holders.some(unread), advice
+                )

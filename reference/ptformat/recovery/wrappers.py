@@ -1,18 +1,12 @@
-"""Checkpoints as people have them: unzipped, zipped again, or inside an archive or a folder of other files."""
+"""Checkpoints as people have them: unzipped, or zipped again."""
 
 import os
-from collections.abc import Callable, Iterable
-from typing import Any
 
 from ptformat.containers.archive import STORED, Archive, Member
-from ptformat.containers.base import Container
 from ptformat.containers.detection import BY_RECORDS
-from ptformat.errors import brief, require
 from ptformat.limits import Limits
 from ptformat.sources import span_of
 from ptformat.spans import Span
-
-CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".ptl", ".pt2", ".nemo", ".pth.tar")
 
 
 class FolderArchive(Archive):
@@ -43,7 +37,7 @@ def is_unzipped(folder: str) -> bool:
 def enter_real_folder(archive: Archive) -> bool:
     """Zipping again can add a folder, drop one, or write backslashes. Find the one that holds the records."""
     archive.members = [member._replace(name=member.name.replace("\\", "/")) for member in archive.members]
-    names = (member.name for member in archive.members if not _is_litter(member.name))
+    names = (member.name for member in archive.members if not is_litter(member.name))
     folders = {name.removesuffix(mark) for name in names for mark in BY_RECORDS if f"/{name}".endswith(f"/{mark}")}
     outermost = min(folders, key=len, default=None)
     if outermost is None or not all(folder.startswith(outermost) for folder in folders):
@@ -52,31 +46,5 @@ def enter_real_folder(archive: Archive) -> bool:
     return True
 
 
-def checkpoints_among(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name.lower().endswith(CHECKPOINT_SUFFIXES) and not _is_litter(name)]
-
-
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     return name.startswith("__MACOSX/") or name.rpartition("/")[2].startswith("._")
-
-
-class Holder(Container):
-    """An ordinary archive or folder with checkpoints among its files."""
-
-    name = "holder"
-
-    def __init__(self, names: list[str], load_file: Callable[[str], Any]) -> None:
-        self.names, self.load_file = names, load_file
-
-    def load(self) -> Any:
-        some = ", ".join(map(brief, self.names[:5])) + ", ..." * (len(self.names) > 5)
-        message = "this is no checkpoint, but holds {} ({}): pick one as the resource"
-        require(len(self.names) == 1, "container.unknown", message, len(self.names), some)
-        return self.load_file(self.names[0])
-
-    def resources(self) -> list[str]:
-        return self.names
-
-    def load_resource(self, resource: str) -> Any:
-        self.require_resource(resource in self.names, resource)
-        return self.load_file(resource)

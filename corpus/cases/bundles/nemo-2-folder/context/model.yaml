@@ -1,0 +1,1 @@
+num_layers: 1

@@ -1,0 +1,64 @@
+"""distributed.md, "Chunks in safetensors": as much of that format as a distributed checkpoint needs."""
+
+from math import prod
+from typing import Any
+
+from ptformat.containers.json_documents import Document
+from ptformat.containers.zip import UINT64
+from ptformat.errors import brief
+from ptformat.spans import Span
+from ptformat.tensors.dense import geometry, view
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor
+from ptformat.tensors.storages import Storage, is_count
+
+RULE = "distributed.safetensors"
+DTYPE_CODES = {
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "BF16": "bfloat16",
+    "BOOL": "bool",
+    "C64": "complex64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+}
+
+
+def is_safetensors(span: Span) -> bool:
+    """It begins with the length of its header, which can look like an opcode, or like the start of JSON."""
+    return span.head(9)[4:] == b"\0\0\0\0{"
+
+
+class Safetensors:
+    def __init__(self, span: Span) -> None:
+        span.require(is_safetensors(span), RULE, "this is not safetensors: it begins with {!r}", span.head(40))
+        (length,) = span.unpack(UINT64, 0, RULE, "the length of the header")
+        self.header = Document(span.part(UINT64.size, length, RULE, "the header of the safetensors"), RULE)
+        self.data = span.after(UINT64.size + length)
+
+    def names(self) -> list[str]:
+        return [name for name in self.header.root if name != "__metadata__"]
+
+    def tensor(self, name: str) -> DenseTensor:
+        json = self.header
+        json.require(name in json.root, "the safetensors have no tensor {!r}", name)
+        entry = json.get(json.root, name, dict)
+        code, extent = json.get(entry, "dtype", str), json.get(entry, "data_offsets", list)
+        json.require(code in DTYPE_CODES, "{!r} is not the code of a dtype", code)
+        dtype, (shape, strides) = DTYPE_CODES[code], geometry(json.get(entry, "shape", list), ())
+        nbytes = prod(shape) * DTYPES[dtype].size
+        fits = len(extent) == 2 and all(map(is_count, extent)) and extent[1] - extent[0] == nbytes
+        json.require(fits, "the bytes of {!r} are not as many as its shape needs", name)
+        data = self.data.part(extent[0], nbytes, RULE, f"the tensor {brief(name)}")
+        return view(Storage.of(dtype, data), 0, shape, strides)
+
+    def offsets(self) -> dict[str, tuple[Any, ...]]:
+        """Where each tensor begins in the whole that it is a chunk of."""
+        text = self.header.get(self.header.get(self.header.root, "__metadata__", dict), "DCP_SHARDING_INFO", str)
+        json = Document(Span.of(text.encode("utf-8", "surrogatepass"), self.data.record), RULE)
+        found = {name: json.get(json.get(json.root, name, dict), "saved_offsets", list) for name in self.names()}
+        return {name: tuple(map(json.integer, offsets)) for name, offsets in found.items()}
