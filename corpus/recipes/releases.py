@@ -16,6 +16,8 @@ CONDA = {
         release: [f"pytorch={release}=cpu*", "numpy<2"]
         for release in ("2.8.0", "2.7.1", "2.1.2", "1.13.1", "1.10.2", "1.6.0")
     },
+    # torch.export of 2.1 does not run on Python 3.12, which is what conda gives 2.1.2.
+    "2.1.0": ["pytorch=2.1.0=cpu*", "python=3.11", "numpy<2"],
 }
 # conda-forge has no torch this old, but it has the interpreters for PyPI's wheels.
 WHEELS = {

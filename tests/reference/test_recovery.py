@@ -130,7 +130,7 @@ def test_file_objects_and_pipes():
         ptformat.load(text)
 
 
-def test_a_zip_of_several_checkpoints_names_them_and_reads_the_one_picked():
+def test_a_zip_with_a_broken_checkpoint_names_them_all_and_reads_the_one_picked():
     content = zipped({"best.pt": DATA, "last.pt": b""})
     assert "'best.pt', 'last.pt'" in refusal(content)
     assert listed(content, resource="best.pt") == expected()

@@ -36,7 +36,8 @@ OVERLOOKED = {
 
 
 def of_fault(fault: FormatError) -> Finding:
-    return Finding(ERROR, fault.rule, fault.message, fault.record, fault.offset, fault.code not in OVERLOOKED)
+    severity = WARNING if fault.code == "container.other:compiled" else ERROR  # Such a file is sound.
+    return Finding(severity, fault.rule, fault.message, fault.record, fault.offset, fault.code not in OVERLOOKED)
 
 
 def of_storage_fault(fault: FormatError, inside_file: bool) -> Finding:

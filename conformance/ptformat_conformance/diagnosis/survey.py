@@ -28,7 +28,6 @@ from ptformat.inspection import (
     StorageId,
     Tensor,
     ZipArchive,
-    filled,
     first_row,
     listing,
     opened,
@@ -102,8 +101,6 @@ class Survey(Context):
     faults: list[FormatError] = field(default_factory=list)
     archives: list[ZipArchive] = field(default_factory=list)
     pickles: list[Pickle] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    """What a container says that its value lacks."""
 
     @property
     def kind(self) -> str:
@@ -123,9 +120,6 @@ class Survey(Context):
             yield
         except FormatError as fault:
             self.faults.append(fault)
-
-    def warn(self, message: str, *values: object) -> None:
-        self.warnings.append(filled(message, *values))
 
     def open_zip(self, span: Span) -> ZipArchive:
         self.archives.append(super().open_zip(span))

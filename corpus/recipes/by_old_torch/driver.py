@@ -193,7 +193,10 @@ def load_export(path):
 
 
 def exports():
-    emit("export", Exported().state_dict(), lambda _, path: save_export(Exported(), path), load_export)
+    value = Exported().state_dict()
+    if RELEASE == (2, 1):  # Its program has names of its own, and only the weights that are used.
+        value = torch.export.export(Exported(), (ramp((2,)),)).state_dict
+    emit("export", value, lambda _, path: save_export(Exported(), path), load_export)
     if RELEASE == (2, 7):
         model = WithConstant()
         value = OrderedDict(model.state_dict(), constant=model.constant)
@@ -214,7 +217,7 @@ def distributed():
 
 
 def main():
-    if RELEASE >= (2, 7):
+    if RELEASE >= (2, 7) or torch.__version__.startswith("2.1.0"):
         exports()
         return
     emit("script", Stack(), lambda module, path: module.save(path), torch.jit.load)
@@ -222,7 +225,6 @@ def main():
         emit("script-nested", Wrapper(Wrapper(Scale(1))), lambda module, path: module.save(path), torch.jit.load)
     if RELEASE == (2, 1):
         distributed()
-        exports()
     eager()
     special()
     if RELEASE == (1, 10):

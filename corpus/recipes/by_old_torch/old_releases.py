@@ -15,7 +15,20 @@ from recipes import releases
 from recipes.drafts import Draft
 from recipes.edits import REZIPPED, rezip, unzip
 
-RELEASES = ("1.0.0", "1.1.0", "1.2.0", "1.3.1", "1.4.0", "1.6.0", "1.10.2", "1.13.1", "2.1.2", "2.7.1", "2.8.0")
+RELEASES = (
+    "1.0.0",
+    "1.1.0",
+    "1.2.0",
+    "1.3.1",
+    "1.4.0",
+    "1.6.0",
+    "1.10.2",
+    "1.13.1",
+    "2.1.0",
+    "2.1.2",
+    "2.7.1",
+    "2.8.0",
+)
 # By the driver's name for the file: what it is, its rules, and its tags.
 KINDS = {
     "checkpoint": (

@@ -142,7 +142,10 @@ def cases() -> Iterator[Draft]:
         files = written["zstd"] | {".metadata": pickle.dumps(metadata)}
         yield replace(zstd.broken(f"bundles/distributed-{name}", description, rule, files, CHANGED), reason=None)
 
-    rule, description = "distributed.safetensors", "Each rank's file has its tensors as safetensors, after other values."
+    rule, description = (
+        "distributed.safetensors",
+        "Each rank's file has its tensors as safetensors, after other values.",
+    )
     yield draft("safetensors", description, rule, whole()).either("torch writes this, and does not read it.")
     description = "The layout for Hugging Face: a file of safetensors for each rank, and no metadata."
     yield (base := draft("hugging-face", description, rule, whole()).either(optional))
@@ -164,7 +167,9 @@ def cases() -> Iterator[Draft]:
             files | {SECOND: replaced(files[SECOND], b'"rows":{"dtype":"F32"', b'"rows":{"dtype":"I32"')},
         ),
     ):
-        yield replace(base.broken(f"bundles/distributed-hugging-face-{name}", description, rule, content, CHANGED), reason=None)
+        yield replace(
+            base.broken(f"bundles/distributed-hugging-face-{name}", description, rule, content, CHANGED), reason=None
+        )
 
 
 def _without(files: Files, name: str) -> Files:

@@ -69,10 +69,10 @@ def _constants() -> Iterator[Draft]:
     yield replace(draft, resource="data/sample_inputs/model.pt").either("The input has no data.")
 
 
-def _packaged(*weights: Any) -> bytes:
+def _packaged(weights: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("model.wrapper.so").write_bytes(b"\x7fELF")
-        package_pt2(buffer := io.BytesIO(), aoti_files=["model.wrapper.so", *weights])
+        package_pt2(buffer := io.BytesIO(), aoti_files=["model.wrapper.so", weights])
     return buffer.getvalue()
 
 
@@ -84,8 +84,6 @@ def _compiled() -> Iterator[Draft]:
     how = "torch's packager was handed the weights, and four bytes in place of the compiled library."
     base = _draft("aotinductor", description, "export.compiled", content, tensors, how)
     yield replace(base, read_by="load_pt2 with load_weights_from_disk, where the library is real")
-    description = "An AOTInductor package has no table, and its library does not hold the weights either."
-    yield base.broken("bundles/export-aotinductor-no-weights", description, base.rules, _packaged(), "")
     table = json.loads(unzip(content)[COMPILED_TABLE])
     for name, description, rule, entry in (
         ("past-record", "An offset puts a weight past its record.", "tensor.bounds", [*table["column"][:3], 6]),

@@ -126,4 +126,6 @@ def _wrapped() -> Iterator[Draft]:
             archive.writestr(zipfile.ZipInfo(name), data)
     description, how = "A zip of two checkpoints and another file.", "The zip was built in stable-baselines3's layout."
     fields = {"container": "none", "suffix": ".zip", "synthesised": how}
-    yield _draft("zip-of-checkpoints", description, "container.holder", buffer.getvalue(), held, **fields).either(reason)
+    yield _draft("zip-of-checkpoints", description, "container.holder", buffer.getvalue(), held, **fields).either(
+        reason
+    )

@@ -2,10 +2,11 @@
 
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from ptformat.limits import Limits
 from ptformat.sources import spooled
 from ptformat.spans import Span
 
@@ -28,21 +29,26 @@ METHODS = {
 }
 
 
-def decompressed(span: Span, method: str, rule: str, allow: Callable[[int], None]) -> Span:
-    """A damaged stream breaks `rule`. `allow` is told the length so far, and refuses if that is too much."""
+def inflating(span: Span, method: str, rule: str) -> Iterator[bytes]:
+    """Block by block, so that the caller can stop at its limit. A damaged stream breaks `rule`."""
     module, own_error = _module(span, method), METHODS[method].error
+    damage = (OSError, EOFError, MemoryError, getattr(module, own_error) if own_error else zlib.error)
+    try:
+        with module.open(span.file()) as stream:
+            yield from iter(lambda: stream.read(1 << 20), b"")
+    except damage as error:
+        span.refuse(rule, "the {} stream is damaged: {}", method, error)
 
-    def blocks() -> Iterator[bytes]:
-        damage = (OSError, EOFError, MemoryError, getattr(module, own_error) if own_error else zlib.error)
-        try:
-            with module.open(span.file()) as stream:
-                while block := stream.read(1 << 20):
-                    allow(stream.tell())
-                    yield block
-        except damage as error:
-            span.refuse(rule, "the {} stream is damaged: {}", method, error)
 
-    return spooled(blocks())
+def within(limits: Limits, stored_size: int, blocks: Iterator[bytes]) -> Span:
+    """All of `blocks`, which were inflated from `stored_size` bytes."""
+
+    def counted(total: int = 0) -> Iterator[bytes]:
+        for block in blocks:
+            limits.enforce_inflation(total := total + len(block), stored_size)
+            yield block
+
+    return spooled(counted())
 
 
 def _module(span: Span, method: str) -> Any:

@@ -10,7 +10,7 @@ from ptformat.containers.archive import Archive
 from ptformat.containers.bare_pickle import BarePickle, first_value
 from ptformat.containers.base import Container, Context
 from ptformat.containers.checkpoint import Checkpoint, Zipped
-from ptformat.containers.compression import METHODS, decompressed
+from ptformat.containers.compression import METHODS, inflating, within
 from ptformat.containers.export import Export
 from ptformat.containers.folders import Folder
 from ptformat.containers.model_json import ModelJson
@@ -108,8 +108,8 @@ class Detector:
         return first_row(span, rows).open(self, span)
 
     def open_compressed(self, span: Span, method: str) -> Container:
-        rule, limits = "nemo.gzip" if method == "gzip" else "container.compressed", self.context.limits
-        inflated = decompressed(span, method, rule, lambda length: limits.enforce_inflation(length, len(span)))
+        rule = "nemo.gzip" if method == "gzip" else "container.compressed"
+        inflated = within(self.context.limits, len(span), inflating(span, method, rule))
         return self.open(replace(inflated, record=span.record), UNCOMPRESSED)
 
     def open_archive(self, archive: Archive) -> Container:

@@ -40,7 +40,7 @@ class Distributed(Container):
     name = "distributed"
 
     def __init__(self, metadata: list[Span], folder: Folder, context: Context) -> None:
-        self.metadata, self.slices, self.context = metadata, Slices(folder, context), context
+        self.metadata, self.folder, self.context = metadata, folder, context
         self.unwrapped: set[str] = set()
 
     def load(self) -> dict[str, Any]:
@@ -49,6 +49,8 @@ class Distributed(Container):
         for rank, span in enumerate(self.metadata):
             for name, entry in _entries(self.unpickle(METADATA, span)[0]).items():
                 saved.setdefault(name, {})[rank] = entry
+        places = (place for ranks in saved.values() for entry in ranks.values() for place in entry.places.values())
+        self.slices = Slices(places, self.folder, self.context)
         values = {name: self._of_all_ranks(name, entries) for name, entries in saved.items()}
         for subclass in sorted(self.unwrapped):
             self.context.warn("each chunk of the class {!r} is read as the one tensor that it wraps", subclass)
@@ -59,7 +61,9 @@ class Distributed(Container):
         places = dict(first.places)
         if all(
             other.form == first.form
-            and all(self.slices.same(places.setdefault(chunk, place), place) for chunk, place in other.places.items())
+            and all(
+                self.slices.same(name, places.setdefault(chunk, place), place) for chunk, place in other.places.items()
+            )
             for other in others
         ):
             return self._value(name, Entry(first.form, places))

@@ -113,7 +113,10 @@ class Export(Zipped):
 
     def _tensor(self, json: Document, entry: object, record: str) -> Tensor:
         meta = json.get(entry, "tensor_meta", dict)
-        tensor, offset = _without_data(json, meta, lambda number: number), json.get(meta.get("storage_offset"), "as_int", int)
+        tensor, offset = (
+            _without_data(json, meta, lambda number: number),
+            json.get(meta.get("storage_offset"), "as_int", int),
+        )
         place = json.get(meta, "device", dict)
         device, dtype = Device(json.get(place, "type", str), place.get("index")), tensor.dtype
         if device.type != "meta":
@@ -158,7 +161,9 @@ def _fake_tensor(meta: Any, is_parameter: Any) -> Tensor:
 
 def _without_data(json: Document, meta: Any, plain: Callable[[Any], Any]) -> Tensor:
     json.require(json.get(meta, "dtype", int) in DTYPE_CODES, "{} is not the code of a dtype", meta["dtype"])
-    sizes, strides = ([json.get(plain(n), "as_int", int) for n in json.get(meta, key, list)] for key in ("sizes", "strides"))
+    sizes, strides = (
+        [json.get(plain(n), "as_int", int) for n in json.get(meta, key, list)] for key in ("sizes", "strides")
+    )
     return Tensor(DTYPE_CODES[meta["dtype"]], *geometry(sizes, strides))
 
 

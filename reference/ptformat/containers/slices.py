@@ -1,20 +1,17 @@
 """distributed.md, "Slices": from a place in one of a distributed checkpoint's files to the value that lies there."""
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 from ptformat.containers.base import Context
 from ptformat.containers.checkpoint import Checkpoint
-from ptformat.containers.compression import decompressed
+from ptformat.containers.compression import inflating, within
 from ptformat.containers.folders import Folder
 from ptformat.containers.safetensors import Safetensors, is_safetensors
 from ptformat.containers.zip import LOCAL_SIGNATURE
-from ptformat.errors import brief
 from ptformat.spans import Span
-from ptformat.tensors.kinds import DenseTensor
 
 ZSTD = re.compile(r"stream\.zstd/1(\..*)?")
 BLOCK = 1 << 20
@@ -28,59 +25,51 @@ class Place(NamedTuple):
 
 
 class Slices:
-    def __init__(self, folder: Folder, context: Context) -> None:
-        self.folder, self.context = folder, context
-        self.files: dict[str, Span] = {}
-        self.stored_size = self.inflated_size = 0
-        self.safetensors = cache(lambda file, offset: Safetensors(self.files[file].after(offset)))
+    def __init__(self, places: Iterable[Place], folder: Folder, context: Context) -> None:
+        self.context, self.file = context, cache(folder.file)
+        self.safetensors = cache(lambda file, offset: Safetensors(self.file(file).after(offset)))
+        self.spans = {p: self.file(p.file).part(p.offset, p.length, "distributed.chunks", "a chunk") for p in places}
+        self.spans |= self._inflated([place for place in self.spans if place.transforms])
 
     def value(self, name: str, place: Place) -> Any:
-        span = self._span(place, f"a chunk of {brief(name)}")
-        if place.transforms:
-            is_zstd = len(place.transforms) == 1 and ZSTD.fullmatch(place.transforms[0])
-            message = "a chunk of {!r} has passed through {!r}, which cannot be undone"
-            span.require(is_zstd, "container.other", message, name, ", ".join(place.transforms))
-            return self._compressed(name, span)
-        if span.head(4) != LOCAL_SIGNATURE and is_safetensors(self.files[place.file].after(place.offset)):
+        span = self.spans[place]
+        if self._is_in_safetensors(place):
             return self.safetensors(place.file, place.offset).tensor(name)
-        return _checkpoint(name, span, self.context)
+        message = "a chunk of {!r} is neither a zip nor safetensors"
+        span.require(span.head(4) == LOCAL_SIGNATURE, "distributed.chunks", message, name)
+        return Checkpoint(self.context.open_zip(span), self.context).load()
 
-    def same(self, first: Place, second: Place) -> bool:
-        """Whether two slices are the same bytes. Those of safetensors are not where their places say."""
+    def same(self, name: str, first: Place, second: Place) -> bool:
+        """Whether two chunks of `name` are the same bytes."""
         if first == second:
             return True
-        one, other = self._span(first, "a chunk"), self._span(second, "a chunk")
-        comparable = first.transforms or one.head(4) == LOCAL_SIGNATURE
-        if not comparable or (first.length, first.transforms) != (second.length, second.transforms):
-            return False
-        return all(one.after(at).head(BLOCK) == other.after(at).head(BLOCK) for at in range(0, len(one), BLOCK))
+        one, other = (
+            self.value(name, place).storage.fetch() if self._is_in_safetensors(place) else self.spans[place]
+            for place in (first, second)
+        )
+        starts = range(0, len(one), BLOCK)
+        return len(one) == len(other) and all(one.after(at).head(BLOCK) == other.after(at).head(BLOCK) for at in starts)
 
-    def _span(self, place: Place, what: str) -> Span:
-        if place.file not in self.files:
-            self.files[place.file] = self.folder.file(place.file)
-            self.stored_size += len(self.files[place.file])
-        return self.files[place.file].part(place.offset, place.length, "distributed.chunks", what)
+    def _is_in_safetensors(self, place: Place) -> bool:
+        is_zip = self.spans[place].head(4) == LOCAL_SIGNATURE
+        return not (is_zip or place.transforms) and is_safetensors(self.file(place.file).after(place.offset))
 
-    def _compressed(self, name: str, span: Span) -> Any:
-        limits = self.context.limits
+    def _inflated(self, places: list[Place]) -> dict[Place, Span]:
+        """All as one stream, so that one limit bounds them, and one temporary file holds them."""
+        ends = [0]
 
-        def inflated(allow: Callable[[int], None]) -> Span:
-            return replace(decompressed(span, "zstd", "distributed.zstd", allow), record=span.record)
+        def blocks() -> Iterator[bytes]:
+            for place in places:
+                is_zstd = len(place.transforms) == 1 and ZSTD.fullmatch(place.transforms[0])
+                message = "a chunk has passed through {!r}, which cannot be undone"
+                self.spans[place].require(is_zstd, "container.other", message, ", ".join(place.transforms))
+                ends.append(ends[-1])
+                for block in inflating(self.spans[place], "zstd", "distributed.zstd"):
+                    ends[-1] += len(block)
+                    yield block
 
-        def fetch() -> Span:
-            again: DenseTensor = _checkpoint(name, inflated(lambda length: None), Context(limits))
-            return again.storage.fetch()
-
-        # In all, since slices can overlap.
-        data = inflated(lambda length: limits.enforce_inflation(self.inflated_size + length, self.stored_size))
-        self.inflated_size += len(data)
-        value = _checkpoint(name, data, self.context)
-        if isinstance(value, DenseTensor):  # Inflated again when it is read, so that memory holds one at a time.
-            value.storage = replace(value.storage, fetch=fetch)
-        return value
-
-
-def _checkpoint(name: str, span: Span, context: Context) -> Any:
-    message = "a chunk of {!r} is neither a zip nor safetensors"
-    span.require(span.head(4) == LOCAL_SIGNATURE, "distributed.chunks", message, name)
-    return Checkpoint(context.open_zip(span), context).load()
+        whole = within(self.context.limits, sum(len(self.file(name)) for name in {p.file for p in places}), blocks())
+        return {
+            place: Span(whole.data, start, end).named(f"{place.file}:zstd at {place.offset}")
+            for place, start, end in zip(places, ends, ends[1:], strict=False)
+        }

@@ -21,7 +21,7 @@ OF_THE_START = re.compile(r"pickle\.|container\.unknown|shards\.index|zip\.(dire
 
 def misplaced_zip(span: Span, error: FormatError) -> str | None:
     """What befell it, and what to do."""
-    if not OF_THE_START.match(error.rule) or (found := _start(span)) is None:
+    if error.record or not OF_THE_START.match(error.rule) or (found := _start(span)) is None:
         return None
     shift, first_member = found
     start, begins_as_zip = shift + first_member, span.head(4) == LOCAL_SIGNATURE

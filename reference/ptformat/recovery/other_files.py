@@ -68,7 +68,8 @@ class PickleButNotJoblib(BarePickle):
 
 def with_likely_cause(error: FormatError, span: Span) -> FormatError:
     """An error says what is wrong in the bytes. Add how they came to be so, where the file shows it."""
-    if error.rule.startswith(("limits.", "bundle.", "shards.", "container.resource")):
+    misplaced = misplaced_zip(span, error)
+    if error.rule.startswith(("limits.", "bundle.", "shards.", "container.resource")) and not misplaced:
         return error
     sample = span.head(SAMPLE_BYTES)
     line_feeds, pairs = sample.count(b"\n"), sample.count(b"\r\n")
@@ -76,10 +77,10 @@ def with_likely_cause(error: FormatError, span: Span) -> FormatError:
         cause = f"Every LF in the file follows a CR, so line-end conversion has mangled it: {AGAIN}, as binary"
     elif error.rule in ("zip.directory", "zip.zip64") and pairs == 0 and line_feeds > 500:
         cause = f"The file has no CR LF, so line-end conversion has probably mangled it: {AGAIN}, as binary"
-    elif error.record is None and (cause := misplaced_zip(span, error)):
-        if not error.rule.startswith("zip."):  # What the bytes in front mean as opcodes is of no interest.
-            return FormatError("container.unknown", cause, None, 0)
-        cause = cause[0].upper() + cause[1:]
+    elif misplaced and error.rule.startswith("zip."):
+        cause = misplaced[0].upper() + misplaced[1:]
+    elif misplaced:  # What its first bytes mean as opcodes is of no interest.
+        return FormatError("container.unknown", misplaced, None, 0)
     elif error.rule.startswith("pickle.") and (error.record, error.offset) == (None, 0):
         cause = f"It fails at its first byte, so it is probably no PyTorch file at all: it begins {sample[:16]!r}"
     elif error.rule in CUT_SHORT and error.record is None:

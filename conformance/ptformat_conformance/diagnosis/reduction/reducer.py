@@ -125,6 +125,8 @@ def _require_rewritable(found: Survey) -> None:
         raise Unreducible(f"it is broken, so `ptformat check` gives a better report: {found.faults[0]}")
     if found.wrapper == "folder" or found.kind == "holder":
         raise Unreducible("it is an unzipped checkpoint, or only holds one: reduce the checkpoint's own file")
+    if found.wrapper not in (None, "gzip"):
+        raise Unreducible(f"it is compressed with {found.wrapper}: unpack it, and reduce what comes out")
     if found.kind not in REWRITTEN:
         advice = CONTAINERS[found.kind].instead_of_reducing
         scope = "only checkpoints, legacy files and bare pickles can be rewritten"
