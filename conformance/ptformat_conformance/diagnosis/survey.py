@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ptformat.inspection import (
+    COMPRESSION_METHODS,
     DEFAULT_LIMITS,
     OPCODE_NAMES,
     Container,
@@ -110,8 +111,8 @@ class Survey(Context):
         """What the reference took off, though torch would not."""
         if isinstance(getattr(self.container, "archive", None), FolderArchive):
             return "folder"
-        gzipped = self.span is not None and first_row(self.span).name == "gzip"
-        return "gzip" if gzipped and self.kind not in ("unknown", "nemo") else None
+        method = None if self.span is None else first_row(self.span).name
+        return method if method in COMPRESSION_METHODS and self.kind not in ("unknown", "nemo") else None
 
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
