@@ -4,10 +4,12 @@ To watch a reading, give `opened` a subclass of `Context`. To tell faults apart,
 """
 
 from ptformat import Global, Limits, Record, Row, Storage, Tensor, canonical, listing, save
+from ptformat.canonical_form import Writer, written_by
 from ptformat.containers import legacy as legacy_layout
 from ptformat.containers import zip as zip_profile
 from ptformat.containers.archive import DEFLATED, STORED, Member
 from ptformat.containers.base import Container, Context
+from ptformat.containers.compression import METHODS as COMPRESSION_METHODS
 from ptformat.containers.detection import BY_RECORDS, first_row
 from ptformat.containers.zip import ZipArchive
 from ptformat.errors import FormatError, brief, printable

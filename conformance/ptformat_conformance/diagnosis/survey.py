@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ptformat.inspection import (
+    COMPRESSION_METHODS,
     DEFAULT_LIMITS,
     OPCODE_NAMES,
     Container,
@@ -110,8 +111,8 @@ class Survey(Context):
         """What the reference took off, though torch would not."""
         if isinstance(getattr(self.container, "archive", None), FolderArchive):
             return "folder"
-        gzipped = self.span is not None and first_row(self.span).name == "gzip"
-        return "gzip" if gzipped and self.kind not in ("unknown", "nemo") else None
+        method = None if self.span is None else first_row(self.span).name
+        return method if method in COMPRESSION_METHODS and self.kind not in ("unknown", "nemo") else None
 
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
@@ -184,7 +185,7 @@ class _Watcher:
 
     def __init__(self, operations: Operations, pickle: Pickle, faults: list[FormatError]) -> None:
         self.operations, self.pickle, self.faults = operations, pickle, faults
-        self.budget = operations.budget
+        self.budget, self.binary_text = operations.budget, operations.binary_text
         self.offset = 0
         self.has_placeholders = False
 
