@@ -6,7 +6,7 @@ To watch a reading, give `opened` a subclass of `Context`. To tell faults apart,
 from ptformat import Global, Limits, Record, Row, Storage, Tensor, canonical, listing, save
 from ptformat.containers import legacy as legacy_layout
 from ptformat.containers import zip as zip_profile
-from ptformat.containers.archive import DEFLATED, STORED, Member
+from ptformat.containers.archive import DEFLATED, STORED, Archive, Member
 from ptformat.containers.base import Container, Context
 from ptformat.containers.detection import BY_RECORDS, first_row
 from ptformat.containers.zip import ZipArchive
@@ -15,12 +15,22 @@ from ptformat.limits import DEFAULT_LIMITS
 from ptformat.naming import MODULE_TABLES, Path
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import OPCODE_NAMES, Machine, Operations
+from ptformat.reading import read
 from ptformat.recovery.opening import opened
 from ptformat.recovery.wrappers import FolderArchive
-from ptformat.sources import span_of
+from ptformat.sources import span_of, spooled
 from ptformat.spans import Span
 from ptformat.tensors.dense import view
+from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.early import CLASSES as EARLY_CLASSES
-from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, contiguous_strides
+from ptformat.tensors.kinds import (
+    DenseTensor,
+    NestedTensor,
+    SparseTensor,
+    WrapperTensor,
+    contiguous_strides,
+    whole_storage,
+)
 from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import PRINTED_ID, StorageId, is_key, parse_storage_id
+from ptformat.values import attributes

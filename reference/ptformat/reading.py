@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ptformat.containers.base import Context
+from ptformat.containers.base import Container, Context
 from ptformat.limits import DEFAULT_LIMITS, Limits
 from ptformat.recovery.opening import opened
 from ptformat.sources import Source
@@ -14,8 +14,12 @@ def load(source: Source, *, resource: str | None = None, limits: Limits = DEFAUL
     The result is made of ordinary Python values, tensors and inert records. A tensor's data stays in the file
     until it is asked for. `resource` picks one of the parts that `resources` lists.
     """
-    with opened(source, Context(limits), resource) as container:
-        return container.load() if resource is None else container.load_resource(resource)
+    return read(source, Context(limits), resource)[1]
+
+
+def read(source: Source, context: Context, resource: str | None) -> tuple[Container, Any]:
+    with opened(source, context, resource) as container:
+        return container, container.load() if resource is None else container.load_resource(resource)
 
 
 def resources(source: Source, *, limits: Limits = DEFAULT_LIMITS) -> list[str]:

@@ -20,7 +20,9 @@ Target = str | os.PathLike[str] | BinaryIO
 SMALL = 1 << 20
 
 
-def span_of(source: Source) -> Span:
+def span_of(source: Source | Span) -> Span:
+    if isinstance(source, Span):
+        return source
     if isinstance(source, bytes | bytearray | memoryview):
         return Span.of(bytes(source))
     if isinstance(source, str | os.PathLike):

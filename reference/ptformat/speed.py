@@ -144,6 +144,7 @@ def resolve(self: ArchiveStorages, identifier: Any, plain: Any = ArchiveStorages
             if dtype and member and key not in known and member.method == STORED and not member.flags & ENCRYPTED:
                 room = archive.body.end - archive.body.start - LOCAL.size - member.header_offset
                 if 0 <= (nbytes := count * dtype.size) <= member.size == member.stored_size <= room:
+                    archive.needed.add(member.name)
                     known[key] = Storage(dtype.name, nbytes, location, partial(archive.open, member), self.byteorder)
                     return known[key]
     return plain(self, identifier)
@@ -190,7 +191,7 @@ for owner, name, quicker in (
     (ArchiveStorages, "resolve", resolve),
     (content, "converted", converted),
     (ZipOutput, "write_summed", write_summed),
-    (reading, "load", collector_paused()(reading.load)),
+    (reading, "read", collector_paused()(reading.read)),
     (naming, "listing", collector_paused()(naming.listing)),
 ):
     assert isinstance(owner, Deferred) or hasattr(owner, name), f"the shortcut for {name} has nothing to replace"

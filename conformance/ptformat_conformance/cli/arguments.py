@@ -38,5 +38,16 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_unlisted(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--unlisted",
+        type=int,
+        action="append",
+        default=[],
+        metavar="N",
+        help="read what a warning names, such as a second save, instead of the file's own value",
+    )
+
+
 def source(name: str) -> Any:
     return sys.stdin.buffer if name == "-" else name

@@ -61,15 +61,27 @@ def summary(file: str, report: Json) -> Iterator[str]:
     contents = f"{plural(report['tensors'], 'tensor')}, {plural(report['elements'], 'element')}"
     yield f"{file}: {report['container']}{wrapper}, {'broken' if errors else contents}"
     yield from paragraph("Errors", errors)
+    yield from paragraph("Beware", [caution["message"] for caution in report["cautions"]])
+    yield from paragraph("Not listed", [unlisted["message"] for unlisted in report["unlisted"]])
     yield from paragraph("Written by", [releases(report["releases"])])
     answer = report["weights_only"]
     loads = "loads it all the same, so do not trust the values" if errors else "loads it"
     yield from paragraph("weights_only", [loads] if answer["loads"] else ["refuses it:", *answer["obstacles"]])
+    yield from remedy_lines(answer)
     yield from feature_lines(report["features"])
     for title, allowed in (("Not allowed", False), ("Globals", True)):
         yield from paragraph(title, [joined(item["name"] for item in report["globals"] if item["allowed"] == allowed)])
     if report["loaders"]:
         yield from ["", "Forecast, from each loader's published results:", *loader_lines(report["loaders"])]
+
+
+def remedy_lines(answer: Json) -> Iterator[str]:
+    if answer["line"]:
+        yield from paragraph("To load it", [answer["trust"], "If you trust the file, run this before torch.load:"])
+        yield from ["", answer["line"], ""]  # Whole and not indented, so that it can be pasted.
+    elif answer["no_line"]:
+        advice = "ptformat convert gets the weights out without running anything"
+        yield from paragraph("To load it", [f"no add_safe_globals line is offered: {answer['no_line']}; {advice}"])
 
 
 def releases(bounds: Json) -> str:

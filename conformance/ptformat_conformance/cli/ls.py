@@ -10,11 +10,17 @@ from typing import Any
 
 import ptformat
 from ptformat.errors import printable
-from ptformat_conformance.cli.arguments import add_file, source
+from ptformat_conformance.cli.arguments import add_file, add_unlisted, source
+from ptformat_conformance.cli.complaints import BAD_USAGE, complain, warn
+from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
+from ptformat_conformance.diagnosis.accounting.subclasses import Whole
+
+MOST_WARNINGS = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
+    add_unlisted(parser)
     parser.add_argument("--json", action="store_true", help="print a JSON array")
     parser.add_argument("--sha256", action="store_true", help="add the hash of each tensor's content")
     parser.add_argument("--resources", action="store_true", help="list the parts that --resource can pick")
@@ -28,20 +34,52 @@ def run(options: argparse.Namespace) -> int:
         for line in [json.dumps(names)] if options.json else names:
             print(printable(line))
         return 0
-    value = ptformat.load(source(options.file), resource=options.resource, limits=options.limits)
-    rows = [describe(row, options) for row in ptformat.listing(value, options.limits)]
+    try:
+        account = account_of(source(options.file), options.resource, options.limits, options.unlisted)
+    except NothingUnlisted as error:
+        return complain(f"{options.file}: {error}", BAD_USAGE)
+    rows = [describe(row, whole, options) for row, whole in zip(account.rows, account.wholes, strict=True)]
     if options.json:
         print("[" + ",".join(f"\n{json.dumps(row)}" for row in rows) + "\n]")
     else:
-        print(table(rows))
+        usual = (each for each in account.unlisted(options.unlisted) if each.omission.usual)
+        print(table(rows), *(printable(f"Not listed: {each.message}") for each in usual), sep="\n")
+    sys.stdout.flush()  # Warnings come last, where they are seen.
+    for line in warnings(account, options.unlisted):
+        warn(f"{options.file}: {line}")
     return 0
 
 
-def describe(row: ptformat.Row, options: argparse.Namespace) -> dict[str, Any]:
+def warnings(account: Account, picked: list[int]) -> list[str]:
+    lines = [caution.message for caution in account.cautions]
+    lines += [f"not listed: {each.message}" for each in account.unlisted(picked) if not each.omission.usual]
+    more = f"and {len(lines) - MOST_WARNINGS:,} more, which ptformat check --all shows"
+    return lines[:MOST_WARNINGS] + [more] * (len(lines) > MOST_WARNINGS)
+
+
+def describe(row: ptformat.Row, whole: Whole | None, options: argparse.Namespace) -> dict[str, Any]:
     tensor = row.tensor
-    fields = {"name": row.name, "dtype": tensor.dtype, "shape": tensor.shape, "kind": row.kind}
-    fields |= {"device": tensor.device, "path": row.path}
+    fields: dict[str, Any] = {"name": row.name, "dtype": tensor.dtype, "shape": tensor.shape, "kind": row.kind}
+    fields |= {"device": tensor.device, "path": row.path, "subclass": tensor.subclass and str(tensor.subclass)}
+    fields["part_of"] = whole and {
+        "name": whole.name,
+        "subclass": str(whole.wrapper.subclass),
+        "dtype": None if whole.is_bookkeeping else whole.wrapper.dtype,
+        "shape": None if whole.is_bookkeeping else whole.wrapper.shape,
+        "shard": None if whole.is_bookkeeping else whole.shard,
+    }
     return fields | ({"sha256": sha256(tensor, options.limits)} if options.sha256 else {})
+
+
+def subclass_cell(row: dict[str, Any]) -> str:
+    """Classes go without their modules, which the JSON has."""
+    if not (whole := row["part_of"]):
+        return str(row["subclass"] or "").rpartition(".")[2][:80]
+    name = whole["subclass"].rpartition(".")[2][:80]
+    if whole["shape"] is None:
+        return f"mesh of {name}"
+    logical = f"{name} {whole['dtype']} {list(whole['shape'])}"
+    return f"one shard of {logical}: {whole['shard']}" if whole["shard"] else f"part of {logical}"
 
 
 def sha256(tensor: ptformat.Tensor, limits: ptformat.Limits) -> str | None:
@@ -55,7 +93,10 @@ def table(rows: list[dict[str, Any]]) -> str:
     columns = ["name", "dtype", "shape"]
     columns += [name for name, usual in (("kind", "dense"), ("device", "cpu")) if any(r[name] != usual for r in rows)]
     columns += ["sha256"] if "sha256" in rows[0] else []
-    shown = [row | {"name": row["name"] or '""', "shape": list(row["shape"])} for row in rows]
+    columns += ["subclass"] if any(row["subclass"] or row["part_of"] for row in rows) else []
+    shown = [
+        row | {"name": row["name"] or '""', "shape": list(row["shape"]), "subclass": subclass_cell(row)} for row in rows
+    ]
     cells = [
         columns,
         *([printable(str(row[name] if row[name] is not None else "-")) for name in columns] for row in shown),

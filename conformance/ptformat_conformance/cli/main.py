@@ -12,6 +12,7 @@ from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 COMMANDS = {
     "ls": "list the tensors in a file",
     "dump": "print a file's whole value, in the canonical JSON form",
+    "convert": "write a file's weights as safetensors, or as a plain state dict",
     "check": "report every rule that a file breaks",
     "explain": "say what is unusual about a file, and which loaders should read it",
     "reduce": "make a file of a few KB with the same features, for a bug report",

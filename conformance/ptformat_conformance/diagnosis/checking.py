@@ -46,7 +46,13 @@ def check(survey: Survey, advance: Advance = lambda count: None) -> list[Finding
     for archive in survey.archives:
         for member in archive.members:
             found += [finding for finding in _member_findings(archive, member, advance) if finding.message not in known]
-    return _in_order([*found, *archive_findings(survey), *pickle_findings(survey)])
+    unsaid = list(_unsaid(survey))
+    # These say more of the bytes behind an archive than the rule on archives does.
+    places = {(finding.rule, finding.record, finding.offset) for finding in unsaid}
+    of_archives = [
+        f for f in archive_findings(survey) if f.offset is None or (f.rule, f.record, f.offset) not in places
+    ]
+    return _in_order([*found, *unsaid, *of_archives, *pickle_findings(survey)])
 
 
 def check_quickly(survey: Survey) -> list[Finding]:
@@ -61,6 +67,14 @@ def check_quickly(survey: Survey) -> list[Finding]:
 
 def bytes_to_sum(survey: Survey) -> int:
     return sum(member.size for archive in survey.archives for member in archive.members)
+
+
+def _unsaid(survey: Survey) -> Iterator[Finding]:
+    if account := survey.account:
+        yield from (warning(caution.rule, caution.message) for caution in account.cautions)
+        for omission, _, message in account.unlisted():
+            if not omission.usual:
+                yield warning(omission.rule, f"not listed: {message}", omission.record, omission.offset)
 
 
 def _limit_work(archive: ZipArchive) -> None:

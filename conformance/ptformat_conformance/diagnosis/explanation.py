@@ -3,6 +3,8 @@
 from math import prod
 
 from ptformat_conformance.diagnosis import releases
+from ptformat_conformance.diagnosis.accounting.cautions import file_is_a_shard
+from ptformat_conformance.diagnosis.accounting.omission import counted, some
 from ptformat_conformance.diagnosis.checking import check_quickly
 from ptformat_conformance.diagnosis.feature_table import FeatureTable, shipped_table
 from ptformat_conformance.diagnosis.features import Features, describe, features
@@ -10,7 +12,7 @@ from ptformat_conformance.diagnosis.findings import ERROR
 from ptformat_conformance.diagnosis.forecast import READS, REFUSES, forecast
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.diagnosis.survey import Survey
-from ptformat_conformance.diagnosis.weights_only import obstacles
+from ptformat_conformance.diagnosis.weights_only import obstacles, remedy
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.reports import published_rows
 
@@ -44,11 +46,27 @@ def explain(survey: Survey) -> Json:
             "latest": releases.as_text(written.latest),
             "reason": written.reason,
         },
-        "weights_only": {"loads": not stopping, "obstacles": stopping},
+        "weights_only": {"loads": not stopping, "obstacles": stopping} | remedy(survey, findings),
+        **_unsaid(survey),
         "features": _ranked(found, table, troublesome),
         "globals": [{"name": name, "allowed": name in ALLOWED_GLOBALS} for name in named],
         "loaders": loaders,
     }
+
+
+def _unsaid(survey: Survey) -> Json:
+    if not (account := survey.account):
+        return {"cautions": [], "unlisted": []}
+    cautions = [{"id": caution.id, "message": caution.message} for caution in account.cautions]
+    shards = list(dict.fromkeys(whole.name for whole in account.wholes if whole and whole.shard))
+    of_tensors = f"other ranks have the rest of {counted(len(shards), 'tensor')} ({some(shards)})"
+    if why := of_tensors if shards else file_is_a_shard(survey):
+        cautions.append({"id": "lone-shard", "message": f"this is a lone shard: {why}"})
+    unlisted = [
+        {"rule": omission.rule, "message": message, "record": omission.record, "offset": omission.offset, "number": n}
+        for omission, n, message in account.unlisted()
+    ]
+    return {"cautions": cautions, "unlisted": unlisted}
 
 
 def _ranked(found: Features, table: FeatureTable, troublesome: set[str]) -> list[Json]:

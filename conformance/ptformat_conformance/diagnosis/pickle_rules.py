@@ -83,11 +83,15 @@ def _opcodes(pickles: list[Pickle]) -> Iterator[Finding]:
             yield refusal("pickle.python2-string", message, record, pickle.binary_strings[0])
 
 
+def not_allowed(name: Global) -> str:
+    return f"weights_only=True does not allow {brief(str(name))}"
+
+
 def _globals(pickle: Pickle) -> Iterator[Finding]:
     record = pickle.span.record
     for name, offset in pickle.globals.items():
         if str(name) not in ALLOWED_GLOBALS:
-            yield refusal("writer.globals", f"weights_only=True does not allow {brief(str(name))}", record, offset)
+            yield refusal("writer.globals", not_allowed(name), record, offset)
     for call in pickle.calls:
         if isinstance(call.target, Global) and call.target.name in TORCH_STORAGES - {"UntypedStorage"}:
             yield refusal("writer.globals", "weights_only=True does not call a storage class", record, call.offset)

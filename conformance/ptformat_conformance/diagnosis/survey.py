@@ -7,13 +7,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ptformat.inspection import (
     DEFAULT_LIMITS,
     OPCODE_NAMES,
     Container,
-    Context,
     FolderArchive,
     FormatError,
     Global,
@@ -21,7 +21,6 @@ from ptformat.inspection import (
     Machine,
     Operations,
     Record,
-    Row,
     Span,
     Storage,
     StorageId,
@@ -33,6 +32,9 @@ from ptformat.inspection import (
     parse_storage_id,
     span_of,
 )
+from ptformat_conformance.diagnosis.accounting import joined_saves
+from ptformat_conformance.diagnosis.accounting.account import Account
+from ptformat_conformance.diagnosis.accounting.ledger import Ledger
 from ptformat_conformance.model.containers import having
 
 MOST_FAULTS = 10_000
@@ -89,17 +91,16 @@ class Pickle:
 
 
 @dataclass
-class Survey(Context):
+class Survey(Ledger):
     limits: Limits
     span: Span | None
     """The bytes as they were given. A folder has none."""
     tracer: Tracer | None
-    container: Container | None = None
-    value: Any = None
-    rows: list[Row] = field(default_factory=list)
     faults: list[FormatError] = field(default_factory=list)
-    archives: list[ZipArchive] = field(default_factory=list)
     pickles: list[Pickle] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        super().__init__(self.limits)
 
     @property
     def kind(self) -> str:
@@ -113,6 +114,13 @@ class Survey(Context):
         gzipped = self.span is not None and first_row(self.span).name == "gzip"
         return "gzip" if gzipped and self.kind not in ("unknown", "nemo") else None
 
+    @cached_property
+    def account(self) -> Account | None:
+        """A broken file has none."""
+        with suppress(FormatError):
+            return None if self.faults else Account(self)
+        return None
+
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
         try:
@@ -120,11 +128,7 @@ class Survey(Context):
         except FormatError as fault:
             self.faults.append(fault)
 
-    def open_zip(self, span: Span) -> ZipArchive:
-        self.archives.append(super().open_zip(span))
-        return self.archives[-1]
-
-    def run_pickle(self, span: Span, operations: Operations, container: Container, part: str) -> tuple[Any, Span]:
+    def run_machine(self, span: Span, operations: Operations, container: Container, part: str) -> tuple[Any, Span]:
         self.pickles.append(pickle := Pickle(span, container, part, self._role(container, part)))
         pickle.value, rest = _WatchedMachine(self, pickle, operations).run()
         return pickle.value, rest
@@ -145,10 +149,13 @@ def survey(
     if not is_path or not (os.path.isfile(source) or os.path.isdir(source)):
         source, is_path = span_of(source).tobytes(), False  # A pipe can be read only once.
     found = Survey(limits, None if is_path and os.path.isdir(source) else span_of(source), tracer)
+    found.path, found.resource = os.fspath(source) if is_path else None, resource
     with found.noting_faults(), opened(source, found, resource) as container:
         found.container = container
         found.value = container.load() if resource is None else container.load_resource(resource)
         found.rows = listing(found.value, limits)
+    if found.faults and found.span is not None:
+        found.faults[0] = joined_saves.named_in(found.faults[0], found.span, limits)
     if found.container and found.kind in having("parts") and found.faults and resource is None:
         for part in found.container.resources():
             with found.noting_faults():

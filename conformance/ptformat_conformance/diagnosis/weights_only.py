@@ -1,11 +1,14 @@
 """Whether `torch.load(path, map_location="cpu", weights_only=True)` loads a file, in the current release."""
 
 from ptformat.inspection import zip_profile
+from ptformat_conformance.diagnosis import safe_globals
 from ptformat_conformance.diagnosis.checking import check_quickly
 from ptformat_conformance.diagnosis.findings import Finding
+from ptformat_conformance.diagnosis.pickle_rules import not_allowed
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.diagnosis.survey import survey as take_survey
 from ptformat_conformance.model.containers import CONTAINERS
+from ptformat_conformance.model.corpus import Json
 
 LARGEST_MENDED = 1 << 28
 
@@ -17,6 +20,20 @@ def obstacles(survey: Survey, findings: list[Finding]) -> list[str]:
     if (seen := _as_torch_sees_it(survey)) is not None:
         findings = check_quickly(take_survey(seen, None, survey.limits))
     return list(dict.fromkeys(finding.message for finding in findings if finding.stops_torch))
+
+
+def remedy(survey: Survey, findings: list[Finding]) -> Json:
+    """For a file that names what is not allowed: the `line` that makes it load, or else why there is `no_line`."""
+    line = no_line = None
+    is_for_torch = survey.kind in CONTAINERS and not CONTAINERS[survey.kind].not_for_torch_load
+    if is_for_torch and not survey.faults and (names := safe_globals.refused_names(survey.pickles)):
+        try:
+            if {finding.message for finding in findings if finding.stops_torch} - set(map(not_allowed, names)):
+                raise safe_globals.NoLine("the names are not the only obstacle")
+            line = safe_globals.allowing_line(survey.pickles)
+        except safe_globals.NoLine as reason:
+            no_line = str(reason)
+    return {"line": line, "trust": line and safe_globals.TRUST, "no_line": no_line}
 
 
 def _as_torch_sees_it(survey: Survey) -> bytes | None:

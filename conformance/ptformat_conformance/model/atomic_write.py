@@ -1,15 +1,24 @@
 """Writing a file so that a failure leaves the old one whole."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """The folder is made if need be. An error names `path`."""
     from ptformat.writing.targets import opened  # Late, so that drawing a file loads none of the reference.
 
     try:
         path.resolve().parent.mkdir(parents=True, exist_ok=True)
         with opened(path) as file:
-            file.write(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)
+            yield file
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)

@@ -23,6 +23,8 @@ class Member(NamedTuple):
 class Archive(ABC):
     def __init__(self, members: list[Member], limits: Limits) -> None:
         self.members, self.limits = members, limits
+        self.needed: set[str] = set()
+        """The full names of the members that have been looked up."""
         first = next((member.name for member in members if not member.name.startswith("__MACOSX/")), "")
         self.enter(first[: first.find("/") + 1])
 
@@ -50,6 +52,7 @@ class Archive(ABC):
         once = folded not in self.duplicates
         self.require(once, "zip.duplicate", "the archive has more than one record named {!r}", name)
         self.check(self.by_name[folded], name)
+        self.needed.add(self.by_name[folded].name)
         return self.by_name[folded]
 
     def record(self, name: str, rule: str = "container.resource") -> Span:

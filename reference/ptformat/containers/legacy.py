@@ -32,7 +32,7 @@ class Legacy(Container):
         keys, blocks = self.unpickle("keys", at_keys)
         is_list = isinstance(keys, list) and all(map(is_key, keys))
         at_keys.require(is_list, "legacy.keys", "the list of storage keys is {!r}", keys)
-        storages.locate([str(key) for key in keys], at_keys, blocks)
+        self.rest = storages.locate([str(key) for key in keys], at_keys, blocks)
         return value
 
 
@@ -61,7 +61,8 @@ class _Storages:
                 return self.views.setdefault(str(key), root.window(offset, count))
         refuse("storage.view", "a storage view is described by {!r}", parsed.view)
 
-    def locate(self, keys: list[str], key_list: Span, data: Span) -> None:
+    def locate(self, keys: list[str], key_list: Span, data: Span) -> Span:
+        """Gives what follows the last block."""
         at, used = 0, self.table.by_key
         for key in keys:
             key_list.require(key in used, "legacy.keys", "storage {!r} is listed but the object does not use it", key)
@@ -74,3 +75,4 @@ class _Storages:
             at += COUNT.size + nbytes
         for key in used:
             key_list.require(key in self.blocks, "legacy.keys:unlisted", "storage {!r} is used but not listed", key)
+        return data.after(at)

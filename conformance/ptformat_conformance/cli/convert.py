@@ -1,0 +1,107 @@
+"""`ptformat convert`: a file's weights, as safetensors or as a plain state dict."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from math import prod
+from pathlib import Path
+
+from ptformat.errors import printable
+from ptformat_conformance.cli.arguments import add_file, add_unlisted, source
+from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain, warn
+from ptformat_conformance.cli.progress import progress
+from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
+from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
+from ptformat_conformance.diagnosis.conversion.blocks import Reader
+from ptformat_conformance.diagnosis.conversion.outputs import CHECKPOINT, SAFETENSORS, bytes_to_write
+from ptformat_conformance.diagnosis.conversion.selection import Choices, Selection, parts, select
+from ptformat_conformance.model.atomic_write import replacing
+
+OTHER_FORMATS = (".npz", ".npy", ".gguf", ".onnx", ".h5", ".json", ".safetensor", ".sft")
+USUAL_PARTS = ("state_dict", "model_state_dict", "model", "module", "ema", "model_ema", "params", "params_ema")
+MOST_NAMED = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    add_unlisted(parser)
+    parser.add_argument(
+        "-o", "--output", required=True, type=Path, metavar="OUT", help="a name ending in .safetensors, or a checkpoint"
+    )
+    parser.add_argument(
+        "--part", metavar="NAME", help="take what is under NAME, such as state_dict, without the prefix"
+    )
+    parser.add_argument("--all", action="store_true", help="also take what a module keeps outside its state dict")
+    parser.add_argument("--allow-collisions", action="store_true", help="add #2, #3 to a name that is taken")
+    parser.add_argument("--allow-shards", action="store_true", help="convert one shard of a model as it is")
+    parser.add_argument("--verbose", action="store_true", help="name every tensor that is left out")
+
+
+def run(options: argparse.Namespace) -> int:
+    suffix = options.output.suffix.lower()
+    if suffix in OTHER_FORMATS:
+        return complain(f"{options.output}: convert writes .safetensors or a checkpoint, and no {suffix}", BAD_USAGE)
+    output = SAFETENSORS if suffix == ".safetensors" else CHECKPOINT
+    choices = Choices(options.part, options.all, options.allow_collisions, options.allow_shards)
+    try:
+        with progress(f"reading {options.file}"):
+            account = account_of(source(options.file), options.resource, options.limits, options.unlisted)
+        if is_an_input(options.output, options.file, account):
+            return complain(f"{options.output} is the input, which is never changed: give -o another name", BAD_USAGE)
+        selection = select(account, choices, output.obstacle)
+        for line in warnings(account, selection, options):
+            warn(f"{options.file}: {line}")
+        if not selection.tensors:
+            raise Refusal("there is no tensor to write")
+        total = bytes_to_write(output, selection.tensors, options.limits)
+        with progress(f"writing {options.output}", total) as advance, replacing(options.output) as file:
+            output.write(selection.tensors, file, Reader(output.streamed(selection.tensors), options.limits, advance))
+    except (NoSuchPart, NothingUnlisted) as error:
+        return complain(f"{options.file}: {error}", BAD_USAGE)
+    except Refusal as error:
+        return complain(f"{options.file}: {error}", BAD_FILE)
+    print(*map(printable, summary(account, selection, options)), sep="\n")
+    return 0
+
+
+def is_an_input(output: Path, file: str, account: Account) -> bool:
+    """An index, a distributed checkpoint and an unzipped archive are several files."""
+    if not output.exists():
+        return False
+    for name in (0 if file == "-" else file, *account.files()):
+        with suppress(OSError, ValueError):
+            if os.path.samestat(os.stat(name), output.stat()):
+                return True
+    return False
+
+
+def warnings(account: Account, selection: Selection, options: argparse.Namespace) -> Iterator[str]:
+    yield from (caution.message for caution in account.cautions)
+    yield from (f"left out: {unlisted.message}" for unlisted in account.unlisted(options.unlisted))
+    for reason, names in selection.left_out.items():
+        yield f"left out: {counted(len(names), 'tensor')} {reason}: {named(names, options.verbose)}"
+    for remark, names in selection.remarks.items():
+        yield f"{counted(len(names), 'tensor')} {remark}: {named(names, options.verbose)}"
+
+
+def named(names: list[str], everything: bool) -> str:
+    """Many are named by their first steps."""
+    if everything:
+        return ", ".join(map(repr, names))
+    groups = parts(names)
+    if len(names) <= MOST_NAMED:
+        return some(names, MOST_NAMED)
+    if 1 < len(groups) <= MOST_NAMED:
+        return ", ".join(f"{count:,} under {some([step])}" for step, count in groups.items())
+    return f"{some(names)} (--verbose names all)"
+
+
+def summary(account: Account, selection: Selection, options: argparse.Namespace) -> Iterator[str]:
+    elements = sum(prod(tensor.shape) for tensor in selection.tensors.values())
+    yield f"{options.output}: {counted(len(selection.tensors), 'tensor')}, {counted(elements, 'element')}"
+    # By paths: in a flat state dict, `model.` is a part of each key.
+    keys = {row.path[0] for row in account.rows if len(row.path) > 1}
+    if options.part is None and (usual := [f"--part {key}" for key in USUAL_PARTS if key in keys]):
+        yield f"The names have their prefixes. For the weights alone, use {' or '.join(usual)}"

@@ -1,0 +1,83 @@
+"""A file's listing, with all that has to be said beside it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ptformat.inspection import FormatError, Limits, Span, span_of
+from ptformat_conformance.diagnosis.accounting import in_containers, in_values, joined_saves
+from ptformat_conformance.diagnosis.accounting.cautions import Caution, cautions
+from ptformat_conformance.diagnosis.accounting.ledger import Ledger, ledger_of, ledger_of_value
+from ptformat_conformance.diagnosis.accounting.omission import Omission
+from ptformat_conformance.diagnosis.accounting.subclasses import Whole, wholes
+from ptformat_conformance.diagnosis.accounting.walk import walk
+
+
+class NothingUnlisted(Exception):
+    """`--unlisted` was given a number that no warning has."""
+
+
+class Account:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.rows = ledger, ledger.rows
+        self.files = ledger.files_read
+        self.visits = list(walk(ledger.value))
+        self.omissions = [*in_containers.omissions(ledger), *in_values.omissions(ledger, self.visits)]
+        self.unknown_reconstructors = in_values.unknown_reconstructors(ledger, self.visits)
+        self.cautions: list[Caution] = list(cautions(ledger, self.unknown_reconstructors))
+        self.wholes: list[Whole | None] = wholes(self.rows, self.visits)
+
+    def contents(self) -> list[object]:
+        """What `--unlisted` 1, 2 and so on read."""
+        return [omission.content for omission in self.omissions if omission.content is not None]
+
+    def unlisted(self, picked: Sequence[int] = ()) -> Iterator["Unlisted"]:
+        """`picked` are the numbers that led to this account."""
+        number = 0
+        for omission in self.omissions:
+            if omission.content is None:
+                yield Unlisted(omission, None, f"{omission.what}; {omission.advice}")
+            else:
+                number += 1
+                options = " ".join(f"--unlisted {each}" for each in (*picked, number))
+                yield Unlisted(omission, number, f"{omission.what}; ls and convert read that with {options}")
+
+
+class Unlisted(NamedTuple):
+    omission: Omission
+    number: int | None
+    message: str
+
+
+def account_of(source: Any, resource: str | None, limits: Limits, picked: Sequence[int] = ()) -> Account:
+    """Each number in `picked` goes on to something that the account before it does not list."""
+    if not isinstance(source, str) or not (os.path.isfile(source) or os.path.isdir(source)):
+        source = span_of(source)  # A pipe can be read only once.
+    return _account(source, resource, limits, picked)
+
+
+def _account(source: str | Span, resource: str | None, limits: Limits, picked: Sequence[int]) -> Account:
+    try:
+        account = Account(ledger_of(source, resource, limits))
+    except FormatError as fault:
+        if isinstance(source, str) and os.path.isdir(source):
+            raise
+        if picked and (saves := joined_saves.of_refused(fault, span_of(source), limits)):
+            return _pick(saves, limits, picked)
+        raise joined_saves.named_in(fault, span_of(source), limits) from None
+    if not picked:
+        return account
+    inner = _pick(account.contents(), limits, picked)
+    inner.files = account.files
+    return inner
+
+
+def _pick(contents: Sequence[object], limits: Limits, picked: Sequence[int]) -> Account:
+    number, *further = picked
+    if not 1 <= number <= len(contents):
+        choices = f"it takes 1 to {len(contents)}" if contents else "no warning offers it"
+        raise NothingUnlisted(f"there is no --unlisted {number}: {choices}")
+    if isinstance(content := contents[number - 1], Span):
+        return _account(Span(content.data, content.start, content.end, None, content.start), None, limits, further)
+    account = Account(ledger_of_value(content, limits))
+    return _pick(account.contents(), limits, further) if further else account

@@ -1,0 +1,82 @@
+"""Signs that the tensors which are listed are not the model's weights, or not all of them."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ptformat.inspection import STORED, FormatError, Storage, ZipArchive, brief
+from ptformat_conformance.diagnosis.accounting.ledger import Ledger
+from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.accounting.walk import field
+
+SAMPLED_BYTES = 1 << 12
+ZERO_PARTITIONS = {"fp32_flat_groups", "single_partition_of_fp32_groups"}
+GATHER_ZERO = "DeepSpeed's zero_to_fp32.py, in the checkpoint's folder, gathers them"
+
+
+class Caution(NamedTuple):
+    id: str
+    rule: str
+    message: str
+
+
+def cautions(ledger: Ledger, unknown: dict[str, list[Storage]]) -> Iterator[Caution]:
+    for function, storages in unknown.items():
+        message = (
+            f"{counted(len(storages), 'storage')} given to {brief(function)}, which is unknown, so listed flat and not "
+            "with a tensor's shape or dtype: ptformat dump shows the other arguments"
+        )
+        yield Caution("unknown-reconstructor", "storage.bare", message)
+    if names := _placeholders(ledger):
+        message = (
+            f"{counted(len(names), 'parameter')} with no elements ({some(names)}), as ZeRO-3 leaves them: the weights "
+            f"are partitioned among the *_optim_states.pt files of all ranks, and {GATHER_ZERO}"
+        )
+        yield Caution("zero3-placeholders", "tensor.shape", message)
+    if any(map(_is_unfilled, ledger.archives)):
+        message = (
+            "the storages have no CRC and each begins with zeros, as torch.serialization.skip_data leaves them: "
+            "the file has the shapes of its tensors, and not their values"
+        )
+        yield Caution("skip-data", "writer.crc", message)
+
+
+def _placeholders(ledger: Ledger) -> list[str]:
+    """DeepSpeed's own files and parameters say so. A state dict that was taken without gathering can only look so."""
+    empty = [row for row in ledger.rows if row.tensor.shape == (0,) and "float" in row.tensor.dtype]
+    by_deepspeed = isinstance(ledger.value, dict) and "param_shapes" in ledger.value and "ds_version" in ledger.value
+    marked = [row for row in empty if (by_deepspeed and row.path[0] == "module") or field(row.tensor, "ds_shape")]
+    named = [row for row in empty if re.search(r"(^|\.)(weight|bias)$", row.name)]
+    return [row.name for row in marked or (named if len(named) > 1 else [])]
+
+
+def _is_unfilled(archive: ZipArchive) -> bool:
+    """A storage that really is all zeros has a CRC, unless torch was told to sum nothing."""
+    storages = [
+        member for member in archive.members if member.size and member.name.startswith(f"{archive.prefix}data/")
+    ]
+    if not storages or any(member.crc or member.method != STORED for member in storages):
+        return False
+    try:
+        return not any(archive.open(member).head(SAMPLED_BYTES).strip(b"\0") for member in storages)
+    except FormatError:
+        return False
+
+
+def file_is_a_shard(ledger: Ledger) -> str | None:
+    """Why the file seems to be one of several that together hold a model, and what to do."""
+    if any(ZERO_PARTITIONS.intersection(row.path[:2]) for row in ledger.rows):
+        return f"it has one rank's partition of the weights, flattened by ZeRO, and {GATHER_ZERO}"
+    if not ledger.path or not os.path.isfile(ledger.path):
+        return None
+    folder, name = os.path.split(ledger.path)
+    if (numbered := re.search(r"-0*(\d+)-of-0*(\d+)\.\w+$", name)) and numbered[2] != "1":
+        return f"its name says that it is shard {numbered[1]} of {numbered[2]}: give the folder or its index instead"
+    if name.endswith(".distcp"):
+        return "it is one rank's file of a distributed checkpoint: give the folder instead"
+    if rank := re.fullmatch(r"(consolidated\.|mp_rank_)(\d\d)(\D.*)", name):
+        other = f"{rank[1]}{int(rank[2] == '00'):02}{rank[3]}"
+        if os.path.exists(os.path.join(folder, other)):
+            return f"{brief(other)} lies beside it, so it has one rank's slices, which only the model's code can join"
+    return None

@@ -1,0 +1,108 @@
+"""One reading of a file, with a note of all that it touched. It costs little more than `ptformat.load`."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ptformat.inspection import (
+    Archive,
+    Container,
+    Context,
+    FolderArchive,
+    Limits,
+    Operations,
+    Row,
+    Span,
+    Storage,
+    ZipArchive,
+    listing,
+    read,
+)
+
+
+class Run(NamedTuple):
+    """A pickle that was run to its end."""
+
+    container: Container
+    part: str
+    span: Span
+    value: object
+    rest: Span
+    storages: dict[Storage, object]
+    """Each with the persistent id that first named it."""
+
+
+class Ledger(Context):
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self.path: str | None = None
+        self.resource: str | None = None
+        self.container: Container | None = None
+        self.value: Any = None
+        self.rows: list[Row] = []
+        self.archives: list[ZipArchive] = []
+        self.runs: list[Run] = []
+
+    def open_zip(self, span: Span) -> ZipArchive:
+        self.archives.append(super().open_zip(span))
+        return self.archives[-1]
+
+    def run_pickle(self, span: Span, operations: Operations, container: Container, part: str) -> tuple[Any, Span]:
+        storages: dict[Storage, object] = {}
+        vars(operations)["persistent"] = _noting(operations.persistent, storages)
+        value, rest = self.run_machine(span, operations, container, part)
+        self.runs.append(Run(container, part, span, value, rest, storages))
+        return value, rest
+
+    def run_machine(self, span: Span, operations: Operations, container: Container, part: str) -> tuple[Any, Span]:
+        return super().run_pickle(span, operations, container, part)
+
+    def containers(self) -> list[Container]:
+        """The file's own, and those inside it."""
+        return list(dict.fromkeys(filter(None, [self.container, *(run.container for run in self.runs)])))
+
+    def all_archives(self) -> list[Archive]:
+        """With those that were unzipped."""
+        held = (getattr(container, "archive", None) for container in self.containers())
+        return list(dict.fromkeys([*self.archives, *filter(None, held)]))
+
+    def records_read(self) -> set[str]:
+        """The files of a folder, or the members of a tar, in which a zip or a pickle was read."""
+        spans = [*(run.span for run in self.runs), *(archive.span for archive in self.archives)]
+        names = {span.record for span in spans if span.record}
+        return names | {name.partition(":")[0] for name in names}
+
+    def files_read(self) -> list[str]:
+        """Paths that hold the reading's input, beside `path` itself. Some may not exist."""
+        if self.path is None:
+            return []
+        folder = self.path if os.path.isdir(self.path) else os.path.dirname(self.path)
+        unzipped = [archive for archive in self.all_archives() if isinstance(archive, FolderArchive)]
+        names = [*self.records_read(), *(member.name for archive in unzipped for member in archive.members)]
+        indexes = [name for name in os.listdir(folder) if ".index." in name] if folder == self.path else []
+        return [os.path.join(folder, name) for name in (*names, *indexes)]
+
+
+def _noting(resolve: Callable[[object], object], storages: dict[Storage, object]) -> Callable[[object], object]:
+    def noting(identifier: object) -> object:
+        result = resolve(identifier)
+        if isinstance(result, Storage):
+            storages.setdefault(result, identifier)
+        return result
+
+    return noting
+
+
+def ledger_of(source: Any, resource: str | None, limits: Limits) -> Ledger:
+    """`source` is whatever `ptformat.load` takes, or a span."""
+    ledger = Ledger(limits)
+    ledger.path, ledger.resource = os.fspath(source) if isinstance(source, str | os.PathLike) else None, resource
+    ledger.container, ledger.value = read(source, ledger, resource)
+    ledger.rows = listing(ledger.value, limits)
+    return ledger
+
+
+def ledger_of_value(value: object, limits: Limits) -> Ledger:
+    ledger = Ledger(limits)
+    ledger.value, ledger.rows = value, listing(value, limits)
+    return ledger

@@ -1,0 +1,117 @@
+"""The two forms of a state dict: safetensors, and a checkpoint that names no class."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, BinaryIO, NamedTuple
+
+from ptformat.inspection import (
+    DenseTensor,
+    Limits,
+    SparseTensor,
+    Storage,
+    Tensor,
+    contiguous_strides,
+    save,
+)
+from ptformat_conformance.diagnosis.conversion import Refusal
+from ptformat_conformance.diagnosis.conversion.blocks import Reader, nbytes
+from ptformat_conformance.diagnosis.conversion.selection import identity
+from ptformat_conformance.model.dtypes import DTYPES
+
+METADATA = "__metadata__"
+LONGEST_HEADER = 100_000_000  # The safetensors library refuses more.
+ALIGNMENT = 8
+
+
+class Output(NamedTuple):
+    obstacle: Callable[[str, Tensor], str | None]
+    """Why it cannot hold a tensor."""
+    streamed: Callable[[dict[str, Tensor]], list[DenseTensor]]
+    """The tensors whose bytes `write` tells of as it goes."""
+    write: Callable[[dict[str, Tensor], BinaryIO, Reader], None]
+
+
+def _not_in_safetensors(name: str, tensor: Tensor) -> str | None:
+    if tensor.kind != "dense":
+        lacking = f"of the kind {tensor.kind}"
+    elif not DTYPES[tensor.dtype].safetensors or (DTYPES[tensor.dtype].safetensors == "F4" and not tensor.shape):
+        lacking = f"of the dtype {tensor.dtype}"
+    elif name == METADATA or name.encode("utf-8", "ignore").decode() != name:
+        lacking = "with a name"
+    else:
+        return None
+    return f"{lacking}, which safetensors cannot hold (a .pt output can)"
+
+
+def _dense(tensors: dict[str, Tensor]) -> dict[str, DenseTensor]:
+    return {
+        name: tensor for name, tensor in tensors.items() if isinstance(tensor, DenseTensor) and tensor.kind == "dense"
+    }
+
+
+def _write_safetensors(tensors: dict[str, Tensor], file: BinaryIO, reader: Reader) -> None:
+    """Not by the library, which wants every tensor in memory at once. Wide dtypes come first, so that all align."""
+    ordered = sorted(_dense(tensors).items(), key=lambda item: -DTYPES[item[1].dtype].size)
+    entries: dict[str, object] = {METADATA: {"format": "pt"}}  # transformers asks for it.
+    start = 0
+    for name, tensor in ordered:
+        dtype, shape = DTYPES[tensor.dtype].safetensors, list(tensor.shape)
+        if dtype == "F4":  # safetensors counts the numbers, and torch their pairs.
+            shape[-1] *= 2
+        entries[name] = {"dtype": dtype, "shape": shape, "data_offsets": [start, start + nbytes(tensor)]}
+        start += nbytes(tensor)
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % ALIGNMENT)
+    if len(header) > LONGEST_HEADER:
+        raise Refusal("the names and shapes are more than a safetensors header can hold: write a .pt, or pick a --part")
+    file.write(len(header).to_bytes(8, "little") + header)
+    for _, tensor in ordered:
+        for block in reader.blocks(tensor):
+            file.write(block)
+
+
+def _untied(tensors: dict[str, Tensor]) -> list[DenseTensor]:
+    return list({identity(tensor): tensor for tensor in _dense(tensors).values()}.values())
+
+
+def _write_checkpoint(tensors: dict[str, Tensor], file: BinaryIO, reader: Reader) -> None:
+    """Each dense tensor gets a storage of just its content, so that nothing which was left out comes along."""
+    own = {
+        identity(tensor): Storage(tensor.dtype, nbytes(tensor), "cpu", partial(reader.span, tensor))
+        for tensor in _untied(tensors)
+    }
+    on_cpu = cache(lambda storage: replace(storage, device="cpu"))
+
+    def plain(tensor: Any) -> Any:
+        """With no class, attributes, gradient or device, in its parts too."""
+        if not isinstance(tensor, Tensor):
+            return tensor
+        tensor = replace(tensor, requires_grad=False, parameter=False, subclass=None, state=None)
+        if isinstance(tensor, SparseTensor):
+            tensor.parts = {name: plain(part) for name, part in tensor.parts.items()}
+        elif isinstance(tensor, DenseTensor):
+            tensor.storage = on_cpu(tensor.storage)
+            if scheme := tensor.quantization:
+                tensor.quantization = replace(scheme, scale=plain(scheme.scale), zero_point=plain(scheme.zero_point))
+        return tensor
+
+    def written(tensor: Tensor) -> object:
+        if (storage := own.get(identity(tensor))) is None:
+            return plain(tensor)
+        return DenseTensor(tensor.dtype, tensor.shape, contiguous_strides(tensor.shape), storage=storage)
+
+    save({name: written(tensor) for name, tensor in tensors.items()}, file, limits=reader.limits)
+
+
+SAFETENSORS = Output(_not_in_safetensors, lambda tensors: list(_dense(tensors).values()), _write_safetensors)
+CHECKPOINT = Output(lambda name, tensor: None, _untied, _write_checkpoint)
+
+
+def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -> int:
+    """A few bytes of a pickle can give a large storage any number of names."""
+    streamed = output.streamed(tensors)
+    total = sum(map(nbytes, streamed))
+    limits.enforce_inflation(total, sum(storage.nbytes for storage in {tensor.storage for tensor in streamed}))
+    return total
