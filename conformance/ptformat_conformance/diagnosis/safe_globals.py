@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ptformat.inspection import Global, Record, brief
+from ptformat_conformance.diagnosis.accounting.omission import some
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.diagnosis.survey import Pickle
 
@@ -66,6 +67,18 @@ def allowing_line(pickles: list[Pickle]) -> str:
     return f"import {', '.join(['pkgutil', 'torch', *imports])}; torch.serialization.add_safe_globals({pairs})"
 
 
+def provisos(pickles: list[Pickle]) -> Iterator[str]:
+    """What else the line needs, or what the file cannot tell."""
+    names = refused_names(pickles)
+    if own := [name.name for name in names if name.module == "__main__"]:
+        yield f"First define {some(own)}, as the script that saved the file did."
+    if any(name.name == "ShardedTensor" for name in names):
+        yield "A ShardedTensor loads only in a process group like the one that saved it."
+    records = (call.result for pickle in pickles for call in pickle.calls if isinstance(call.result, Record))
+    if appended := [record.name for record in records if record.items]:
+        yield f"It helps only if {some(appended)} derives from list."
+
+
 def _spelled(named: Global) -> str:
     """As `pkgutil.resolve_name` takes it. Protocol 2 spells the standard library as Python 2 did."""
     as_in_python2 = "__builtin__" if named.module == "builtins" else named.module, named.name
@@ -78,7 +91,9 @@ def _spelled(named: Global) -> str:
     is_numpys = module == "numpy.random._pickle" and re.fullmatch(r"__\w+_ctor", name, re.ASCII)
     is_cythons = re.fullmatch(r"__pyx_unpickle_\w+", name, re.ASCII)
     checked = [module] * (module != "__main__") + [name] * (not is_numpys and not is_cythons)
-    if not all(re.fullmatch(DOTTED, text, re.ASCII) for text in checked):
+    # A dot after anything but a class could lead into another module, as in torch.hub:os.system.
+    leads_on = any(not outer.lstrip("_")[:1].isupper() for outer in name.split(".")[:-1])
+    if leads_on or not all(re.fullmatch(DOTTED, text, re.ASCII) for text in checked):
         raise NoLine(f"{brief(str(named))} is no ordinary name of a class or function")
     return f"{module}:{name}"
 
@@ -106,9 +121,7 @@ def _unnamed_classes(pickle: Pickle) -> Iterator[str]:
 def _attribute(record: Record) -> Global:
     """Protocol 2 spells a nested class, and a class's method, as a call of getattr."""
     match record:
-        case Record(name="builtins.getattr", args=(Global(module, outer), str(name))) if (
-            record.args[0].name[:1].isupper()
-        ):
+        case Record(name="builtins.getattr", args=(Global(module, outer), str(name))):
             return Global(module, f"{outer}.{name}")
     raise NoLine(f"the file calls the result of {brief(record.name)}, which cannot be allowed beforehand")
 

@@ -33,7 +33,8 @@ def remedy(survey: Survey, findings: list[Finding]) -> Json:
             line = safe_globals.allowing_line(survey.pickles)
         except safe_globals.NoLine as reason:
             no_line = str(reason)
-    return {"line": line, "trust": line and safe_globals.TRUST, "no_line": no_line}
+    provisos = [safe_globals.TRUST, *safe_globals.provisos(survey.pickles)] if line else []
+    return {"line": line, "provisos": provisos, "no_line": no_line}
 
 
 def _as_torch_sees_it(survey: Survey) -> bytes | None:

@@ -78,7 +78,9 @@ def _dropped(ledger: Ledger, visits: Visits) -> Iterator[Omission]:
     held = {storage for value, _ in visits for storage in storages_of(value)}
     has_chunks = any(container.name == "distributed" for container in ledger.containers())
     for run in ledger.runs:
-        missing = {storage: None for storage in run.storages if storage.nbytes and storage not in held}
+        missing = {
+            storage: None for storage in run.storages if storage.nbytes and held.isdisjoint(storages_of(storage))
+        }
         is_copied = isinstance(run.value, Storage) or (has_chunks and isinstance(run.value, Tensor))
         if missing and not (is_copied and run.value is not ledger.value) and not re.search(COPYING, run.span.view()):
             held.update(missing)

@@ -20,7 +20,7 @@ def following(rest: Span, rule: str, limits: Limits) -> Iterator[Omission]:
         what = f"another save follows{more}: number {number} in the file, of {counted(len(save), 'byte')}"
         yield Omission(rule, what, save, record=rest.record, offset=save.start - rest.origin)
     if left := rest.after(sum(map(len, saves))):
-        what = f"the last save is followed by {counted(len(left), 'byte')} that no loader reads"
+        what = f"the last save is followed by {counted(len(left), 'byte')} of an unknown kind"
         yield Omission(rule, what, as_bytes(left), record=rest.record, offset=left.start - rest.origin)
 
 

@@ -20,11 +20,7 @@ class Reader:
 
     def __init__(self, tensors: Iterable[DenseTensor], limits: Limits, advance: Callable[[int], None]) -> None:
         self.limits, self.advance = limits, advance
-        self.readers_left = Counter[Storage]()
-        for tensor in tensors:
-            self.readers_left[tensor.storage] += 1
-            if nbytes(tensor) > tensor.storage.nbytes:
-                limits.enforce("expanded_bytes", nbytes(tensor))
+        self.readers_left = Counter(tensor.storage for tensor in tensors)
         self.previous: Span | None = None
 
     def blocks(self, tensor: DenseTensor) -> Iterator[bytes | memoryview]:

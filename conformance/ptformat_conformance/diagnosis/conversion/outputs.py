@@ -110,8 +110,9 @@ CHECKPOINT = Output(lambda name, tensor: None, _untied, _write_checkpoint)
 
 
 def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -> int:
-    """A few bytes of a pickle can give a large storage any number of names."""
+    """A few bytes of a pickle can stretch a storage to any shape, and give it any number of names."""
     streamed = output.streamed(tensors)
+    limits.enforce("expanded_bytes", max((nbytes(t) for t in streamed if nbytes(t) > t.storage.nbytes), default=0))
     total = sum(map(nbytes, streamed))
     limits.enforce_inflation(total, sum(storage.nbytes for storage in {tensor.storage for tensor in streamed}))
     return total

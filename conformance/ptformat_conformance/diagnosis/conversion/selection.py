@@ -25,6 +25,16 @@ class Choices(NamedTuple):
     allow_shards: bool = False
 
 
+class Candidate(NamedTuple):
+    name: str
+    """In the output."""
+    row: Row
+    whole: Whole | None
+    is_unwrapped: bool
+    reason: str | None
+    """To leave it out."""
+
+
 @dataclass
 class Selection:
     tensors: dict[str, Tensor] = field(default_factory=dict)
@@ -38,7 +48,7 @@ def select(account: Account, choices: Choices, obstacle: Callable[[str, Tensor],
     """`obstacle` says why the output cannot hold a tensor."""
     selection, shards, collisions = Selection(), [], []
     repeats = Counter[str]()
-    for name, row, whole, reason in _candidates(account, choices):
+    for name, row, whole, is_unwrapped, reason in _candidates(account, choices):
         if reason := reason or obstacle(name, row.tensor):
             selection.left_out.setdefault(reason, []).append(row.name)
             continue
@@ -51,7 +61,7 @@ def select(account: Account, choices: Choices, obstacle: Callable[[str, Tensor],
         selection.tensors[name] = row.tensor
         if whole:
             shards += [whole.name] * bool(whole.shard)
-            selection.remarks.setdefault(_remark(row, whole), []).append(name)
+            selection.remarks.setdefault(_remark(whole, is_unwrapped), []).append(name)
     if not choices.allow_shards and (why := _why_a_shard(account, shards, selection)):
         raise Refusal(f"this is a lone shard: {why}. --allow-shards converts it as it is")
     if collisions and not choices.allow_collisions:
@@ -66,16 +76,14 @@ def identity(tensor: Tensor) -> object:
     return tensor
 
 
-def _candidates(account: Account, choices: Choices) -> Iterator[tuple[str, Row, Whole | None, str | None]]:
-    """Each row, with its name in the output and any reason to leave it out."""
+def _candidates(account: Account, choices: Choices) -> Iterator[Candidate]:
     rows = list(zip(account.rows, account.wholes, strict=True))
     parts_of = Counter(whole.path for _, whole in rows if whole and not whole.is_bookkeeping)
-    names = [
-        _within(
-            whole.name if whole and parts_of[whole.path] == 1 and _stands_for(row, whole) else row.name, choices.part
-        )
-        for row, whole in rows
-    ]
+    # The rows that take their wrapper's name.
+    unwrapped = {
+        id(row): whole.name for row, whole in rows if whole and parts_of[whole.path] == 1 and _fits(row, whole)
+    }
+    names = [_within(unwrapped.get(id(row), row.name), choices.part) for row in account.rows]
     picked = [row.path for row, name in zip(account.rows, names, strict=True) if name is not None]
     if choices.part is not None and not picked:
         raise NoSuchPart(f"no tensor is under {brief(choices.part)}. {_parts_near(account.rows, choices.part)}")
@@ -97,22 +105,21 @@ def _candidates(account: Account, choices: Choices) -> Iterator[tuple[str, Row, 
             reason = "of unknown shape, behind an unknown reconstructor (--all takes the flat storages)"
         elif DTYPES[row.tensor.dtype].kind == "quantized" and row.kind != "quantized":
             reason = "of a quantized dtype, with no scale"
-        yield name or "", row, whole, reason
+        yield Candidate(name or "", row, whole, id(row) in unwrapped, reason)
 
 
-def _stands_for(row: Row, whole: Whole) -> bool:
-    """Whether a wrapper's only tensor can take the wrapper's name."""
+def _fits(row: Row, whole: Whole) -> bool:
     fits = row.tensor.dtype == whole.wrapper.dtype and (bool(whole.shard) or row.tensor.shape == whole.wrapper.shape)
     return fits and not whole.is_bookkeeping
 
 
-def _remark(row: Row, whole: Whole) -> str:
+def _remark(whole: Whole, is_unwrapped: bool) -> str:
     subclass = brief(str(whole.wrapper.subclass))
     if whole.shard:
         return f"with only this rank's shard of a {subclass}"
-    if _stands_for(row, whole):
+    if is_unwrapped:
         return f"unwrapped from a {subclass}"
-    return f"from inside a {subclass}, whose code alone can make the weight of them"
+    return f"from inside a {subclass}, whose own code is needed to make sense of them"
 
 
 def _within(name: str, part: str | None) -> str | None:
