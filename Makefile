@@ -64,6 +64,7 @@ fuzz: $(ENV)
 
 bench: $(ENV)
 	$(RUN) -m benchmarks.speed
+	$(RUN) -m benchmarks.converting
 	$(RUN) -m benchmarks.scoring
 
 trials: $(ENV)

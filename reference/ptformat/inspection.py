@@ -10,7 +10,7 @@ from ptformat.containers.archive import DEFLATED, STORED, Archive, Member
 from ptformat.containers.base import Container, Context
 from ptformat.containers.detection import BY_RECORDS, first_row
 from ptformat.containers.zip import ZipArchive
-from ptformat.errors import FormatError, brief, printable
+from ptformat.errors import FormatError, brief, filled, printable
 from ptformat.limits import DEFAULT_LIMITS
 from ptformat.naming import MODULE_TABLES, Path
 from ptformat.pickle.costs import MeteredCalls

@@ -49,7 +49,9 @@ def run(options: argparse.Namespace) -> int:
         with progress(f"reading {options.file}"):
             account = account_of(source(options.file), options.resource, options.limits, options.unlisted)
         if is_an_input(options.output, options.file, account):
-            return complain(f"{options.output} is the input, which is never changed: give -o another name", BAD_USAGE)
+            return complain(
+                f"{options.output} belongs to the input, which is never changed: give -o another name", BAD_USAGE
+            )
         selection = select(account, choices, output.obstacle)
         for line in warnings(account, selection, options):
             warn(f"{options.file}: {line}")
@@ -67,9 +69,12 @@ def run(options: argparse.Namespace) -> int:
 
 
 def is_an_input(output: Path, file: str, account: Account) -> bool:
-    """An index, a distributed checkpoint and an unzipped archive are several files."""
+    """An index names other files, and whatever a folder holds already counts as a part of it."""
     if not output.exists():
         return False
+    stands_for_folder = os.path.basename(file) == "data.pkl" or file.endswith(".metadata")
+    if (Path(file).parent if stands_for_folder else Path(file)).resolve() in (output.parent.resolve() / "_").parents:
+        return True
     for name in (0 if file == "-" else file, *account.files()):
         with suppress(OSError, ValueError):
             if os.path.samestat(os.stat(name), output.stat()):

@@ -14,6 +14,7 @@ from ptformat_conformance.cli.arguments import add_file, add_unlisted, source
 from ptformat_conformance.cli.complaints import BAD_USAGE, complain, warn
 from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
 from ptformat_conformance.diagnosis.accounting.subclasses import Whole
+from ptformat_conformance.diagnosis.accounting.walk import class_name
 
 MOST_WARNINGS = 20
 
@@ -60,10 +61,10 @@ def warnings(account: Account, picked: list[int]) -> list[str]:
 def describe(row: ptformat.Row, whole: Whole | None, options: argparse.Namespace) -> dict[str, Any]:
     tensor = row.tensor
     fields: dict[str, Any] = {"name": row.name, "dtype": tensor.dtype, "shape": tensor.shape, "kind": row.kind}
-    fields |= {"device": tensor.device, "path": row.path, "subclass": tensor.subclass and str(tensor.subclass)}
+    fields |= {"device": tensor.device, "path": row.path, "subclass": class_name(tensor)}
     fields["part_of"] = whole and {
         "name": whole.name,
-        "subclass": str(whole.wrapper.subclass),
+        "subclass": whole.subclass,
         "dtype": None if whole.is_bookkeeping else whole.wrapper.dtype,
         "shape": None if whole.is_bookkeeping else whole.wrapper.shape,
         "shard": None if whole.is_bookkeeping else whole.shard,

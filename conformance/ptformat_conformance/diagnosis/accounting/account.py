@@ -20,7 +20,7 @@ class NothingUnlisted(Exception):
 class Account:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.rows = ledger, ledger.rows
-        self.files = ledger.files_read
+        self.files = ledger.files_named
         self.visits = list(walk(ledger.value))
         self.omissions = [*in_containers.omissions(ledger), *in_values.omissions(ledger, self.visits)]
         self.unknown_reconstructors = in_values.unknown_reconstructors(ledger, self.visits)

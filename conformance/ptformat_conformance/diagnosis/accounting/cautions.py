@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,6 +23,14 @@ class Caution(NamedTuple):
 
 
 def cautions(ledger: Ledger, unknown: dict[str, list[Storage]]) -> Iterator[Caution]:
+    yield from (Caution("container", "container.content", message) for message in dict.fromkeys(ledger.warnings))
+    presumed = Counter(str(getattr(row.tensor, "reconstructor", "")) for row in ledger.rows if row.kind == "presumed")
+    for function, count in presumed.items():
+        message = (
+            f"{counted(count, 'tensor')} made by {brief(function)}, which is unknown: each is presumed to be the view "
+            "that it was given, though its other arguments may mean another order of the elements"
+        )
+        yield Caution("unknown-reconstructor", "storage.bare", message)
     for function, storages in unknown.items():
         message = (
             f"{counted(len(storages), 'storage')} given to {brief(function)}, which is unknown, so listed flat and not "

@@ -1,6 +1,5 @@
 """What the containers hold, and no pickle asks for: other records and members, and bytes that belong to none."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +16,7 @@ from ptformat_conformance.diagnosis.members import ending, local_header
 LITTER = r"__MACOSX/.*|(.*/)?(\._[^/]*|\.DS_Store|Thumbs\.db)"
 BOOKKEEPING = r"version|byteorder|\.format_version|\.storage_alignment|\.data/(version|serialization_id)"
 STORAGE_RECORD = r"(data|tensors|constants|traced_inputs|bytecode|data/weights|data/constants)/[^/]+|.*\.storage"
-WEIGHTS_FILE = r".*\.(pt|pth|ckpt|bin|ptl|pt2|nemo|pth\.tar|distcp|safetensors|npz|npy|gguf|onnx|h5)"
+WEIGHTS_FILE = r".*\.(pt|pth|ckpt|bin|safetensors|npz|npy|gguf|onnx|h5)"
 EXAMPLE_INPUTS = r"traced_inputs\.pkl|data/sample_inputs/.*|serialized_example_inputs\.pt"
 DESCRIPTOR = 24
 # The most that torch puts between two records beyond a header and a name: padding, zip64 sizes and a descriptor.
@@ -32,13 +31,13 @@ def omissions(ledger: Ledger) -> Iterator[Omission]:
     for zipped in ledger.archives:
         yield from _between_members(zipped)
         yield from _after_an_archive(zipped, ledger)
-    owners = {getattr(container, "archive", None): container for container in ledger.containers()}
-    for archive in ledger.all_archives():
+    owners = {archive: each for each in ledger.containers() if (archive := getattr(each, "archive", None))}
+    for archive, owner in owners.items():
         # With one resource picked, the others are left out on request.
-        if ledger.resource is None or owners.get(archive) not in (ledger.container, None):
-            yield from _unused_members(archive, owners.get(archive), ledger)
-    if ledger.container and ledger.resource is None:
-        yield from _unread_files(ledger.container, ledger)
+        if ledger.resource is None or owner is not ledger.container:
+            yield from _unused_members(archive, owner, ledger)
+    if ledger.container and ledger.container.name == "flat" and ledger.resource is None:
+        yield from _flat_records(ledger.container)
 
 
 def _after_an_archive(archive: ZipArchive, ledger: Ledger) -> Iterator[Omission]:
@@ -87,17 +86,17 @@ def _between_members(archive: ZipArchive) -> Iterator[Omission]:
         yield Omission("zip.irregular", what, content, record=archive.span.record, offset=int(next(iter(spans))))
 
 
-def _unused_members(archive: Archive, owner: Container | None, ledger: Ledger) -> Iterator[Omission]:
+def _unused_members(archive: Archive, owner: Container, ledger: Ledger) -> Iterator[Omission]:
     """In a checkpoint, all but torch's own. The other containers are full of code and text, which are no weights."""
     unused = {
         member.name.removeprefix(archive.prefix): member
         for member in archive.members
         if member.size and member.name not in archive.needed and not re.fullmatch(LITTER, member.name)
     }
-    resources = set(owner.resources() if owner and owner is ledger.container and unused else ())
+    resources = set(owner.resources() if owner is ledger.container and unused else ())
     groups: dict[str | None, list[Member]] = {}
     for name, member in unused.items():
-        if owner and owner.name == "checkpoint":
+        if owner.name == "checkpoint":
             if not re.fullmatch(BOOKKEEPING, name, re.IGNORECASE):
                 groups.setdefault(None, []).append(member)
         elif re.fullmatch(f"{STORAGE_RECORD}|{WEIGHTS_FILE}", name, re.DOTALL):
@@ -125,21 +124,8 @@ def _as_storages(archive: Archive, members: list[Member]) -> dict[str, Storage]:
     return {m.name.removeprefix(archive.prefix): Storage("uint8", m.size, "cpu", partial(fetch, m)) for m in members}
 
 
-def _unread_files(container: Container, ledger: Ledger) -> Iterator[Omission]:
-    """Of a tar, a folder or the flat container."""
-    names: list[str] = []
-    if container.name == "flat":
-        with suppress(FormatError):
-            if records := container.resources()[:-1]:
-                what = f"{counted(len(records), 'record')} before the index"
-                yield Omission(
-                    "flat.layout", what, advice="ptformat dump --resource gives each; --resources names them"
-                )
-    elif isinstance(members := getattr(container, "members", None), dict):
-        names, advice = list(members), "unpack the archive with tar, and give each by itself"
-    elif ledger.path and os.path.isdir(ledger.path) and not hasattr(container, "archive"):
-        names, advice = sorted(os.listdir(ledger.path)), "give each by itself"
-    weights = [name for name in names if re.fullmatch(WEIGHTS_FILE, name) and not re.fullmatch(LITTER, name)]
-    read = ledger.records_read() if weights else set()
-    if unread := [name for name in weights if name not in read]:
-        yield Omission("container.resource", f"{counted(len(unread), 'other file')}: {some(unread)}", advice=advice)
+def _flat_records(container: Container) -> Iterator[Omission]:
+    with suppress(FormatError):
+        if records := container.resources()[:-1]:
+            advice = "ls --resources names them, and dump --resource gives each"
+            yield Omission("flat.layout", f"{counted(len(records), 'record')} before the index", advice=advice)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat.inspection import Array, Record, Span, Storage, Tensor, WrapperTensor, brief, listing
+from ptformat.inspection import Array, Record, Span, Storage, Tensor, WrapperTensor, brief
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger, Run
 from ptformat_conformance.diagnosis.accounting.omission import (
     Omission,
@@ -14,7 +14,7 @@ from ptformat_conformance.diagnosis.accounting.omission import (
     other_format,
     some,
 )
-from ptformat_conformance.diagnosis.accounting.walk import Place, storages_of
+from ptformat_conformance.diagnosis.accounting.walk import Place, class_name, storages_of
 
 Visits = list[tuple[Any, Place]]
 
@@ -68,7 +68,7 @@ def _hollow_wrappers(visits: Visits) -> Iterator[Omission]:
     }
     hollow = {value: place for value, place in visits if isinstance(value, WrapperTensor) and value not in filled}
     if hollow:
-        classes, names = some(str(wrapper.subclass) for wrapper in hollow), some(p.name for p in hollow.values())
+        classes, names = some(str(class_name(wrapper)) for wrapper in hollow), some(p.name for p in hollow.values())
         what = f"{counted(len(hollow), 'tensor')} of the class {classes} with no tensor inside: {names}"
         yield Omission("wrapper.content", what, advice="ptformat dump shows what is there instead")
 
@@ -94,7 +94,7 @@ def _dropped(ledger: Ledger, visits: Visits) -> Iterator[Omission]:
 
 def _of_run(run: Run, missing: dict[Storage, None], ledger: Ledger) -> Iterator[Omission]:
     """Such as the tensors of a shard that its index does not name."""
-    rows = [row for row in listing(run.value, ledger.limits) if not missing.keys().isdisjoint(storages_of(row.tensor))]
+    rows = [row for row in ledger.listing(run.value) if not missing.keys().isdisjoint(storages_of(row.tensor))]
     if rows:
         source = brief((run.span.record or run.part).removesuffix(":data.pkl"))
         what = f"{counted(len(rows), 'tensor')} of {source} that the whole does not take: {some(r.name for r in rows)}"

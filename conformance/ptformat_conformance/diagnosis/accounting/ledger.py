@@ -5,16 +5,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ptformat.inspection import (
-    Archive,
     Container,
     Context,
-    FolderArchive,
     Limits,
     Operations,
     Row,
     Span,
     Storage,
     ZipArchive,
+    filled,
     listing,
     read,
 )
@@ -42,6 +41,14 @@ class Ledger(Context):
         self.rows: list[Row] = []
         self.archives: list[ZipArchive] = []
         self.runs: list[Run] = []
+        self.warnings: list[str] = []
+
+    def warn(self, message: str, *values: object) -> None:
+        """A container says that its value lacks something."""
+        self.warnings.append(filled(message, *values))
+
+    def listing(self, value: object) -> list[Row]:
+        return listing(value, self.limits)
 
     def open_zip(self, span: Span) -> ZipArchive:
         self.archives.append(super().open_zip(span))
@@ -61,26 +68,13 @@ class Ledger(Context):
         """The file's own, and those inside it."""
         return list(dict.fromkeys(filter(None, [self.container, *(run.container for run in self.runs)])))
 
-    def all_archives(self) -> list[Archive]:
-        """With those that were unzipped."""
-        held = (getattr(container, "archive", None) for container in self.containers())
-        return list(dict.fromkeys([*self.archives, *filter(None, held)]))
-
-    def records_read(self) -> set[str]:
-        """The files of a folder, or the members of a tar, in which a zip or a pickle was read."""
-        spans = [*(run.span for run in self.runs), *(archive.span for archive in self.archives)]
-        names = {span.record for span in spans if span.record}
-        return names | {name.partition(":")[0] for name in names}
-
-    def files_read(self) -> list[str]:
-        """Paths that hold the reading's input, beside `path` itself. Some may not exist."""
+    def files_named(self) -> list[str]:
+        """Where the files that this one names would lie, such as an index's shards. Some are records, and no files."""
         if self.path is None:
             return []
         folder = self.path if os.path.isdir(self.path) else os.path.dirname(self.path)
-        unzipped = [archive for archive in self.all_archives() if isinstance(archive, FolderArchive)]
-        names = [*self.records_read(), *(member.name for archive in unzipped for member in archive.members)]
-        indexes = [name for name in os.listdir(folder) if ".index." in name] if folder == self.path else []
-        return [os.path.join(folder, name) for name in (*names, *indexes)]
+        names = {run.span.record.partition(":")[0] for run in self.runs if run.span.record}
+        return [os.path.join(folder, name) for name in names]
 
 
 def _noting(resolve: Callable[[object], object], storages: dict[Storage, object]) -> Callable[[object], object]:
@@ -98,11 +92,11 @@ def ledger_of(source: Any, resource: str | None, limits: Limits) -> Ledger:
     ledger = Ledger(limits)
     ledger.path, ledger.resource = os.fspath(source) if isinstance(source, str | os.PathLike) else None, resource
     ledger.container, ledger.value = read(source, ledger, resource)
-    ledger.rows = listing(ledger.value, limits)
+    ledger.rows = ledger.listing(ledger.value)
     return ledger
 
 
 def ledger_of_value(value: object, limits: Limits) -> Ledger:
     ledger = Ledger(limits)
-    ledger.value, ledger.rows = value, listing(value, limits)
+    ledger.value, ledger.rows = value, ledger.listing(value)
     return ledger

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ptformat.inspection import Path, Record, Row, Tensor, WrapperTensor
 from ptformat_conformance.diagnosis.accounting.in_values import Visits
-from ptformat_conformance.diagnosis.accounting.walk import field
+from ptformat_conformance.diagnosis.accounting.walk import class_name, field
 
 MOST_MESH_AXES = 8
 
@@ -18,6 +18,10 @@ class Whole(NamedTuple):
     """Which shard of the wrapper this file has. None if it has all of it."""
     is_bookkeeping: bool
     """Whether the row only says which ranks have shards."""
+
+    @property
+    def subclass(self) -> str:
+        return str(class_name(self.wrapper))
 
     @property
     def name(self) -> str:
@@ -48,7 +52,8 @@ def wholes(rows: list[Row], visits: Visits) -> list[Whole | None]:
 
 def _is(wrapper: WrapperTensor, name: str) -> bool:
     """Both classes have moved between modules."""
-    return bool(wrapper.subclass and wrapper.subclass.name == name and wrapper.subclass.module.startswith("torch."))
+    full_name = class_name(wrapper) or ""
+    return full_name.startswith("torch.") and full_name.endswith(f".{name}")
 
 
 def _shard(wrapper: WrapperTensor) -> str | None:

@@ -104,6 +104,14 @@ def storages_of(value: object) -> Iterator[Storage]:
         yield from (part.storage for part in getattr(value, "parts", {}).values())
 
 
+def class_name(tensor: Tensor) -> str | None:
+    """Of a subclass. One that dill or cloudpickle saved by value is a call, whose first text is its name."""
+    subclass: object = tensor.subclass
+    if isinstance(subclass, Record):
+        return next((item for item in subclass.args[:4] if isinstance(item, str)), "a class saved by value")
+    return None if subclass is None else str(subclass)
+
+
 def field(record: object, name: str) -> Any:
     """An attribute of an object or a tensor, or None."""
     return dict.get(attributes(getattr(record, "state", None)) or {}, name)

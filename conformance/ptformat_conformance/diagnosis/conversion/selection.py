@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptformat.inspection import DTYPES, MODULE_TABLES, DenseTensor, Path, Row, Tensor, brief, listing
+from ptformat.inspection import DTYPES, MODULE_TABLES, DenseTensor, Path, Row, Tensor, brief
 from ptformat_conformance.diagnosis.accounting.account import Account
 from ptformat_conformance.diagnosis.accounting.cautions import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
@@ -114,7 +114,7 @@ def _fits(row: Row, whole: Whole) -> bool:
 
 
 def _remark(whole: Whole, is_unwrapped: bool) -> str:
-    subclass = brief(str(whole.wrapper.subclass))
+    subclass = brief(whole.subclass)
     if whole.shard:
         return f"with only this rank's shard of a {subclass}"
     if is_unwrapped:
@@ -159,7 +159,7 @@ def _state_dict_paths(account: Account) -> set[Path] | None:
                 module["_buffers"][name] = None
         for module in modules:
             module.update(dict.fromkeys(name for name in module if _is_extra(name, module[name])))
-        return {row.path for row in listing(account.ledger.value, account.ledger.limits)}
+        return {row.path for row in account.ledger.listing(account.ledger.value)}
     finally:
         for table, original in originals.values():
             table.update(original)
