@@ -33,4 +33,3 @@ from ptformat.tensors.kinds import (
 )
 from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import PRINTED_ID, StorageId, is_key, parse_storage_id
-from ptformat.values import attributes

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from ptformat.inspection import (
@@ -96,6 +95,8 @@ class Survey(Ledger):
     span: Span | None
     """The bytes as they were given. A folder has none."""
     tracer: Tracer | None
+    account: Account | None = None
+    """A broken file has none."""
     faults: list[FormatError] = field(default_factory=list)
     pickles: list[Pickle] = field(default_factory=list)
 
@@ -113,13 +114,6 @@ class Survey(Ledger):
             return "folder"
         gzipped = self.span is not None and first_row(self.span).name == "gzip"
         return "gzip" if gzipped and self.kind not in ("unknown", "nemo") else None
-
-    @cached_property
-    def account(self) -> Account | None:
-        """A broken file has none."""
-        with suppress(FormatError):
-            return None if self.faults else Account(self)
-        return None
 
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
@@ -156,6 +150,9 @@ def survey(
         found.rows = listing(found.value, limits)
     if found.faults and found.span is not None:
         found.faults[0] = joined_saves.named_in(found.faults[0], found.span, limits)
+    if not found.faults and not tracer:
+        with suppress(FormatError):  # Now, since checking will look up every record.
+            found.account = Account(found)
     if found.container and found.kind in having("parts") and found.faults and resource is None:
         for part in found.container.resources():
             with found.noting_faults():

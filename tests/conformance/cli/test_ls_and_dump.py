@@ -10,25 +10,10 @@ import numpy as np
 import pytest
 
 import ptformat
-from ptformat_conformance.cli.main import main
 from ptformat_conformance.model.corpus import frozen_corpus
 from tests import PROJECT
 
 CORPUS = frozen_corpus()
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        limit = sys.getrecursionlimit()
-        try:
-            status = main([str(argument) for argument in arguments])
-        except SystemExit as exit:
-            status = exit.code
-        sys.setrecursionlimit(limit)
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def test_ls_prints_a_table(run):

@@ -84,7 +84,7 @@ def _placement(placement: object) -> str:
 
 def _of_sharded_tensor(wrapper: WrapperTensor) -> str | None:
     match wrapper.state:
-        case ([*local], metadata, *_):
+        case (list() as local, metadata, *_):
             every = field(metadata, "shards_metadata")
         case _:
             return "of an unknown placement"

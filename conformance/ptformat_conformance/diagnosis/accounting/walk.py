@@ -13,7 +13,6 @@ from ptformat.inspection import (
     Storage,
     Tensor,
     WrapperTensor,
-    attributes,
 )
 
 WALKED = (Tensor, dict, list, tuple, Record, Storage, set, frozenset, bytes, bytearray)
@@ -114,4 +113,5 @@ def class_name(tensor: Tensor) -> str | None:
 
 def field(record: object, name: str) -> Any:
     """An attribute of an object or a tensor, or None."""
-    return dict.get(attributes(getattr(record, "state", None)) or {}, name)
+    tables = reversed(_state(getattr(record, "state", None)))
+    return next((dict.get(table, name) for table in tables if isinstance(table, dict) and name in table), None)

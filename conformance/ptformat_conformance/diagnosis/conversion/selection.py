@@ -147,11 +147,15 @@ def _parts_near(rows: list[Row], part: str) -> str:
 
 
 def _state_dict_paths(account: Account) -> set[Path] | None:
-    """The rows that remain once each module has only what `state_dict()` gives. None if there is no module."""
+    """The rows that remain once each module has only what `state_dict()` gives. None if there is no module.
+
+    The modules are pruned and then restored, so that the names are the listing's own.
+    """
     modules: list[dict[Any, Any]] = [value for value, _ in account.visits if is_module(value)]
     if not modules:
         return None
-    originals = {id(table): (table, dict(table)) for module in modules for table in (module, module["_buffers"])}
+    tables = {id(table): table for module in modules for table in (module, module["_buffers"])}
+    originals = [(table, dict(table)) for table in tables.values()]
     try:
         for module in modules:
             passing = module.get("_non_persistent_buffers_set")
@@ -161,7 +165,7 @@ def _state_dict_paths(account: Account) -> set[Path] | None:
             module.update(dict.fromkeys(name for name in module if _is_extra(name, module[name])))
         return {row.path for row in account.ledger.listing(account.ledger.value)}
     finally:
-        for table, original in originals.values():
+        for table, original in originals:
             table.update(original)
 
 
