@@ -28,10 +28,10 @@ ALLOWED_BY_IMPORT = {
 # No line is offered for these, which exist to run code or commands. The list cannot be complete.
 RUNS_CODE = re.compile(
     r"(os|posix|nt|sys|subprocess|commands|pty|socket|shutil|runpy|importlib|pkgutil|pydoc|ctypes|code|pdb|bdb|timeit"
-    r"|webbrowser|pip|marshal|_?pickle|dill|cloudpickle|_?operator|torch\.hub|torch\.package)\..*"
+    r"|webbrowser|pip|marshal|_?pickle|dill|cloudpickle|torch\.hub|torch\.package)\..*"
     r"|builtins\.(eval|exec|execfile|compile|open|apply|breakpoint|globals|locals|vars|setattr|__import__)"
     r"|types\.(Function|Code)Type|torch\.(serialization\.)?load|torch\.storage\._load_from_bytes"
-    r"|torch\.fx\.graph_module\.reduce_\w+"
+    r"|torch\.fx\.graph_module\.reduce_\w+|_?operator\.(attrgetter|methodcaller|call)"
 )
 # The classes that these functions make. An object is given its state only if its class is allowed too.
 MAKES = {
@@ -87,7 +87,7 @@ def _spelled(named: Global) -> str:
         named.name,
     )
     if RUNS_CODE.fullmatch(f"{module}.{name}"):
-        raise NoLine(f"allowing {brief(f'{module}.{name}')} would let the file run any code")
+        raise NoLine(f"allowing {brief(f'{module}.{name}')} could let the file run any code")
     is_numpys = module == "numpy.random._pickle" and re.fullmatch(r"__\w+_ctor", name, re.ASCII)
     is_cythons = re.fullmatch(r"__pyx_unpickle_\w+", name, re.ASCII)
     checked = [module] * (module != "__main__") + [name] * (not is_numpys and not is_cythons)
