@@ -1,13 +1,14 @@
 """Real torch as a loader: one function for each of its entry points. It runs in torch's own environment."""
 
-import io
 import pickle
+import runpy
 import warnings
-from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
+ADAPTERS = Path(__file__).parents[2] / "conformance" / "adapters"
 PTFORMAT_DECLARATION = {"name": "torch", "version": torch.__version__, "conversions": ["on-cpu"]}
 
 warnings.simplefilter("ignore")
@@ -41,44 +42,8 @@ def cpp(path: str) -> Any:
         return torch._C._pickle_load_obj(file.read())
 
 
-def package(path: str, resource: str | None = None) -> Any:
-    importer = torch.package.PackageImporter(path)
-
-    def one(name: str) -> Any:
-        if name == ".data/extern_modules":
-            return "".join(f"{module}\n" for module in importer.extern_modules)
-        folder, _, file = name.rpartition("/")
-        readers = {"pkl": partial(importer.load_pickle, map_location="cpu"), "py": importer.load_text}
-        read = readers.get(file.split(".")[-1], importer.load_binary)
-        return read(folder.replace("/", "."), file)
-
-    records = importer.zip_reader.get_all_records()
-    names = [name for name in records if name == ".data/extern_modules" or ("/" in name and name[0] != ".")]
-    return {name: one(name) for name in names} if resource is None else one(resource)
-
-
-def export(path: str) -> Any:
-    program = torch.export.load(path)
-    return {**program.state_dict, **program.constants}
-
-
-def _zeros(size: Any, dtype: Any) -> Any:
-    """`torch.zeros` does not know every dtype."""
-    tensor = torch.empty(size, dtype=dtype)
-    tensor.untyped_storage().fill_(0)
-    return tensor
-
-
-def distributed(path: str) -> Any:
-    from torch.distributed import checkpoint
-
-    metadata = checkpoint.FileSystemReader(path).read_metadata().state_dict_metadata
-    values = {
-        name: _zeros(entry.size, entry.properties.dtype) if hasattr(entry, "size") else io.BytesIO()
-        for name, entry in metadata.items()
-    }
-    try:
-        checkpoint.load(values, checkpoint_id=path, no_dist=True)
-    except checkpoint.CheckpointException as error:  # A refusal, though it derives from BaseException.
-        raise RuntimeError(str(error)) from None
-    return values
+def __getattr__(mode: str) -> Any:
+    """An entry point that takes more than one call is spelled once, in its bundled adapter."""
+    if mode not in ("package", "export", "distributed"):
+        raise AttributeError(mode)
+    return runpy.run_path(str(ADAPTERS / f"torch-{mode}" / "adapter.py"))["load"]

@@ -70,7 +70,8 @@ def _feature_table_text() -> str:
 
 def _torch_sources() -> object:
     modes = {case.id: crosscheck.modes(case) for case in frozen_corpus().cases()}
-    return [_cases(), modes, releases.CURRENT, source_digest(PROJECT / "corpus/recipes/torch_loader.py")]
+    loaders = [PROJECT / "corpus/recipes/torch_loader.py", *sorted(PROJECT.glob("conformance/adapters/torch-*/*.py"))]
+    return [_cases(), modes, releases.CURRENT, *map(source_digest, loaders)]
 
 
 def _torch_records() -> object:

@@ -2,18 +2,19 @@
 
 #[path = "../common/serve.rs"]
 mod serve;
+#[path = "../common/tensors.rs"]
+mod tensors;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-fn load(path: &str, root_key: Option<&str>) -> serve::Answer {
-    let mut tensors = candle_core::pickle::read_all_with_key(path, root_key)?;
+fn load(path: &str, request: &Value) -> serve::Answer {
+    let mut tensors = candle_core::pickle::read_all_with_key(path, request["root_key"].as_str())?;
     tensors.sort_by(|left, right| left.0.cmp(&right.0));
     let mut rows = vec![];
     for (name, tensor) in tensors {
         let mut data = vec![];
         tensor.write_bytes(&mut data)?;
-        let dtype = serve::dtype_name(tensor.dtype());
-        rows.push(json!({"name": name, "dtype": dtype, "shape": tensor.dims(), "data": hex::encode(data)}));
+        rows.push(tensors::row(&name, tensor.dtype(), tensor.dims(), &data, request));
     }
     Ok(rows.into())
 }

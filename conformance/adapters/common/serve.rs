@@ -5,8 +5,9 @@ use std::io::{BufRead, stdin};
 
 pub type Answer = Result<Value, Box<dyn std::error::Error>>;
 
-/// An error from `load` is a refusal. A panic ends the process, which the runner counts as a crash.
-pub fn serve(mut declaration: Value, package: &str, load: impl Fn(&str, Option<&str>) -> Answer) {
+/// `load` gets the path and the whole request. An error from it is a refusal.
+/// A panic ends the process, which the runner counts as a crash.
+pub fn serve(mut declaration: Value, package: &str, load: impl Fn(&str, &Value) -> Answer) {
     declaration["protocol"] = json!(1);
     declaration["language"] = json!("Rust");
     declaration["version"] = json!(pinned_version(package));
@@ -16,7 +17,7 @@ pub fn serve(mut declaration: Value, package: &str, load: impl Fn(&str, Option<&
             println!("{declaration}");
             continue;
         };
-        let (kind, body) = match load(path, request["root_key"].as_str()) {
+        let (kind, body) = match load(path, &request) {
             Ok(answer) if request["level"] == "values" => ("value", answer),
             Ok(answer) => ("tensors", answer),
             Err(error) => ("refused", json!(error.to_string())),
@@ -29,13 +30,4 @@ fn pinned_version(package: &str) -> &'static str {
     let manifest = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
     let pin = manifest.lines().find_map(|line| line.strip_prefix(&format!("{package} = \"=")));
     pin.expect("the loader has an exact version in Cargo.toml").trim_end_matches('"')
-}
-
-/// torch's name for a dtype that is spelled like `F32`, `BF16`, `U8` or `Bool`.
-#[allow(dead_code)] // A library for pickles alone has no dtypes.
-pub fn dtype_name(dtype: impl std::fmt::Debug) -> String {
-    let short = format!("{dtype:?}").to_lowercase();
-    let prefixes = [("bf", "bfloat"), ("f", "float"), ("i", "int"), ("u", "uint")];
-    let long = prefixes.iter().find_map(|(from, to)| Some(format!("{to}{}", short.strip_prefix(from)?)));
-    long.unwrap_or(short)
 }

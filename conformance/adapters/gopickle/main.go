@@ -2,13 +2,9 @@
 package main
 
 import (
-	"bytes"
-	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"os"
-	"reflect"
 	"runtime/debug"
 	"strings"
 
@@ -17,17 +13,6 @@ import (
 )
 
 type object = map[string]any
-
-// row hands over the storage's Data slice, whose element type Go names as torch does.
-func row(name string, tensor *pytorch.Tensor) object {
-	elements := reflect.ValueOf(tensor.Source).Elem().FieldByName("Data")
-	var data bytes.Buffer
-	if err := binary.Write(&data, binary.LittleEndian, elements.Interface()); err != nil {
-		panic(err)
-	}
-	view := object{"data": hex.EncodeToString(data.Bytes()), "offset": tensor.StorageOffset, "strides": tensor.Stride}
-	return object{"name": name, "dtype": elements.Type().Elem().Name(), "shape": tensor.Size, "view": view}
-}
 
 func children(value any) (entries []types.DictEntry) {
 	var items []any
@@ -53,6 +38,7 @@ func children(value any) (entries []types.DictEntry) {
 }
 
 type walk struct {
+	contents
 	rows    []object
 	entered map[any]bool
 	cycles  int
@@ -61,7 +47,7 @@ type walk struct {
 
 func (w *walk) visit(value any, path []string) {
 	if tensor, ok := value.(*pytorch.Tensor); ok {
-		w.rows = append(w.rows, row(strings.Join(path, "."), tensor))
+		w.rows = append(w.rows, w.row(strings.Join(path, "."), tensor))
 	}
 	entries := children(value)
 	if len(entries) == 0 || w.barren[value] {
@@ -85,10 +71,21 @@ func (w *walk) visit(value any, path []string) {
 	w.barren[value] = before == len(w.rows)+w.cycles
 }
 
+// describe is ours, so a panic in it is no crash of the loader.
+func describe(value any, hashAbove int) (reply object) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			reply = object{"fault": fmt.Sprint(cause), "loaded": true}
+		}
+	}()
+	found := walk{contents{hashAbove, map[any][]byte{}}, []object{}, map[any]bool{}, 0, map[any]bool{}}
+	found.visit(value, nil)
+	return object{"tensors": found.rows}
+}
+
 func main() {
 	requests, replies := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	var request object
-	requests.Decode(&request)
+	requests.Decode(&object{})
 	build, _ := debug.ReadBuildInfo()
 	replies.Encode(object{
 		"protocol": 1, "name": "gopickle", "version": strings.TrimPrefix(build.Deps[0].Version, "v"), "language": "Go",
@@ -96,14 +93,22 @@ func main() {
 		"conversions": []string{"exact-widening"}, // It holds float16 and bfloat16 as float32.
 	})
 	// A panic ends the process, which the runner counts as a crash.
-	for requests.Decode(&request) == nil {
-		value, err := pytorch.Load(request["path"].(string))
-		if err != nil {
-			replies.Encode(object{"id": request["id"], "refused": err.Error()})
-			continue
+	for {
+		request := struct {
+			ID        int
+			Path      string
+			HashAbove int `json:"hash_above"`
+		}{HashAbove: 16 << 20}
+		if requests.Decode(&request) != nil {
+			return
 		}
-		found := walk{rows: []object{}, entered: map[any]bool{}, barren: map[any]bool{}}
-		found.visit(value, nil)
-		replies.Encode(object{"id": request["id"], "tensors": found.rows})
+		var reply object
+		if value, err := pytorch.Load(request.Path); err != nil {
+			reply = object{"refused": err.Error()}
+		} else {
+			reply = describe(value, request.HashAbove)
+		}
+		reply["id"] = request.ID
+		replies.Encode(reply)
 	}
 }

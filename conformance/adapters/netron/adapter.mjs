@@ -5,7 +5,8 @@
 
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { hex, serve } from '../common/serve.mjs';
+import { callingTheLoader, serve } from '../common/serve.mjs';
+import { flat, strided } from './contents.mjs';
 import { BinaryStream, Tensor } from './packages/netron/base.js';
 import * as pytorch from './packages/netron/pytorch.js';
 import { ModelFactoryService } from './packages/netron/view.js';
@@ -78,8 +79,13 @@ function tensorsIn(root) {
 }
 
 function displayed(model, tensor) {
-    const drawing = new model.constructor({ type: () => null }, { module: tensor });
-    return drawing.modules[0].nodes[0].inputs[0].value[0].initializer;
+    const drawing = callingTheLoader(() => new model.constructor({ type: () => null }, { module: tensor }));
+    const { initializer } = drawing.modules[0].nodes[0].inputs[0].value[0];
+    return callingTheLoader(() => {
+        const shown = new Tensor(initializer);
+        if (!shown.empty) shown.toString(); // Where this throws, Netron shows an error in place of the values.
+        return shown;
+    });
 }
 
 async function load(path) {
@@ -87,23 +93,22 @@ async function load(path) {
     const fetch = async (file) => stream(join(dirname(path), file));
     const model = await service.open({ ...host, identifier: basename(path), stream: stream(path), entries: new Map(), fetch });
     if (model.tree === undefined) throw new Error(`it is shown as ${model.format}, not as a PyTorch file`);
-    const shown = tensorsIn(model.tree).map(([name, tensor]) => [name, new Tensor(displayed(model, tensor))]);
-    // Where this throws, Netron shows an error in place of the values.
-    for (const [, tensor] of shown) if (!tensor.empty) tensor.toString();
-    return shown;
+    return model;
 }
 
 // The protocol has only integers here, so -1 stands for whatever else Netron holds.
 const integers = (items) => Array.from(items, (item) => (typeof item === 'bigint' || Number.isInteger(item) ? Number(item) : -1));
 
-function rows([name, tensor]) {
-    if (tensor.layout) return ['indices', 'values'].flatMap((part) => rows([`${name}.${part}`, new Tensor(tensor[part])]));
+function rows(name, tensor, hashAbove) {
+    if (tensor.layout) return ['indices', 'values'].flatMap((part) => rows(`${name}.${part}`, new Tensor(tensor[part]), hashAbove));
     const dtype = DTYPES[tensor.type.dataType] ?? tensor.type.dataType.replace(/^float8/, 'float8_');
     const row = { name, dtype, shape: integers(tensor.type.shape.dimensions) };
     if (tensor.empty) return [{ ...row, data: row.shape.includes(0) ? '' : null }];
-    const data = hex(littleEndian(tensor));
+    const data = littleEndian(tensor);
     const packed = /^quint\dx\d$/.test(dtype);
-    return [packed || !tensor.stride ? { ...row, data } : { ...row, view: { data, offset: 0, strides: integers(tensor.stride) } }];
+    if (packed || !tensor.stride) return [{ ...row, ...flat(data, hashAbove) }];
+    const size = (/\d+/.exec(dtype)?.[0] ?? 8) / 8;
+    return [{ ...row, ...strided(data, Math.ceil(size), row.shape, integers(tensor.stride), hashAbove) }];
 }
 
 // Netron keeps the stored bytes, and says in `encoding` how it decodes them.
@@ -118,4 +123,5 @@ const declaration = {
     profiles: ['core', 'legacy', 'zip', 'tensors', 'objects', 'pickle', 'torchscript', 'historic', 'safety'],
     conversions: ['exact-widening'],
 };
-await serve(declaration, load, (shown) => shown.flatMap(rows));
+await serve(declaration, load, (model, hashAbove) =>
+    tensorsIn(model.tree).flatMap(([name, tensor]) => rows(name, displayed(model, tensor), hashAbove)));

@@ -56,6 +56,9 @@ const declaration = {
     version: JSON.parse(readFileSync(new URL('package.json', import.meta.url))).dependencies.pickleparser,
     level: 'values',
     profiles: ['bare-pickle'],
-    conversions: ['tuples-as-lists', 'frozensets-as-sets', 'bytearrays-as-bytes', 'one-number-type', 'unevaluated-calls'],
+    conversions: [
+        'tuples-as-lists', 'frozensets-as-sets', 'bytearrays-as-bytes', 'one-number-type', 'unevaluated-calls',
+        'latin1-strings',
+    ],
 };
 await serve(declaration, (path) => new Parser(OPTIONS).parse(readFileSync(path)), canonical);

@@ -8,6 +8,7 @@
 package main
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -19,6 +20,8 @@ type request struct {
 	Op   string `json:"op"`
 	ID   int64  `json:"id"`
 	Path string `json:"path"`
+
+	HashAbove int `json:"hash_above"`
 }
 
 type reply map[string]any
@@ -44,7 +47,7 @@ func main() {
 func serve(in io.Reader, out io.Writer) error {
 	requests, replies := json.NewDecoder(in), json.NewEncoder(out)
 	for {
-		var req request
+		req := request{HashAbove: 16 << 20}
 		if err := requests.Decode(&req); err == io.EOF {
 			return nil
 		} else if err != nil {
@@ -61,7 +64,7 @@ func answer(req request) reply {
 	case "hello":
 		return declaration
 	case "load":
-		tensors, err := loadPath(req.Path)
+		tensors, err := loadPath(req.Path, req.HashAbove)
 		if err != nil {
 			return reply{"id": req.ID, "refused": err.Error()}
 		}
@@ -70,7 +73,7 @@ func answer(req request) reply {
 	return reply{"id": req.ID, "fault": fmt.Sprintf("unknown op %q", req.Op)}
 }
 
-func loadPath(path string) ([]reply, error) {
+func loadPath(path string, hashAbove int) ([]reply, error) {
 	file, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -85,7 +88,11 @@ func loadPath(path string) ([]reply, error) {
 			"name":  jsonText(r.name),
 			"dtype": r.tensor.dtype.name,
 			"shape": r.tensor.shape,
-			"data":  hex.EncodeToString(r.tensor.content()),
+		}
+		if content := r.tensor.content(); len(content) > hashAbove {
+			tensors[i]["sha256"] = fmt.Sprintf("%x", sha256.Sum256(content))
+		} else {
+			tensors[i]["data"] = hex.EncodeToString(content)
 		}
 	}
 	return tensors, nil

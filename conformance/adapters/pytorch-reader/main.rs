@@ -2,18 +2,19 @@
 
 #[path = "../common/serve.rs"]
 mod serve;
+#[path = "../common/tensors.rs"]
+mod tensors;
 
 use pytorch_reader::PytorchReader;
-use serde_json::json;
+use serde_json::{Value, json};
 
-fn load(path: &str, _root_key: Option<&str>) -> serve::Answer {
+fn load(path: &str, request: &Value) -> serve::Answer {
     let reader = PytorchReader::new(path)?;
     let mut tensors: Vec<_> = reader.tensors().values().collect();
     tensors.sort_by_key(|tensor| &tensor.name);
     let mut rows = vec![];
     for tensor in tensors {
-        let (dtype, data) = (serve::dtype_name(tensor.dtype()), hex::encode(tensor.read()?));
-        rows.push(json!({"name": tensor.name, "dtype": dtype, "shape": tensor.shape(), "data": data}));
+        rows.push(tensors::row(&tensor.name, tensor.dtype(), tensor.shape(), &tensor.read()?, request));
     }
     Ok(rows.into())
 }

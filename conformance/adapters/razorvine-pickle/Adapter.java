@@ -14,6 +14,7 @@ import net.razorvine.pickle.objects.ComplexNumber;
 
 /** Razorvine's Pickle reads a pickle into Java's own types, by the table in its README. */
 public class Adapter {
+    private static final Gson JSON = new GsonBuilder().serializeNulls().create();
     private final Map<Object, Integer> ids = new IdentityHashMap<>();
 
     private Object node(Object value) {
@@ -83,7 +84,11 @@ public class Adapter {
         } catch (IOException | RuntimeException error) {
             return Map.of("refused", error.toString());
         }
-        return Collections.singletonMap("value", new Adapter().node(value));
+        try {
+            return Collections.singletonMap("value", new Adapter().node(value));
+        } catch (RuntimeException | StackOverflowError error) { // This code is ours.
+            return Map.of("fault", error.toString(), "loaded", true);
+        }
     }
 
     private static Map<String, Object> declaration() throws IOException {
@@ -98,16 +103,15 @@ public class Adapter {
     }
 
     public static void main(String[] arguments) throws IOException {
-        Gson json = new GsonBuilder().serializeNulls().create();
         var requests = new Scanner(System.in, StandardCharsets.UTF_8);
         var replies = new PrintStream(System.out, true, StandardCharsets.UTF_8);
         requests.nextLine();
-        replies.println(json.toJson(declaration()));
+        replies.println(JSON.toJson(declaration()));
         while (requests.hasNextLine()) {
-            JsonObject request = json.fromJson(requests.nextLine(), JsonObject.class);
+            JsonObject request = JSON.fromJson(requests.nextLine(), JsonObject.class);
             var reply = new HashMap<>(answer(request.get("path").getAsString()));
             reply.put("id", request.get("id"));
-            replies.println(json.toJson(reply));
+            replies.println(JSON.toJson(reply));
         }
     }
 }

@@ -35,7 +35,7 @@ fn canonical(value: Value) -> Json {
     }
 }
 
-fn load(path: &str, _root_key: Option<&str>) -> serve::Answer {
+fn load(path: &str, _request: &Json) -> serve::Answer {
     // Python 2 strings as text, which is how torch reads them.
     let options = DeOptions::new().decode_strings();
     Ok(canonical(value_from_reader(std::fs::File::open(path)?, options)?))

@@ -1,5 +1,6 @@
 """ztensor opens a file as a flat mapping from names to tensor handles."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -20,18 +21,13 @@ DTYPES = {
 }
 
 
-def load(path: str) -> list[dict[str, Any]]:
-    with ztensor.open(path) as source:
-        return [
-            {
-                "name": tensor.name,
-                "dtype": tensor.logical.replace("f8_", "float8_") if tensor.logical else DTYPES[tensor.dtype],
-                "shape": tensor.shape,
-                "data": tensor.tobytes().hex(),
-            }
-            for tensor in source.values()
-        ]
+def load(path: str) -> Any:
+    return ztensor.open(path)
 
 
-def ptformat_answer(tensors: object, level: str) -> object:
-    return tensors
+def ptformat_answer(source: Any, level: str) -> Iterator[dict[str, Any]]:
+    with source:
+        for tensor in source.values():
+            dtype = tensor.logical.replace("f8_", "float8_") if tensor.logical else tensor.dtype
+            data = tensor.tobytes().hex()
+            yield {"name": tensor.name, "dtype": DTYPES.get(dtype, dtype), "shape": tensor.shape, "data": data}

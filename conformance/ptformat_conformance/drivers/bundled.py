@@ -21,6 +21,8 @@ from ptformat_conformance.model.protocol import AdapterError
 
 COMMON = "common"
 """Source that several adapters share. It lies beside each of them, in the copy too."""
+PACKAGE_LISTS = "*.txt"
+"""All that a Python adapter's build reads. Its code runs where it lies."""
 EXECUTABLE = "adapter.exe" if os.name == "nt" else "adapter"
 
 Command = list[str | Path]
@@ -62,12 +64,12 @@ class Build:
     def copy(self) -> Path:
         return self.output / "source" / self.source.name
 
-    def once(self, steps: Callable[[], list[Command]]) -> None:
-        """`steps` is only called for a build, so a compiler is not needed once there is one."""
+    def once(self, steps: Callable[[], list[Command]], inputs: str = "*") -> None:
+        """`steps` is only called for a build, so a compiler is not needed once there is one. `inputs` is a glob."""
         files = {
             path.relative_to(self.source.parent): path.read_bytes()
             for folder in (self.source, self.source.with_name(COMMON))
-            for path in sorted(folder.rglob("*"))
+            for path in sorted(folder.rglob(inputs))
             if path.is_file() and "__pycache__" not in path.parts
         }
 
@@ -101,7 +103,7 @@ def _pip_install(python: str | Path, *options: str | Path) -> Command:
 def _pip(build: Build) -> Command:
     venv = build.output / "venv"
     python = venv / "Scripts" / "python.exe" if os.name == "nt" else venv / "bin" / "python"
-    build.once(lambda: [[sys.executable, "-I", "-m", "venv", "--clear", venv], _pip_install(python)])
+    build.once(lambda: [[sys.executable, "-I", "-m", "venv", "--clear", venv], _pip_install(python)], PACKAGE_LISTS)
     return python_worker(python, build.source)
 
 
@@ -114,7 +116,7 @@ def _conda(build: Build) -> Command:
         environments.conda_create(prefix, packages)
         return [_pip_install(python)]
 
-    build.once(steps)
+    build.once(steps, PACKAGE_LISTS)
     return python_worker(python, build.source)
 
 

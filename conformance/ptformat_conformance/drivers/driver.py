@@ -16,7 +16,7 @@ from ptformat_conformance.model.messages import gist, neutral
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply, Request
 
 # Python's own words. A loader that turns a name away on purpose has others.
-NO_FIXTURES = re.compile(r"No module named \W{0,2}ptformat_conformance")
+NO_FIXTURES = re.compile(r"No module named \W{0,2}ptformat_conformance(\.fixtures)?(?![\w.]|\\\w)")
 
 
 class Driver(ABC):

@@ -44,7 +44,8 @@ def drawable(declaration: Declaration, profiles: Collection[str]) -> tuple[list[
     tensors_only = declaration.level == "tensors"
     kept = [name for name in PROFILES if name in profiles and not (tensors_only and name == "bare-pickle")]
     unfit = ["package"] * (not declaration.resources) + ["flat"] * tensors_only
-    return kept, [name for name in containers_within(kept) if name not in unfit]
+    claimed = declaration.containers or CONTAINERS
+    return kept, [name for name in containers_within(kept) if name in claimed and name not in unfit]
 
 
 class Search:

@@ -61,6 +61,9 @@ def requests(case: Case, declaration: Declaration, find_case: Callable[[str], Ca
 
 def _request(case: Case, declaration: Declaration) -> Request | str:
     """How to ask for a case that has an expectation, or why this loader cannot be asked."""
+    container = case.data.get("container")
+    if declaration.containers and container and container not in declaration.containers:
+        return f"the container {container} is not claimed"
     if case.resource is not None and not declaration.resources:
         return "the adapter cannot select a resource"
     if declaration.file_name and "container.content" in case.data.get("rules", ()) and case.path.suffix != ".pt":

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
+from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.conversions import CONVERSIONS
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.model.expectations import REACHES
@@ -37,6 +38,8 @@ class Declaration:
     """Whether a loader whose reach is one dict can be told which dict."""
     file_name: str = ""
     """What each input has to be called, for a loader that picks its format by the name."""
+    containers: tuple[str, ...] = ()
+    """If any: the only containers that it claims, of those that its profiles hold."""
 
     @staticmethod
     def parse(message: Json, corpus: Corpus) -> "Declaration":
@@ -50,10 +53,12 @@ class Declaration:
             "resources": False,
             "root_keys": True,
             "file_name": "",
+            "containers": (),
         }
         given: Json = {key: tuple(item) if isinstance(item, list) else item for key, item in message.items()}
         given.pop("protocol", None)
         choices = {"level": LEVELS, "reach": REACHES, "profiles": tuple(corpus.profiles), "conversions": CONVERSIONS}
+        choices["containers"] = tuple(CONTAINERS)
         for key, item in given.items():
             if key not in defaults:
                 raise AdapterError(f"the declaration has the unknown field {key!r}; known: {', '.join(defaults)}")
@@ -71,7 +76,7 @@ class Declaration:
 
     def as_json(self) -> Json:
         """Without `resolved`, which holds paths of the machine."""
-        left_out = ("resolved",) if self.file_name else ("resolved", "file_name")
+        left_out = ["resolved", *(name for name in ("file_name", "containers") if not getattr(self, name))]
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in left_out}
 
 

@@ -1,6 +1,7 @@
 """A case as a pytest test. What it finds travels in its report, so that it also arrives from an xdist worker."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import pytest
 
 from ptformat_conformance.drivers.driver import Driver
+from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.judge.outcomes import judge, requests
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.corpus import USER_FILES, Case, Corpus
@@ -57,12 +59,20 @@ class CaseItem(SuiteItem):
         self.case, self.context = case, context
         self.following: Case | None = None
         """The case that runs next. The loader reads it while pytest reports on this one."""
+        self.judged_elsewhere: Future[tuple[Result, Transcript]] | None = None
         self.extra_keyword_matches |= {case.profile, *case.data["tags"], *case.data["rules"]}
+
+    def _judge(self) -> tuple[Result, Transcript]:
+        elsewhere, loader = self.judged_elsewhere, self.context.loader
+        # An error of the adapter is met again here, where it can be reported.
+        if elsewhere and not elsewhere.cancel() and not isinstance(elsewhere.exception(), AdapterError):
+            return elsewhere.result()
+        return judge(self.case, loader, self.context.corpus.case), loader.transcript
 
     def runtest(self) -> None:
         loader, corpus, known = self.context.loader, self.context.corpus, self.context.known
         try:
-            result = judge(self.case, loader, corpus.case)
+            result, transcript = self._judge()
         except AdapterError as error:
             self.user_properties.append(("adapter_error", plain(str(error))))
             raise Failed(adapter_failure(error, loader, self.case)) from None
@@ -74,7 +84,7 @@ class CaseItem(SuiteItem):
         if result.outcome in FAILURES and not unexpected and known:
             pytest.xfail(status.message if status else result.outcome)
         if result.outcome in FAILURES or unexpected:
-            log = loader.transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
+            log = transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
             shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
             report = terminal.failure(self.case, shown, corpus, log)
             raise Failed(f"{report}\n  known  {status.message}" if status else report)

@@ -1,6 +1,7 @@
 """The pytest plugin: one test for each case. `entry` loads it only when the suite is asked for."""
 
 import gc
+import os
 import signal
 import threading
 from collections.abc import Generator
@@ -14,6 +15,7 @@ from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.self_test import self_test
 from ptformat_conformance.drivers.transcript import Transcript
+from ptformat_conformance.drivers.workers import BundledWorker
 from ptformat_conformance.generator.on_demand import corpus_with
 from ptformat_conformance.model.corpus import USER_FILES, frozen_corpus
 from ptformat_conformance.model.messages import plain
@@ -23,6 +25,7 @@ from ptformat_conformance.plugin import options
 from ptformat_conformance.plugin.collection import SUITE, CaseItem, RunContext, Suite
 from ptformat_conformance.plugin.entry import names_suite
 from ptformat_conformance.plugin.known_failures import BadKnownFailures, KnownFailures
+from ptformat_conformance.plugin.second_lane import SecondLane
 from ptformat_conformance.plugin.summary import Summary
 from ptformat_conformance.reports import terminal
 
@@ -49,6 +52,9 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(plain(f"cannot score --impl={config.option.impl}: {error}")) from None
     config.pluginmanager.register(run, "ptformat-run")
     config.pluginmanager.register(Summary(config, run.context), "ptformat-summary")
+    one_lane = run.xdist_worker or config.option.trace_adapter or config.option.collectonly or os.cpu_count() == 1
+    if isinstance(run.loader, BundledWorker) and not one_lane:
+        config.pluginmanager.register(SecondLane(run.loader, run.corpus), "ptformat-second-lane")
     if config.option.fuzz or config.option.fuzz_replay or config.option.fuzz_only:
         from ptformat_conformance.plugin.fuzz_run import Fuzzing  # It imports the whole generator.
 

@@ -33,5 +33,6 @@ class Report:
             ("Level", declared["level"]),
             ("Reach", declared["reach"]),
             ("Claimed profiles", ", ".join(declared["profiles"]) or "none"),
+            *([("Claimed containers", ", ".join(declared["containers"]))] if "containers" in declared else []),
             ("Conversions", ", ".join(declared["conversions"]) or "none"),
         ]

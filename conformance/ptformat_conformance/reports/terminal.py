@@ -24,6 +24,7 @@ LONGEST_DETAIL = 12
 def header(declaration: Declaration, corpus: Corpus) -> list[str]:
     profiles = tuple(name for name in declaration.profiles if name != USER_FILES)
     claimed = "all default" if profiles == corpus.default_profiles else ", ".join(profiles)
+    claimed += f" (only {', '.join(declaration.containers)})" * bool(declaration.containers)
     known = [word for word in (declaration.version, f"({declaration.language})") if word.strip("()") != "unknown"]
     lines = [
         f"loader: {' '.join([declaration.name, *known])}: {declaration.resolved}",

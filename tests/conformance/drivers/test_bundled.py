@@ -6,14 +6,16 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from ptformat_conformance.drivers import bundled, environments, implementations
 from ptformat_conformance.drivers.environments import MissingToolchain
 from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.judge.outcomes import requests
 from ptformat_conformance.model.corpus import frozen_corpus
-from ptformat_conformance.model.protocol import AdapterError
+from ptformat_conformance.model.protocol import AdapterError, Declaration
 
 PINS = {
     "requirements.txt": (r"^.+$", r"[\w-]+==[\d.]+"),
@@ -120,3 +122,26 @@ def test_a_python_adapter_sees_none_of_the_runners_packages(source, tmp_path, mo
     monkeypatch.setattr(bundled, "command", lambda name: list(map(str, bundled.python_worker(python, source))))
     with closing(implementations.start("bundled:any", frozen_corpus(), Caps(), {})) as loader:
         assert loader.declaration.name == "ptformat_conformance.fixtures"
+
+
+def test_a_change_to_python_code_installs_nothing_again(source, cache):
+    builds = []
+    for code in ("one", "two"):
+        (source / "adapter.py").write_text(code)
+        bundled.Build(source, cache / "toy").once(lambda: builds.append(1) or [], bundled.PACKAGE_LISTS)
+    assert builds == [1]
+
+
+def test_a_loader_is_asked_only_for_the_containers_that_it_claims():
+    corpus = frozen_corpus()
+    declaration = Declaration.parse({"profiles": ["bundles", "torchscript"], "containers": ["export"]}, corpus)
+    asked = [case for case in corpus.cases() if not isinstance(requests(case, declaration, corpus.case), str)]
+    assert {(case.data["container"], case.verdict) for case in asked} >= {("export", "load"), ("export", "reject")}
+    assert {case.data["container"] for case in asked} == {"export"}
+    # A file that is too damaged to be any container goes with its twin.
+    cut, script = corpus.case("torchscript/flatbuffer-cut"), replace(declaration, containers=("torchscript",))
+    assert requests(cut, script, corpus.case)[0].case is cut
+    assert declaration.as_json()["containers"] == ("export",)
+    assert "containers" not in Declaration.parse({}, corpus).as_json()
+    with pytest.raises(AdapterError, match="'pt2' is not among the containers"):
+        Declaration.parse({"containers": ["pt2"]}, corpus)

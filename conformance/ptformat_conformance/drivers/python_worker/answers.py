@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ptformat_conformance.drivers.python_worker.contents import Json, is_a
+from ptformat_conformance.drivers.python_worker.contents import LARGEST_INLINE, Json, is_a
 from ptformat_conformance.drivers.python_worker.describe import describe
 from ptformat_conformance.drivers.python_worker.harvest import harvest
 from ptformat_conformance.drivers.python_worker.laziness import RaisedByLoader, calling_the_loader
@@ -52,12 +52,12 @@ def _finished(result: Any, request: Json) -> Json:
         return {"value": result}
     if not isinstance(result, (list, Iterator)):
         return {"tensors": result}
-    return {"tensors": [_hashed(tensor, request.get("hash_above")) for tensor in result]}
+    return {"tensors": [_hashed(tensor, request.get("hash_above", LARGEST_INLINE)) for tensor in result]}
 
 
-def _hashed(tensor: Any, above: int | None) -> Any:
+def _hashed(tensor: Any, above: int) -> Any:
     data = tensor.get("data") if isinstance(tensor, dict) else None
-    if above is None or not isinstance(data, str) or len(data) <= 2 * above:
+    if not isinstance(data, str) or len(data) <= 2 * above:
         return tensor
     rest = {key: item for key, item in tensor.items() if key != "data"}
     return rest | {"sha256": hashlib.sha256(bytes.fromhex(data)).hexdigest()}
