@@ -63,7 +63,7 @@ def _constants() -> Iterator[Draft]:
     yield draft.either("The constant has no data, and torch makes up zeros for it.")
     program = program_of(Model())
     program.example_inputs = (fake,), {}
-    inputs = (model.constant.to("meta"),), {}
+    inputs: Any = (model.constant.to("meta"),), {}
     description, how = "A sample input is fake, and pickled as a call.", f"{NO_TRACES} The inputs were then replaced."
     draft = _draft("fake-input", description, "export.fake", _saved(program), inputs, how)
     yield replace(draft, resource="data/sample_inputs/model.pt").either("The input has no data.")

@@ -56,7 +56,8 @@ def _forged(name: str, flag: str, flagged: Any) -> Iterator[Draft]:
     plain = values.resolve_conj().resolve_neg()
     sparse = Call(utils._rebuild_sparse_tensor, (torch.sparse_coo, (indices, values, torch.Size([3]), False)))
     device = Call(utils._rebuild_device_tensor_from_cpu_tensor, (values, values.dtype, "cpu", False))
-    early = Call(*flagged(_numbers(1)).__reduce_ex__(2), (storage_of(_numbers(2)), 0, (2,), (1,)))
+    function, arguments = flagged(_numbers(1)).__reduce_ex__(2)
+    early = Call(function, arguments, (storage_of(_numbers(2)), 0, (2,), (1,)))
     for kind, what, rule, tensor, call in (
         (
             "sparse",
@@ -75,7 +76,7 @@ def _tables() -> Iterator[Draft]:
     scales, zeros = torch.tensor([0.5, 0.25]).double(), torch.tensor([1, -2])
     channels = torch.quantize_per_channel(ramp(2, 3), scales, zeros, 0, torch.qint8)
     parameters = torch.per_channel_affine, torch._neg_view(-scales), torch._neg_view(-zeros), 0
-    arguments = storage_of(channels), 0, (2, 3), (3, 1), parameters, False, OrderedDict()
+    arguments: Any = storage_of(channels), 0, (2, 3), (3, 1), parameters, False, OrderedDict()
     description = "The scales and the zero points are stored negated, with the neg flag."
     written = then_control(value=Call(torch._utils._rebuild_qtensor, arguments))
     rules, tags = "tensor.flags quantized.content", "quantized qint8 per-channel neg"

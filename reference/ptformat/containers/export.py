@@ -146,7 +146,11 @@ class Export(Zipped):
 
 class _WithFakes(Checkpoint):
     def unpickle_record(
-        self, name: str, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
+        self,
+        name: str,
+        persistent: Persistent = no_persistent_ids,
+        own: Reconstructors | None = None,
+        binary_text: bool = False,
     ) -> Any:
         return super().unpickle_record(name, persistent, {FAKE: _fake_tensor})
 
