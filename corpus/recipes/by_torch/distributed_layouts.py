@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,7 @@ def _rank(rank: int) -> None:
     checkpoint.save(halves(TwoTensor(half, half + 20)), checkpoint_id="wrapper-of-two-in-chunks")
     for name, wrapper in ("wrapper-whole", WrapperSubclass(own(0))), ("wrapper-of-two", TwoTensor(own(0), own(1))):
         checkpoint.save({"weight": wrapper, "control": ramp(3, start=71)}, checkpoint_id=name)
+    make: Callable[[], dict[str, Any]]
     for name, make in (
         ("per-rank", lambda: split(whole())),
         ("per-rank-own-names", lambda: {f"expert_{rank}": own(rank)}),

@@ -38,9 +38,10 @@ def unwrapped(piece: object) -> object:
 
 def _tensors_in(state: object) -> list[Tensor]:
     """At any depth, since a scale can lie in a list or an object of its own."""
-    found, pending, seen = [], [attributes(state)], set()
+    pending: list[Any] = [attributes(state)]
+    found, seen = [], set()
     while pending:
-        value: Any = pending.pop()
+        value = pending.pop()
         if id(value) not in seen:
             seen.add(id(value))
             if isinstance(value, Tensor):

@@ -60,10 +60,15 @@ class PickleButNotJoblib(BarePickle):
     """joblib puts an array's bytes between two opcodes, where they could even end the pickle early."""
 
     def unpickle(
-        self, part: str, span: Span, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
+        self,
+        part: str,
+        span: Span,
+        persistent: Persistent = no_persistent_ids,
+        own: Reconstructors | None = None,
+        binary_text: bool = False,
     ) -> tuple[Any, Span]:
         refusals = dict.fromkeys(JOBLIB_ARRAYS, lambda *args: refuse("container.unknown", JOBLIB))
-        return super().unpickle(part, span, persistent, refusals | (own or {}))
+        return super().unpickle(part, span, persistent, refusals | (own or {}), binary_text)
 
 
 def with_likely_cause(error: FormatError, span: Span) -> FormatError:
