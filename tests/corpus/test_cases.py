@@ -1,17 +1,30 @@
+import base64
+import bz2
+import contextlib
 import gzip
 import io
+import lzma
 import re
 import zipfile
 
+import pytest
 from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
 from ptformat_conformance.model.expectations import expectation
+from recipes import crosscheck, frameworks, releases
 
 CORPUS = frozen_corpus()
 CASES = CORPUS.cases()
-LOCAL_TRACES = re.compile(rb"/(root|home|tmp|work|Users)/|site-packages|torch/nn/modules|F\.conv2d\(")
+OF_FRAMEWORKS = [case for case in CASES if frameworks.wrote(case)]
+# TorchScript names its records after the classes, under __torch__.
+LOCAL_PATH = re.compile(rb"/(root|home|tmp|work|Users)/|site-packages|\.cache/|(?<!__torch__/)torch/nn/modules")
+# Docstrings, licences and torch's functional calls, none of which is in generated code.
+SOURCE = re.compile(rb'"""[A-Z\n]|>>> \w|\bArgs:\n|:math:`|Copyright|\bF\.\w{4,}\(')
+CODE = re.compile(rb"\bdef \w+\(|CodeType|_create_code")
+DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+MOST_UNPACKED = 1 << 20
 
 
 def validator(name):
@@ -24,18 +37,34 @@ def files_of(case):
 
 
 def unpacked(data, depth=0):
-    """The bytes, and whatever is compressed inside them."""
+    """The bytes, and whatever is zipped, compressed or in base64 inside them."""
     yield data
-    try:
-        if data.startswith(b"\x1f\x8b"):
-            yield gzip.GzipFile(fileobj=io.BytesIO(data)).read(1 << 20)
-        elif depth < 2:
-            archive = zipfile.ZipFile(io.BytesIO(data))
-            for member in archive.infolist():
-                if member.compress_type:
-                    yield from unpacked(archive.open(member).read(1 << 20), depth + 1)
-    except Exception:  # Many cases are broken on purpose.
-        return
+    for inner in packed_in(data) if depth < 3 else ():
+        yield from unpacked(inner, depth + 1)
+
+
+def packed_in(data):
+    found = []
+    with contextlib.suppress(Exception):  # Many cases are broken on purpose.
+        found += map(base64.b64decode, re.findall(rb'":serialized:": "([^"]+)"', data))  # stable-baselines3's pickles
+        for start, opener in DECOMPRESSORS.items():
+            if data.startswith(start):
+                found.append(opener(io.BytesIO(data)).read(MOST_UNPACKED))
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        for member in archive.infolist()[:1000]:
+            with contextlib.suppress(Exception):
+                found.append(archive.open(member).read(MOST_UNPACKED))
+    return found
+
+
+def matches(pattern, paths):
+    return {match[0] for path in paths for data in unpacked(path.read_bytes()) if (match := pattern.search(data))}
+
+
+def zipped(data, method):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
+        archive.writestr("member", data)
+    return buffer.getvalue()
 
 
 def without_value(case):
@@ -102,15 +131,47 @@ def test_the_flat_list_of_tensors_agrees_with_the_value():
             assert expectation(case.expect["value"])["tensors"] == case.expect["tensors"], case.id
 
 
-def test_no_file_holds_a_local_path_or_the_source_of_torch():
-    found = [
-        (case.id, match[0])
-        for case in CASES
-        for path in files_of(case)
-        for data in unpacked(path.read_bytes())
-        if (match := LOCAL_TRACES.search(data))
-    ]
-    assert found == []
+def test_no_file_holds_a_local_path_or_anybodys_source():
+    either = re.compile(LOCAL_PATH.pattern + b"|" + SOURCE.pattern)
+    assert {case.id: found for case in CASES if (found := matches(either, files_of(case)))} == {}
+
+
+def test_no_description_of_a_frameworks_file_holds_a_local_path():
+    assert matches(LOCAL_PATH, [CORPUS.root / f"{case.id}.json" for case in OF_FRAMEWORKS]) == set()
+
+
+def test_the_only_code_in_a_frameworks_file_is_the_recipes_own_or_generated_from_its_model():
+    with_code = {case.id.removeprefix("ecosystem/") for case in OF_FRAMEWORKS if matches(CODE, files_of(case))}
+    assert with_code == {"cloudpickle-whole", "dill-whole", "frozen", "fx-whole", "scripted", "traced"}
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        gzip.compress,
+        bz2.compress,
+        lzma.compress,
+        lambda data: zipped(zipped(data, zipfile.ZIP_DEFLATED), zipfile.ZIP_STORED),
+        lambda data: zipped(b'{":serialized:": "%s"}' % base64.b64encode(data), zipfile.ZIP_DEFLATED),
+    ],
+)
+def test_the_search_looks_inside_what_is_packed(pack, tmp_path):
+    (path := tmp_path / "file").write_bytes(packed := pack(b"/home/user/train.py\nArgs:\n" * 20))
+    assert not LOCAL_PATH.search(packed)
+    assert (matches(LOCAL_PATH, [path]), matches(SOURCE, [path])) == ({b"/home/"}, {b"Args:\n"})
+
+
+def test_frameworks_wrote_the_ecosystem_and_imitations_say_that_they_are():
+    assert [case for case in CASES if case.profile == "ecosystem"] == OF_FRAMEWORKS
+    imitations = [case for case in OF_FRAMEWORKS if "imitation" in case.data["tags"]]
+    assert len(OF_FRAMEWORKS) - len(imitations) >= 80
+    assert imitations == [c for c in OF_FRAMEWORKS if "imitation" in c.data["provenance"].get("synthesised", "")]
+
+
+def test_a_frameworks_file_has_the_record_of_current_torch():
+    # `make derived` cannot remake these: `python -m recipes.crosscheck --frameworks --record` does.
+    recorded = {case.id: case.data.get("torch", {}).get("release") for case in OF_FRAMEWORKS if crosscheck.modes(case)}
+    assert recorded == dict.fromkeys(recorded, releases.CURRENT)
 
 
 def test_every_case_says_who_wrote_it_or_that_it_was_synthesised():

@@ -37,7 +37,7 @@ def everything() -> list[Thing]:
             lambda: runs.coverage_figures(runs.run("corpus_coverage", may_fail=True)),  # A missed target is a figure.
         ),
         _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows(), STAMPS.figures("mutants"))),
-        _page("docs/corpus.md", lambda: figures.corpus_page(frozen_corpus())),
+        _page("docs/corpus.md", lambda: figures.corpus_page(_corpus_now())),
         _page(
             "docs/suite-strength.md",
             lambda: figures.suite_strength(STAMPS.figures("mutants"), STAMPS.figures("coverage")),

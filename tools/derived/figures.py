@@ -80,7 +80,17 @@ def loaders(rows: dict[str, Json]) -> list[Passage]:
 
 
 def corpus_page(corpus: Corpus) -> list[Passage]:
-    return [sentence("earlier releases from {} on", _earliest_release(corpus))]
+    records = [case.data.get("torch", {}).get("outcomes") for case in corpus.cases() if case.profile == "ecosystem"]
+    tried = list(filter(None, records))
+    return [
+        sentence("earlier releases from {} on", _earliest_release(corpus)),
+        sentence(
+            "reads {} of the {} cases that it has an entry point for, and `weights_only` reads {}.",
+            sum("pass" in outcomes.values() for outcomes in tried),
+            len(tried),
+            sum(outcomes.get("weights_only") == "pass" for outcomes in tried),
+        ),
+    ]
 
 
 def suite_strength(mutants: Json, coverage: Json) -> list[Passage]:

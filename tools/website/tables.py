@@ -80,9 +80,13 @@ def further_chapters(site: Catalogue, profile: str) -> list[str]:
 
 
 def origin(case: Case) -> str:
-    """The release that wrote the case as it is, if one did."""
+    """The release that wrote the case as it is, if one did, through whichever framework."""
     provenance = case.data["provenance"]
-    return SYNTHESISED if "synthesised" in provenance else str(provenance.get("writer", SYNTHESISED))
+    return (
+        SYNTHESISED
+        if "synthesised" in provenance
+        else str(provenance.get("writer", SYNTHESISED)).split(", through ")[0]
+    )
 
 
 def origins(site: Catalogue) -> dict[str, str]:

@@ -21,7 +21,7 @@ class FeatureTable:
     cases: list[str]
     having: dict[str, int]
     core: int
-    """The cases that are what people really download."""
+    """The cases that have only the basics of what torch.save writes."""
 
 
 def is_evidence(case: Case) -> bool:

@@ -12,6 +12,8 @@ from PIL import Image
 from recipes.by_framework.watching import seeded, watching
 from recipes.drafts import Draft
 
+NO_DOCSTRING = "The loss's docstring, which fastai copies from torch, was blanked."
+
 
 def trained(model: Any) -> Any:
     for number in range(6):
@@ -32,6 +34,7 @@ def cases() -> Iterator[Draft]:
         learner = trained(Net())
         description = "Learner.save: the weights, and an optimizer whose settings are fastcore's lists."
         yield watch.case("fastai-save", description, learner.save("stage-1"), "model")
+        learner.loss_func.__doc__ = None
         learner.export(pickle_module=pickle)  # The default before 2.8. cloudpickle would embed the framework's code.
         description = "export.pkl: a whole Learner, with its transforms and callbacks."
-        yield watch.case("fastai-export", description, "export.pkl", "model", varies=True)
+        yield watch.case("fastai-export", description, "export.pkl", "model", synthesised=NO_DOCSTRING, varies=True)

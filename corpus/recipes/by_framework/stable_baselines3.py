@@ -34,7 +34,7 @@ def cases() -> Iterator[Draft]:
             "policy.pth",
             container="none",
             suffix=".zip",
-            synthesised="The system's description was blanked, and classes and functions were left out of the settings.",
+            synthesised="The system's description was blanked, and the settings have no classes or functions.",
             varies=True,
         ).either("It only holds checkpoints, and torch.load does not look inside it.")
         yield watch.case("sb3-policy", "policy.pth, out of a PPO agent's zip.", "policy.pth")

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import pickletools
 import random
 import sys
@@ -92,7 +93,8 @@ class Watch:
         content = Path(file).read_bytes()
         save = self._save_of(content)
         notes = [fields.pop("synthesised", ""), MOVED * save.moved]
-        made = self.described(name, description, content, save.value, *weights, suffix=Path(file).suffix)
+        value = json.loads(json.dumps(save.value).replace(self.folder, ELSEWHERE))  # A path can be part of a name.
+        made = self.described(name, description, content, value, *weights, suffix=Path(file).suffix)
         return replace(made, synthesised=" ".join(filter(None, notes)) or None, **fields)
 
     def saved(self, name: str, description: str, value: Any, file: str, *weights: str, **fields: Any) -> Draft:
