@@ -9,10 +9,12 @@ from derived.digests import corpus_digest, source_digest
 from derived.passages import Passage, filled_in
 from derived.runs import PROJECT
 from derived.things import Recomputed, Stamped, Stamps, Thing
+from mutants.accuracy import broken_rules
 from ptformat_conformance.diagnosis import feature_table
 from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.model.corpus import Corpus, cases_folder, frozen_corpus, read_json
+from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports import published_rows
 from recipes import crosscheck, releases
@@ -27,9 +29,9 @@ def everything() -> list[Thing]:
     return [
         Recomputed("rules", cases_folder() / "rules.json", _rules_text),
         Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
-        Recomputed("feature-table", feature_table.PATH, _feature_table_text),
+        Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),
-        Stamped("mutants", STAMPS, _cases_and("tools/mutants"), lambda: runs.mutants_figures(runs.run("mutants"))),
+        Stamped("mutants", STAMPS, _mutants_sources, lambda: runs.mutants_figures(runs.run("mutants"))),
         Stamped(
             "coverage",
             STAMPS,
@@ -59,13 +61,19 @@ def _cases_and(source: str) -> Callable[[], object]:
     return lambda: [_cases(), source_digest(PROJECT / source)]
 
 
+def _mutants_sources() -> object:
+    reports = PROJECT / "conformance/ptformat_conformance/reports"
+    attribution = [source_digest(reports / f"{name}.py") for name in ("attribution", "exercised_rules", "symptoms")]
+    return [_cases_and("tools/mutants")(), broken_rules(), attribution, read_json(FEATURE_TABLE)]
+
+
 def _rules_text() -> str:
     return readable_json({"format": 1, "rules": read_rules(read_chapters())}) + "\n"
 
 
 def _feature_table_text() -> str:
-    evidence = filter(feature_table.is_evidence, frozen_corpus().cases())
-    return feature_table.table_text((case, survey(case.entry)) for case in evidence)
+    listed = filter(feature_table.is_listed, frozen_corpus().cases())
+    return feature_table.table_text((case, survey(case.entry, case.resource)) for case in listed)
 
 
 def _torch_sources() -> object:

@@ -20,6 +20,11 @@ BUG_COUNTS = {
     "Caught by one case only": "caught by one case only",
     "Silent: they never raise an error on any case": "never raise an error",
 }
+ATTRIBUTION_TRIALS = {
+    "Held out, one at a time": "held out",
+    "Held out, 50 at a time": "together",
+    "The half that it was fitted to": "fitted",
+}
 BUG_LAYERS = {
     "Zip fields and record lookup": ("zip", "lookup"),
     "Opcodes, numbers, text and containers": ("opcodes", "numbers", "text", "containers", "bare"),
@@ -90,8 +95,20 @@ def suite_strength(mutants: Json, coverage: Json) -> list[Passage]:
     counts |= {label: sum(mutants["layers"].get(layer, 0) for layer in layers) for label, layers in BUG_LAYERS.items()}
     return [
         *(sentence(f"| {label} | {{}} |\n", count) for label, count in counts.items()),
+        *(
+            sentence(f"| {label} | {{}}% | {{}}% | {{}}% | {{}}% |", *_attribution(mutants, trial))
+            for label, trial in ATTRIBUTION_TRIALS.items()
+        ),
         sentence("takes **{} of {} branches ({}%)**", coverage["taken"], coverage["branches"], coverage["percent"]),
     ]
+
+
+def _attribution(mutants: Json, trial: str) -> list[int]:
+    methods, units = ("attribution", "the first rule"), ("failure", "bug")
+    names = [f"% right by {method}, {trial}, per {unit}" for method in methods for unit in units]
+    if not mutants.keys() >= set(names):
+        raise CannotDerive("it needs the figures of attribution, which the stamp of mutants lacks")
+    return [mutants[name] for name in names]
 
 
 def _spelled(number: int) -> str:

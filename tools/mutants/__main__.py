@@ -2,7 +2,7 @@
 
 import sys
 
-from mutants import campaign, switches
+from mutants import accuracy, campaign, switches
 from ptformat_conformance.model.corpus import frozen_corpus
 
 
@@ -32,6 +32,7 @@ def main(words: list[str]) -> int:
         "never raise an error": sum(effect.silent for effect in effects.values()),
     }
     print("", *(f"{count:5} {what}" for what, count in counts.items()), sep="\n")
+    print("", *(f"{share:5} {what}" for what, share in accuracy.figures(effects, scoring.passed)), sep="\n")
     for name in survivors:
         print(f"error: no case catches {name}")
     for name in blatant:

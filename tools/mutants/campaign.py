@@ -11,7 +11,7 @@ from unittest import mock
 from mutants import loader, switches
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
-from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.outcomes import Result, judge
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import LEVELS, Loader
 
@@ -27,14 +27,16 @@ Run = tuple[str, str]
 class Effect:
     """What one bug does to the score."""
 
-    changed: dict[Run, str]
-    """The new outcome of each run that passed without the bug."""
+    changed: dict[Run, Result]
+    """The failure of each run that passed without the bug."""
+    unknown: set[Run]
+    """The runs that the bug turned into skips, or that were left out after a crash."""
     reads_state_dict: bool
 
     @property
     def silent(self) -> bool:
         """The bug shows only as a wrong answer or a missed refusal, never as an error."""
-        return bool(self.changed) and not any(outcome in ERRORS for outcome in self.changed.values())
+        return bool(self.changed) and not any(result.outcome in ERRORS for result in self.changed.values())
 
     def cases(self, level: str | None = None) -> list[str]:
         return sorted({case for case, at in self.changed if level in (None, at)})
@@ -44,27 +46,30 @@ class Campaign:
     def __init__(self, worker: Loader, switch: Path, cases: Iterable[Case]) -> None:
         self.worker, self.switch = worker, switch
         runs = [(case.id, level) for case in cases for level in LEVELS]
-        passed = [run for run, outcome in self.outcomes("", runs) if outcome == "pass"]
+        passed = [run for run, result in self.results("", runs) if result.outcome == "pass"]
         self.passed = {(case, level): _switches_met(frozen_corpus().case(case), level) for case, level in passed}
         """For each run that passes without a bug, the switches that the loader comes to on it."""
 
-    def outcomes(self, bug: str, runs: Iterable[Run]) -> Iterator[tuple[Run, str]]:
+    def results(self, bug: str, runs: Iterable[Run]) -> Iterator[tuple[Run, Result]]:
         corpus = frozen_corpus()
         self.switch.write_text(bug)
         for case, level in runs:
             self.worker.declaration = replace(self.worker.declaration, level=level)
-            yield (case, level), judge(corpus.case(case), self.worker, corpus.case).outcome
+            yield (case, level), judge(corpus.case(case), self.worker, corpus.case)
 
     def examine(self, identifier: str) -> Effect:
         bug, changed = switches.all_bugs()[identifier], {}
-        for run, outcome in self.outcomes(bug, [run for run, met in self.passed.items() if bug in met]):
+        runs = [run for run, met in self.passed.items() if bug in met]
+        unknown = set(runs)
+        for run, result in self.results(bug, runs):
             # A refusal whose twin the bug broke is skipped. The twin is the case that caught it.
-            if outcome not in ("pass", "skipped"):
-                changed[run] = outcome
-            if outcome in ("crash", "timeout"):
+            if result.outcome != "skipped":
+                unknown.remove(run)
+                changed |= {run: result} if result.outcome != "pass" else {}
+            if result.outcome in ("crash", "timeout"):
                 break  # Each further one would cost a restart and as much memory.
-        ((_, plain),) = self.outcomes(bug, [(PLAIN_STATE_DICT, "tensors")])
-        return Effect(changed, plain == "pass")
+        ((_, plain),) = self.results(bug, [(PLAIN_STATE_DICT, "tensors")])
+        return Effect(changed, unknown, plain.outcome == "pass")
 
 
 @contextlib.contextmanager

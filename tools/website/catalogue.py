@@ -1,13 +1,13 @@
 """Everything that the site is made from, with the links between rules, cases, code and results."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from ptformat_conformance.judge.outcomes import FAILURES
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
+from ptformat_conformance.reports.attribution import attribute
 from website.citations import Citation, citations, read_sources
 from website.rule_index import PROJECT, read_chapters, read_rules
 
@@ -41,12 +41,18 @@ class Catalogue:
         failed = [(c, r) for c in self.cases for r in self.results_on(loader, [c]) if r["outcome"] in FAILURES]
         return sorted(failed, key=lambda failure: FAILURES.index(failure[1]["outcome"]))
 
+    @cached_property
+    def broken_rules(self) -> dict[str, dict[str, str | None]]:
+        """For each loader, the rule that each of its failures most likely breaks."""
+        return {loader: attribute(row["cases"], self.corpus) for loader, row in self.results.items()}
+
     def breakers(self, rule: str) -> dict[str, str]:
-        """Each loader that fails a case of the rule, with its worst outcome."""
-        cases = self.cases_by_rule.get(rule, [])
-        seen = {loader: Counter(r["outcome"] for r in self.results_on(loader, cases)) for loader in self.results}
-        worst = {loader: next(filter(counts.get, FAILURES), None) for loader, counts in seen.items()}
-        return {loader: outcome for loader, outcome in worst.items() if outcome}
+        """Each loader with a failure that is attributed to the rule, and the worst outcome of those."""
+        outcomes = {
+            loader: [self.results[loader]["cases"][case]["outcome"] for case, own in rules.items() if own == rule]
+            for loader, rules in self.broken_rules.items()
+        }
+        return {loader: min(own, key=FAILURES.index) for loader, own in outcomes.items() if own}
 
     def code(self, rule: str) -> list[Citation]:
         """Where the reference or `ptformat check` enforces a rule; failing that, the module of its chapter."""

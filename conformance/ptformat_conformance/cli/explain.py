@@ -99,12 +99,19 @@ def loader_lines(loaders: list[Json]) -> Iterator[str]:
     width = max(len(loader["name"]) for loader in loaders)
     for verdict in (MISREADS, REFUSES, READS, UNKNOWN):
         for loader in (loader for loader in loaders if loader["forecast"] == verdict):
-            reasons = [f"{' with '.join(map(describe, c['features']))} (as in {c['case']})" for c in loader["causes"]]
-            if verdict == UNKNOWN:
-                reasons = [f"no result for {joined(map(describe, loader['untested']), 3)}"]
+            reasons = list(map(cause_words, loader["causes"]))
+            if verdict == UNKNOWN and reasons:
+                reasons = [f"mixed results on {reasons[0]}"]
+            elif verdict == UNKNOWN:
+                reasons = [f"no result for {joined(map(describe, loader['untested']), 3) or 'files like it'}"]
             if verdict == READS and loader["beyond_reach"]:
                 reasons = [f"but does not look for {' or '.join(map(describe, loader['beyond_reach']))} unasked"]
             yield from wrapped(f"  {loader['name']:{width}}  {verdict:10}", "; ".join(reasons[:3]))
+
+
+def cause_words(cause: Json) -> str:
+    features = " with ".join(map(describe, cause["features"])) or "files like it"
+    return f"{features} ({', '.join(filter(None, [cause['rule'], 'as in ' + cause['case']]))})"
 
 
 def section_lines(section: Section) -> Iterator[str]:

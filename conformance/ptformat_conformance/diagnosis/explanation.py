@@ -4,15 +4,16 @@ from math import prod
 
 from ptformat_conformance.diagnosis import releases
 from ptformat_conformance.diagnosis.checking import check_quickly
-from ptformat_conformance.diagnosis.feature_table import FeatureTable, shipped_table
 from ptformat_conformance.diagnosis.features import Features, describe, features
 from ptformat_conformance.diagnosis.findings import ERROR
-from ptformat_conformance.diagnosis.forecast import READS, REFUSES, forecast
+from ptformat_conformance.diagnosis.forecast import MISREADS, READS, REFUSES, Forecast, Forecaster
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.diagnosis.weights_only import obstacles
-from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.corpus import Json, frozen_corpus
+from ptformat_conformance.model.feature_table import FeatureTable, shipped_table
 from ptformat_conformance.reports import published_rows
+from ptformat_conformance.reports.attribution import attribute
 
 FORMAT = 1
 # A feature is usual if at least this share of the core cases has it.
@@ -70,15 +71,23 @@ def _ranked(found: Features, table: FeatureTable, troublesome: set[str]) -> list
 
 
 def _loader(name: str, row: Json, found: Features, stopping: list[str]) -> Json:
-    verdict, causes, untested = forecast(found, row, shipped_table())
-    if name == "torch-weights-only":  # Here there is no need to guess whether it refuses.
-        kept = REFUSES if stopping else verdict if causes and verdict != REFUSES else READS
-        verdict, causes, untested = kept, causes if kept == verdict else [], []
+    verdict, causes, untested = forecast_for(name, Forecaster(row, shipped_table()), found, bool(stopping))
+    rules = attribute(row["cases"], frozen_corpus()) if causes else {}
     return {
         "name": name,
         "version": row["impl"]["version"],
         "forecast": verdict,
-        "causes": [cause._asdict() for cause in causes],
+        "causes": [cause._asdict() | {"rule": rules[cause.case]} for cause in causes],
         "untested": untested,
         "beyond_reach": [feature for feature in BEYOND_REACH.get(row["declaration"]["reach"], ()) if feature in found],
     }
+
+
+def forecast_for(name: str, forecaster: Forecaster, found: Features, weights_only_refuses: bool) -> Forecast:
+    guess = forecaster.forecast(found)
+    if name != "torch-weights-only":
+        return guess
+    # Here there is no need to guess whether it refuses.
+    if weights_only_refuses:
+        return Forecast(REFUSES, guess.causes if guess.verdict == REFUSES else [], [])
+    return forecaster.held_to_results(guess if guess.verdict == MISREADS else Forecast(READS, [], []), found)

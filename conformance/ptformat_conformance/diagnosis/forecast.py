@@ -1,24 +1,29 @@
 """What a loader will probably do with a file, from what it did with the cases that have the same features.
 
-A feature is cleared if the loader passed any case that has it. Each failure is then blamed on a feature that is not
-cleared, taking first the one that explains the most failures; or, where all are cleared, on a pair of them.
+Cases with just the file's features decide, if there are any. Otherwise the loader's failures are blamed on features,
+or pairs of them, that no passed case has, taking first the one that explains the most. A file with none of those is
+said to be read only if the evidence is not mixed.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import combinations, filterfalse
 from typing import NamedTuple
 
-from ptformat_conformance.diagnosis.feature_table import FeatureTable
 from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.feature_table import FeatureTable, numbers
 
 READS, REFUSES, MISREADS, UNKNOWN = "reads", "refuses", "misreads", "unknown"
 FAILURES = {"refused": REFUSES, "crash": REFUSES, "timeout": REFUSES, "wrong": MISREADS, "dropped": MISREADS}
+MIXED_SHARE = 0.5
+"""A feature is in doubt if this share of its cases fail, leaving aside those whose failure is blamed on another."""
 
 Suspect = tuple[str, ...]
 
 
 class Cause(NamedTuple):
     features: Suspect
+    """Empty if the case is like the file, and nothing in it stands out."""
     outcome: str
     case: str
     """Of the cases that they are blamed for, the one most like the file. `outcome` is that case's."""
@@ -27,28 +32,82 @@ class Cause(NamedTuple):
 class Forecast(NamedTuple):
     verdict: str
     causes: list[Cause]
+    """With UNKNOWN, the failures that make the evidence mixed."""
     untested: list[str]
     """Features of which the loader's results say nothing."""
 
 
-def forecast(features: Collection[str], row: Json, table: FeatureTable) -> Forecast:
-    outcomes = [row["cases"].get(case, {}).get("outcome") for case in table.cases]
-    passed = sum(1 << number for number, outcome in enumerate(outcomes) if outcome == "pass")
-    failed = sum(1 << number for number, outcome in enumerate(outcomes) if outcome in FAILURES)
-    causes = []
-    for suspect, cases in _blame(table, passed, failed):
-        if all(feature in features for feature in suspect):
-            nearest = min(_numbers(cases), key=lambda number: len(set(features) ^ set(_features_of(table, number))))
-            causes.append(Cause(suspect, outcomes[nearest], table.cases[nearest]))
-    blamed = {feature for cause in causes for feature in cause.features}
-    untested = [name for name in features if not table.having.get(name, 0) & passed and name not in blamed]
-    if any(name.startswith("container:") for name in untested):
-        return Forecast(UNKNOWN, [], [name for name in untested if name.startswith("container:")])
-    # A loader that refuses a file returns none of what it would have misread.
-    for verdict in (REFUSES, MISREADS):
-        if decisive := [cause for cause in causes if FAILURES[cause.outcome] == verdict]:
-            return Forecast(verdict, decisive, untested)
-    return Forecast(UNKNOWN if untested else READS, [], untested)
+class Forecaster:
+    """For one loader, from its row."""
+
+    def __init__(self, row: Json, table: FeatureTable) -> None:
+        self.table = table
+        self.outcomes = [row["cases"].get(case, {}).get("outcome") for case in table.cases]
+        # What a loader does with a hostile file says nothing about the file's features.
+        self.passed, self.failed = (self._cases_with(*these) & ~table.hostile for these in (["pass"], FAILURES))
+        self.blamed = list(_blame(table, self.passed, self.failed))
+        self.unexplained = self.failed
+        for _, cases in self.blamed:
+            self.unexplained &= ~cases
+        self.by_features: dict[frozenset[str], int] = defaultdict(int)
+        for number, features in enumerate(table.features.values()):
+            self.by_features[features] |= 1 << number
+
+    def _cases_with(self, *outcomes: str) -> int:
+        return sum(1 << number for number, outcome in enumerate(self.outcomes) if outcome in outcomes)
+
+    def forecast(self, features: Collection[str]) -> Forecast:
+        own = frozenset(features)
+        return self.held_to_results(self._by_features(own), own)
+
+    def held_to_results(self, guess: Forecast, features: Collection[str]) -> Forecast:
+        """The file may be any of the cases that have just its features, so a forecast has to be true of them all."""
+        alike = self.by_features.get(frozenset(features), 0)
+        possible = {READS, REFUSES, MISREADS}.intersection(*map(self._allowed, numbers(alike)))
+        if guess.verdict in possible:
+            return guess
+        failures = [n for n in numbers(alike) if self.outcomes[n] in (*FAILURES, "accepted")]
+        named = [Cause((), self.outcomes[number], self.table.cases[number]) for number in failures[:1]]
+        if len(possible) == 1 and alike & (self.passed | self.failed):
+            return Forecast(*possible, named, [])
+        return Forecast(UNKNOWN, named, [] if named else guess.untested)
+
+    def _allowed(self, number: int) -> set[str]:
+        """The forecasts that do not contradict the result on a case."""
+        outcome, hostile = self.outcomes[number], self.table.hostile >> number & 1
+        if outcome in FAILURES:
+            return {FAILURES[outcome]}
+        if outcome == "pass":
+            return {READS, REFUSES} if hostile else {READS}
+        if outcome == "skipped" and (hostile or self.table.either >> number & 1):  # Often a refusal that is allowed.
+            return {REFUSES}
+        return set() if outcome == "accepted" else {READS, REFUSES, MISREADS}
+
+    def _by_features(self, features: frozenset[str]) -> Forecast:
+        having = self.table.having
+        causes = [self._cause(suspect, cases, features) for suspect, cases in self.blamed if features >= {*suspect}]
+        blamed = {feature for cause in causes for feature in cause.features}
+        untested = sorted(name for name in features - blamed if not having.get(name, 0) & self.passed)
+        if any(name.startswith("container:") for name in untested):
+            return Forecast(UNKNOWN, [], [name for name in untested if name.startswith("container:")])
+        # A loader that refuses a file returns none of what it would have misread.
+        for verdict in (REFUSES, MISREADS):
+            if decisive := [cause for cause in causes if FAILURES[cause.outcome] == verdict]:
+                return Forecast(verdict, decisive, untested)
+        if untested:
+            return Forecast(UNKNOWN, [], untested)
+        doubts = [
+            self._cause((name,), failed, features)
+            for name in sorted(features, key=lambda name: (_is_spelling(name), name))
+            if (failed := having[name] & self.unexplained)
+            and failed.bit_count() >= MIXED_SHARE * (failed | having[name] & self.passed).bit_count()
+        ]
+        return Forecast(UNKNOWN if doubts else READS, doubts[:1], [])
+
+    def _cause(self, suspect: Suspect, cases: int, features: frozenset[str]) -> Cause:
+        names = self.table.cases
+        nearest = min(numbers(cases), key=lambda number: len(features ^ self.table.features[names[number]]))
+        return Cause(suspect, self.outcomes[nearest], names[nearest])
 
 
 def _blame(table: FeatureTable, passed: int, failed: int) -> Iterator[tuple[Suspect, int]]:
@@ -58,8 +117,8 @@ def _blame(table: FeatureTable, passed: int, failed: int) -> Iterator[tuple[Susp
     for cases in singles.values():
         failed &= ~cases
     pairs: dict[Suspect, int] = {}
-    for number in _numbers(failed):
-        for pair in combinations(filterfalse(_is_spelling, _features_of(table, number)), 2):
+    for number in numbers(failed):
+        for pair in combinations(filterfalse(_is_spelling, sorted(table.features[table.cases[number]])), 2):
             if not (cases := table.having[pair[0]] & table.having[pair[1]]) & passed:
                 pairs[pair] = cases
     # One case alone has too many pairs of its own to pick from.
@@ -76,11 +135,3 @@ def _cover(suspects: dict[Suspect, int], failed: int, least: int = 1) -> Iterato
 
 def _is_spelling(feature: str) -> bool:
     return feature.startswith(("opcode:", "global:"))
-
-
-def _numbers(cases: int) -> list[int]:
-    return [number for number, bit in enumerate(reversed(f"{cases:b}")) if bit == "1"]
-
-
-def _features_of(table: FeatureTable, number: int) -> list[str]:
-    return [name for name, cases in table.having.items() if cases >> number & 1]

@@ -18,6 +18,8 @@ class Find:
     result: Result
     variants: list[File] = field(default_factory=list)
     """Other shrunk files that seem to show the same bug."""
+    excuse: str | None = None
+    """Why it is passed over, if it is."""
 
     @property
     def name(self) -> str:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from ptformat_conformance.fuzzing.finds import Find, digest
@@ -58,8 +58,8 @@ class Search:
         self.finds: list[Find] = []
         self.unkept, self._patience = 0, REDRAWS
 
-    def run(self, count: int) -> Iterator[Find]:
-        """Judge `count` files, and yield each new find as soon as it is shrunk."""
+    def run(self, count: int, excuse: Callable[[Find], str | None] = lambda _: None) -> Iterator[Find]:
+        """Judge `count` files, and yield each new find as soon as it is shrunk, unless it has an excuse."""
         for number in range(count):
             file, tape = self.fresh(number)
             result = self.judge(file)
@@ -69,14 +69,17 @@ class Search:
             alike = [find for find in self.finds if find.result.outcome == result.outcome]
             if any(find.explains(file) for find in alike):
                 continue
-            if len(alike) >= MOST_FINDS:
+            # Excused finds must not use up the room for a new bug. No refusal is one.
+            if sum(not find.excuse or result.outcome == "refused" for find in alike) >= MOST_FINDS:
                 self.unkept += 1
                 continue
             new = self._shrunk(Find(file, result), tape, alike)
-            if same := next((find for find in alike if find.resembles(new)), None):
+            new.excuse = excuse(new)
+            if same := next((find for find in alike if find.excuse == new.excuse and find.resembles(new)), None):
                 same.variants.append(new.file)
-            else:
-                self.finds.append(new)
+                continue
+            self.finds.append(new)
+            if not new.excuse:
                 yield new
 
     def worst_first(self) -> list[Find]:

@@ -23,17 +23,20 @@ _VARYING = [
         (r"\b0x[0-9a-fA-F]{9,16}\b", "0x..."),
         (r"(?<=[\w;])@[0-9a-f]{5,8}\b", "@..."),
         (r"(?<=thread )('[^']*') \(\d+\)", r"\1"),
+        (r"\bthread \d+ (?=panic: )", ""),
         (r"==\d+==", ""),
         (r"\b(goroutine|[Pp]id|PID|process)([ =:]+)\d+", r"\1\2N"),
     )
 ]
-# How Go, Rust, Python, the JVM, node, C++ and the sanitizers announce a death that is no clean error.
+# How Go, Zig, Rust, Python, the JVM, node, C++ and the sanitizers announce a death that is no clean error.
 PANIC = re.compile(
-    r"^(panic: .*|fatal error: .*|thread '.*panicked at .*(\n(?!note:).+)?|[\w.]*PanicException\b.*"
+    r"^((thread \d+ )?panic: .*|fatal error: .*|thread '.*panicked at .*(\n(?!note:).+)?|[\w.]*PanicException\b.*"
     r"|[\w.]*MemoryError\b.*|Exception in thread .*\b(OutOfMemory|StackOverflow)Error.*|FATAL ERROR: .*"
     r"|Fatal Python error: .*|terminate called .*(\n +what.*)?|==\d+==ERROR: \w+Sanitizer.*)",
     re.MULTILINE,
 )
+# After a prefix, such as a logger's or a progress bar's. A clean error may say this too, so it proves no crash.
+_PANIC_WITHIN = re.compile(r"\bpanic: .*")
 _QUOTED = re.compile(r"""(["'`])([^"'`]*)\1""")
 _NUMBER = re.compile(
     r"((?:opcode|\bop|operand|protocol|version|status|signal|method)\W{0,3}\w+)"
@@ -69,8 +72,11 @@ def pattern(message: str, names: Collection[str] | None = None) -> str:
     """What two messages share if they have one cause: the first line, without offsets, sizes and tensors' `names`.
 
     An opcode or a class's name tells causes apart, and stays. With no `names`, all that is in quotes is taken for one.
+    A line with a panic is taken for the first.
     """
     line = message.strip().partition("\n")[0]
+    if "panic: " not in line and (panic := _PANIC_WITHIN.search(message)):
+        line = panic[0]
     line = _QUOTED.sub(lambda m: f"{m[1]}...{m[1]}" if names is None or m[2] in names else m[0], line)
     line = _NUMBER.sub(lambda match: match[1] or "N", re.sub(r"\bmodel\.\w+", "model", line))
     return _NUMBERS.sub(r"\1...\2", line)
@@ -80,6 +86,8 @@ def gist(stderr: str) -> str:
     """The line of a dying program's stderr that says why."""
     if panic := PANIC.search(stderr):
         return " ".join(panic[0].split())
+    if panic := _PANIC_WITHIN.search(stderr):
+        return panic[0].strip()
     if "Traceback (most recent call last):" in stderr:
         stderr = stderr.rpartition("Traceback (most recent call last):")[2]
         return next((line for line in stderr.splitlines() if line[:1].strip()), "")

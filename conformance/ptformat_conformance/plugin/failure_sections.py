@@ -1,18 +1,21 @@
-"""The failures at the end of a run, in pytest's own layout, but with the worst first, and of many only a few."""
+"""The failures at the end of a run, in pytest's own layout, but the most harmful first, and of many only a few."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import pytest
 
-from ptformat_conformance.judge.outcomes import OUTCOMES
+from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.plugin.collection import case_of
 from ptformat_conformance.reports.cause_lines import cut_to
 from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.terminal import field_lines
 
 # Up to FEW failures are all printed in full. Of more, only EXAMPLES are, each of another cause.
 FEW, EXAMPLES = 10, 5
+_CASE_FIELD = re.compile(r"^  case   .*\n( {9}.*\n)*", re.MULTILINE)
 
 
 class FailureSections:
@@ -27,7 +30,13 @@ class FailureSections:
     @contextmanager
     def printed(self, reporter: pytest.TerminalReporter, causes: list[Cause], errors: Collection[str]) -> Iterator[int]:
         """Around pytest's other sections. Gives the number of failures that are not shown."""
-        broken, failed = reporter.getreports("error"), sorted(reporter.getreports("failed"), key=_severity)
+        rules = {case: rule for cause in causes for case, rule in cause.rules.items()}
+        places: dict[str | None, int] = {case: place for place, case in enumerate(rules)}
+        broken = reporter.getreports("error")
+        failed = sorted(reporter.getreports("failed"), key=lambda report: places.get(case_of(report), len(places)))
+        for report in failed:
+            if (rule := rules.get(case_of(report) or "")) and isinstance(report.longrepr, str):
+                report.longrepr = _with_rule_first(report.longrepr, rule)
         cases = [case for report in failed + broken if (case := case_of(report))]
         abridged, style = self.may_abridge and len(cases) > FEW, self.options.tbstyle
         shown = (_examples(causes, errors) or set(cases[:EXAMPLES])) if abridged else set(cases)
@@ -48,9 +57,13 @@ class FailureSections:
 
 
 def _examples(causes: list[Cause], errors: Collection[str]) -> set[str]:
-    """The largest cause of each outcome comes before the second largest of any."""
-    ranked = sorted(causes, key=lambda cause: [c for c in causes if c.outcome == cause.outcome].index(cause))
-    return {cause.cases[0] for cause in ranked[:EXAMPLES]} | set(sorted(errors)[:2])
+    return {cause.cases[0] for cause in causes[:EXAMPLES]} | set(sorted(errors)[:2])
+
+
+def _with_rule_first(failure: str, rule: str) -> str:
+    """A failure's text is made when its case runs, and which rule it breaks is known only at the end of the run."""
+    own = "".join(f"{line}\n" for line in field_lines("rule", f"{rule}: {frozen_corpus().rules[rule]['summary']}"))
+    return _CASE_FIELD.sub(lambda field: field[0] + own, failure.replace(own, ""), count=1)
 
 
 def _section(reporter: pytest.TerminalReporter, title: str, reports: list[Any]) -> None:
@@ -63,8 +76,3 @@ def _section(reporter: pytest.TerminalReporter, title: str, reports: list[Any]) 
         for name, captured in report.sections:
             reporter.section(name, "-")
             reporter.line(captured.removesuffix("\n"))
-
-
-def _severity(report: pytest.TestReport) -> int:
-    outcome = dict(getattr(report, "user_properties", ())).get("outcome")
-    return OUTCOMES.index(outcome) if outcome in OUTCOMES else len(OUTCOMES)

@@ -20,6 +20,7 @@ from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.messages import plain, plural
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.plugin.collection import SUITE, Failed, RunContext, SuiteItem, adapter_failure
+from ptformat_conformance.plugin.known_causes import REFUSAL, KnownCauses
 from ptformat_conformance.plugin.options import FINDS_FOLDER
 from ptformat_conformance.reports import terminal
 
@@ -96,14 +97,17 @@ class Fuzzing:
             pytest.skip(plain(result.detail))
 
     def _fuzz(self, step: Step) -> None:
-        reports, errors = {}, []
+        reports, errors, chosen = {}, [], self.config.option
+        excuse = KnownCauses(self.run).excuse if chosen.fuzz_skip_known else lambda _: None
         try:
             try:
-                for find in self.search.run(self.config.option.fuzz):
+                for find in self.search.run(chosen.fuzz, excuse):
                     reports[find.name] = self._keep(find)
             except AdapterFailed as failed:
                 case = save(failed.file, self.folder, f"adapter-error-{digest(failed.file)}")
                 errors.append(adapter_failure(failed, self.run.loader, case))
+            except AdapterError as error:
+                errors.append(plain(f"adapter error, on a case that the known failures list: {error}"))
         except OSError as error:
             errors.append(plain(f"cannot write {error.filename or self.out}: {error.strerror}"))
         finds = [find for find in self.search.worst_first() if find.name in reports]
@@ -145,7 +149,19 @@ class Fuzzing:
             lines.append(plain(f"{plural(len(finds), 'distinct failure')}, shrunk and saved in {self.out}"))
         if self.search.unkept:
             lines.append(f"{plural(self.search.unkept, 'failure')} not kept: an outcome has at most {MOST_FINDS} finds")
+        if self.config.option.fuzz_skip_known:
+            lines += self._passed_over()
         return lines + ["stopped early by an error"] * stopped
+
+    def _passed_over(self) -> list[str]:
+        excused = [find for find in self.search.worst_first() if find.excuse]
+        listed = [find for find in excused if find.excuse != REFUSAL]
+        counts = f"{plural(len(excused) - len(listed), 'refusal')}, and {len(listed):,} with a known cause"
+        shown = excused if self.config.get_verbosity() > 0 else listed
+        return [
+            f"{plural(len(excused), 'distinct failure')} passed over: {counts}",
+            *(f"  {find.result.outcome:8} {features(find.file)}: {find.excuse}" for find in shown),
+        ]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Through the report, so that it also arrives from an xdist worker."""

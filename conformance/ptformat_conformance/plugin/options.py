@@ -93,6 +93,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--fuzz-out", metavar="DIR", help=f"where finds are saved (default: {FINDS_FOLDER})")
     add("--fuzz-seed", metavar="N", type=whole_number, help="draw the same files again (default: a new seed)")
     add("--fuzz-only", action="store_true", help="leave the frozen cases out")
+    known = "pass over drawn files that are refused, or that fail for a cause that --known-failures lists"
+    add("--fuzz-skip-known", action="store_true", help=known)
     replay = "judge a saved find, or a folder of them, in place of the frozen cases; may be repeated"
     add("--fuzz-replay", metavar="PATH", action="append", default=[], help=replay)
 

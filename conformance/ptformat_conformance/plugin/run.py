@@ -36,8 +36,8 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     if not config.option.impl:
         raise pytest.UsageError("name the loader to score, as in --impl=mylib or --impl=reference")
-    for name in ("out", "seed", "only"):
-        given = getattr(config.option, f"fuzz_{name}")
+    for name in ("out", "seed", "only", "skip-known"):
+        given = config.getoption(f"--fuzz-{name}")
         if config.option.fuzz is None and given is not None and given is not False:
             raise pytest.UsageError(f"--fuzz-{name} needs --fuzz=N")
     config.option.force_short_summary = True  # On CI, pytest would print each failure in full a second time.

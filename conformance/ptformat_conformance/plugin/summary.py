@@ -117,9 +117,7 @@ class Summary:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         cases = self.score["cases"] if self.score else {}
-        found = causes(
-            {case: result for case, result in cases.items() if case not in self.excused}, self.context.corpus
-        )
+        found = causes(cases, self.context.corpus, self.excused)
         everything = self.config.get_verbosity() > 0
         with self.failures.printed(terminalreporter, found, self.adapter_errors) as left_out:
             yield

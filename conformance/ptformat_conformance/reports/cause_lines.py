@@ -1,30 +1,64 @@
 """The likely causes of a run's failures, as the terminal shows them."""
 
+import textwrap
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from itertools import groupby
+from os.path import commonprefix
 
 from ptformat.errors import printable
 from ptformat_conformance.model.corpus import Corpus
 from ptformat_conformance.model.messages import plural
-from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.causes import HARMS, Cause
 
 MOST_CAUSES = 6
-"""For each outcome."""
+"""For each outcome, within each degree of harm."""
+INDENT = 14
 
 
 def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: bool) -> list[str]:
     """Two lines for a cause: what it is, and the cases that show it."""
-    lines = []
-    for outcome, group in groupby(causes, lambda cause: cause.outcome):
-        own = list(group)
-        shown = own if everything or len(own) <= MOST_CAUSES + 1 else own[:MOST_CAUSES]
-        for cause in shown:
-            sentence = f": {corpus.rules[cause.label]['summary']}" if cause.label == cause.rule else ""
-            lines.append(f"{len(cause.cases):4} {outcome:8} {printable(cause.label)}{sentence}")
-            lines.append(f"{'':14}{', '.join(cause.cases)}")
-        if rest := own[len(shown) :]:
-            count = sum(len(cause.cases) for cause in rest)
-            lines.append(f"{count:4} {outcome:8} of {plural(len(rest), 'more cause')}")
-    return lines if everything else [cut_to(line, width) for line in lines]
+    lines, messages = [], [printable(cause.message) for cause in causes]
+    for harm, group in groupby(causes, lambda cause: cause.harm):
+        lines += [f"{HARMS[harm]}:"] * (causes[0].harm != causes[-1].harm)
+        for cause, more in _abridged(list(group), everything):
+            if more:
+                count = sum(len(other.rules) for other in more)
+                lines.append(f"{count:4} {cause.outcome:8} of {plural(len(more), 'more cause')}")
+                continue
+            title, cases = printable(cause.label), printable(", ".join(cause.cases))
+            if cause.label == cause.rule:
+                title += f": {corpus.rules[cause.label]['summary']}"
+            elif cause.rule:
+                cases = f"({cause.rule}) {cases}"
+            if not everything:
+                title, cases = shortened(title, messages, width - INDENT), cut_to(cases, width - INDENT)
+            lines += [f"{len(cause.rules):4} {cause.outcome:8} {title}", f"{'':{INDENT}}{cases}"]
+    return lines
+
+
+def _abridged(causes: list[Cause], everything: bool) -> Iterator[tuple[Cause, list[Cause]]]:
+    """Each cause that is shown; then, for each outcome, the first of those that are only counted, with them all."""
+    by_outcome = defaultdict(list)
+    for cause in causes:
+        by_outcome[cause.outcome].append(cause)
+    rests = [own[MOST_CAUSES:] for own in by_outcome.values() if len(own) > MOST_CAUSES + 1 and not everything]
+    yield from ((cause, []) for cause in causes if not any(cause in rest for rest in rests))
+    yield from ((rest[0], rest) for rest in rests)
+
+
+def shortened(message: str, others: Collection[str], width: int) -> str:
+    """Cut to `width`. Where its beginning is another's too, the cut is made there, to keep what tells them apart."""
+    if len(message) <= width:
+        return message
+    parting = max((len(commonprefix([message, other])) for other in others if other != message), default=0)
+    if parting < width // 2 or (parting < width - 16 and " " in message[parting : width - 3]):
+        return cut_to(message, width)
+    head = textwrap.shorten(message, width // 4, placeholder="") or message[: width // 4]
+    room = width - len(head) - 5
+    # From the start of the word in which they part, and earlier if the rest leaves room.
+    start = min(max(message.rfind(" ", 0, parting) + 1, parting - room // 2), len(message) - room)
+    return f"{head} ... {cut_to(message[start:], room)}"
 
 
 def cut_to(line: str, width: int) -> str:

@@ -2,110 +2,117 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ptformat_conformance.judge.outcomes import FAILURES
-from ptformat_conformance.model import messages
-from ptformat_conformance.model.corpus import Corpus, Json
+from ptformat_conformance.model.corpus import EVERYDAY, VALID, Corpus, Json
+from ptformat_conformance.reports.attribution import attribute, way_of
+from ptformat_conformance.reports.symptoms import SPOKEN, symptom
 
-# A failure of these kinds comes with the loader's own message. The others are silent, so only the rules can speak.
-SPOKEN = ("refused", "crash", "timeout")
 # The share of a profile's cases, or of all, that has to fail alike before the cause is put down to no one rule.
 WIDESPREAD = 0.8
 FEW, SMALL = 10, 5
-LONGEST_LABEL = 160
+OWN_FILES = "files"
+HARMS = ("Silent failures on everyday files", "Errors on everyday files", "On other files only")
 _NAME = re.compile(r"""(?<!\w)(["'`]).*?\1|\b[A-Za-z_]\w*(\.\w+)+""")
 _SUBJECT = re.compile(r"((?<!runtime error)(?<=[a-z ]{8}): )[\w. ]+$")
+_WANTED = re.compile(r"\b\w+: wanted [^,]+, got \S+")
+
+Group = tuple[list[str], str, str]
+"""Cases, with a message or a scope, or with neither if they share their rule."""
 
 
 @dataclass(frozen=True)
 class Cause:
     outcome: str
-    cases: list[str]
+    rules: dict[str, str | None]
+    """Its cases, the everyday ones first, each with the rule that it most likely breaks."""
+    everyday: int
     message: str = ""
-    """The loader's own words, without what differs from case to case."""
-    rule: str | None = None
+    """The loader's own words or the judge's, without what differs from case to case."""
     scope: str = ""
     """Where there is neither a message nor one rule."""
+
+    @property
+    def cases(self) -> list[str]:
+        return list(self.rules)
+
+    @property
+    def rule(self) -> str | None:
+        """The one that most of its cases break, if there is one."""
+        ((rule, count),) = Counter(self.rules.values()).most_common(1)
+        return rule if 2 * count > len(self.rules) and not self.scope else None
 
     @property
     def label(self) -> str:
         return self.message or self.rule or self.scope
 
+    @property
+    def harm(self) -> int:
+        """An index into HARMS."""
+        return 2 if not self.everyday else 1 if self.outcome in SPOKEN else 0
 
-def causes(results: dict[str, Json], corpus: Corpus) -> list[Cause]:
-    """The worst outcome first, and within it the largest group."""
-    found: list[Cause] = []
+
+def causes(results: dict[str, Json], corpus: Corpus, excused: Collection[str] = ()) -> list[Cause]:
+    """The most harmful to real users first. Excused failures are evidence, but are not listed."""
+    rules, found = attribute(results, corpus), []
     for outcome in FAILURES:
-        failed = [identifier for identifier, result in results.items() if result["outcome"] == outcome]
-        groups = (_by_message if outcome in SPOKEN else _by_rule)(outcome, failed, results, corpus)
-        found += sorted(groups, key=lambda cause: -len(cause.cases))
-    return found
+        failed = [name for name in rules if results[name]["outcome"] == outcome and name not in excused]
+        groups = _by_message(failed, results, corpus) if outcome in SPOKEN else _silent(failed, results, rules)
+        for members, message, scope in groups:
+            everyday = [name for name in results if name in members and _is_everyday(results[name])]
+            found.append(Cause(outcome, {n: rules[n] for n in everyday + members}, len(everyday), message, scope))
+    return sorted(found, key=lambda c: (c.harm, -c.everyday, FAILURES.index(c.outcome), -len(c.rules)))
 
 
-def _rules(identifier: str, corpus: Corpus) -> list[str]:
-    """A score file may name cases that this release does not have."""
-    return list(corpus.case(identifier).data["rules"]) if identifier in corpus.ids else []
+def _is_everyday(result: Json) -> bool:
+    return result["profile"] in (*EVERYDAY, OWN_FILES) and result["verdict"] in VALID
 
 
-def _by_message(outcome: str, failed: list[str], results: dict[str, Json], corpus: Corpus) -> Iterator[Cause]:
-    groups = defaultdict(list)
-    for identifier in failed:
-        detail = results[identifier].get("detail", "")
-        groups[messages.pattern(detail, _tensor_names(identifier, corpus))].append(identifier)
+def _by_message(failed: list[str], results: dict[str, Json], corpus: Corpus) -> Iterator[Group]:
+    groups, known = defaultdict(list), set(corpus.ids)
+    for name in failed:
+        groups[way_of(results[name], corpus.case(name) if name in known else None)[1]].append(name)
     # Many small groups that differ only in a name are one cause, such as "no class is known but a few".
     families = defaultdict(list)
     for pattern in (pattern for pattern, members in groups.items() if len(members) < SMALL):
         families[_NAME.sub("...", _SUBJECT.sub(r"\1...", pattern))].append(pattern)
     for family, patterns in families.items():
         if len(patterns) >= SMALL:
-            merged = [identifier for pattern in patterns for identifier in groups.pop(pattern)]
+            merged = [name for pattern in patterns for name in groups.pop(pattern)]
             groups[family] += merged
     for pattern, members in groups.items():
-        lines = {_first_line(results[identifier].get("detail", "")) for identifier in members}
-        shared = [rule for rule in _rules(members[0], corpus) if all(rule in _rules(i, corpus) for i in members)]
-        message = (lines.pop() if len(lines) == 1 else pattern)[:LONGEST_LABEL]
-        yield Cause(outcome, members, message or "(no message)", next(iter(shared), None))
+        lines = {results[name].get("detail", "").strip().partition("\n")[0] for name in members}
+        same = len(lines) == 1 and ("panic: " in min(lines)) == ("panic: " in pattern)
+        yield members, (lines.pop() if same else pattern) or "(no message)", ""
 
 
-def _first_line(detail: str) -> str:
-    return detail.strip().partition("\n")[0]
+def _silent(failed: list[str], results: dict[str, Json], rules: dict[str, str | None]) -> Iterator[Group]:
+    """By what went wrong where that is a cause by itself, and otherwise by rule."""
+    seen = {name: symptom(results[name]["outcome"], results[name].get("detail", "")) for name in failed}
+    scopes = _widespread([name for name in failed if not seen[name].telling], results)
+    groups: dict[tuple[str, str, str | None], list[str]] = defaultdict(list)
+    for name in failed:
+        if seen[name].telling or not (rules[name] or name in scopes):
+            groups[seen[name].words or "(no message)", "", None].append(name)
+        else:
+            groups["", scopes.get(name, ""), None if name in scopes else rules[name]].append(name)
+    for (words, scope, _), members in groups.items():
+        said = {found[0] if (found := _WANTED.search(results[name].get("detail", ""))) else words for name in members}
+        yield members, said.pop() if ": wanted" in words and len(said) == 1 else words, scope
 
 
-def _tensor_names(identifier: str, corpus: Corpus) -> set[str]:
-    rows = corpus.case(identifier).data.get("expect", {}).get("tensors", []) if identifier in corpus.ids else []
-    return {row["name"] for row in rows}
+def _widespread(failed: list[str], results: dict[str, Json]) -> dict[str, str]:
+    """The scope of each failure that nearly all comparable cases share."""
+    failed = [name for name in failed if results[name]["outcome"] != "accepted"]
+    passes = Counter(r["profile"] for r in results.values() if r["outcome"] == "pass" and r["verdict"] in VALID)
+    failures = Counter(results[name]["profile"] for name in failed)
 
+    def is_widespread(count: int, passed: int) -> bool:
+        return count > FEW and count >= WIDESPREAD * (count + passed)
 
-def _by_rule(outcome: str, failed: list[str], results: dict[str, Json], corpus: Corpus) -> Iterator[Cause]:
-    """Again and again, take the rule that covers many of the failures left and few of the passes."""
-
-    def features(identifier: str) -> list[tuple[str, str]]:
-        # A reject case breaks the first of its rules.
-        rules = [("rule", rule) for rule in _rules(identifier, corpus)[: 1 if outcome == "accepted" else None]]
-        return [*rules, ("scope", "nearly every case"), ("scope", f"most of {results[identifier]['profile']}")]
-
-    # Only a case that could have failed in this way speaks against a rule.
-    passed = [
-        identifier
-        for identifier, result in results.items()
-        if failed
-        and result["outcome"] == "pass"
-        and (result["verdict"] in ("reject", "contain")) == (outcome == "accepted")
-    ]
-    passes = Counter(feature for identifier in passed for feature in features(identifier))
-    left = {identifier: features(identifier) for identifier in failed}
-    while left:
-        merits = {}
-        for feature, count in Counter(feature for own in left.values() for feature in own).items():
-            share = count / (count + passes[feature])
-            if feature[0] == "rule" or (share >= WIDESPREAD and count > FEW and outcome != "accepted"):
-                merits[feature] = count * share**2
-        if not merits:
-            yield Cause(outcome, list(left), scope="cases that this release does not have")
-            return
-        kind, name = best = max(merits, key=merits.__getitem__)
-        members = [identifier for identifier, own in left.items() if best in own]
-        left = {identifier: own for identifier, own in left.items() if best not in own}
-        yield Cause(outcome, members, rule=name) if kind == "rule" else Cause(outcome, members, scope=name)
+    if is_widespread(failures.total(), passes.total()):
+        return dict.fromkeys(failed, "nearly every case")
+    profiles = [profile for profile, count in failures.items() if is_widespread(count, passes[profile])]
+    return {name: f"most of {results[name]['profile']}" for name in failed if results[name]["profile"] in profiles}

@@ -1,11 +1,12 @@
 """One HTML page that needs nothing else: no script, no font, and the sentence of each rule that it cites."""
 
+from itertools import groupby
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from ptformat_conformance.judge.outcomes import OUTCOMES
 from ptformat_conformance.model.messages import plural
-from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.causes import HARMS, Cause
 from ptformat_conformance.reports.markup import tag
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import figures, loader_name, percent, table
@@ -42,7 +43,8 @@ def render(report: Report) -> str:
         tag("p", "A case that a loader may either read or refuse counts only when it fails.", class_="quiet"),
         tag("h2", "What the loader claims"),
         _fields([(label, tag("span", text)) for label, text in report.declaration()]),
-        *(_section(report, outcome) for outcome in OUTCOMES if score["total"]["outcomes"][outcome]),
+        *(_failures(report, list(group)) for _, group in groupby(report.causes, lambda cause: cause.harm)),
+        *(_listing(report, outcome) for outcome in ("skipped", "pass") if score["total"]["outcomes"][outcome]),
         tag("footer", f"Scored by ptformat {score['suite']}.", class_="quiet"),
     )
     return f"<!doctype html>\n{tostring(tag('html', head, body, lang='en'), 'unicode', method='html')}\n"
@@ -68,30 +70,40 @@ def _profiles(report: Report) -> Element:
     return tag("div", tag("table", *lines), class_="scrolls")
 
 
-def _section(report: Report, outcome: str) -> Element:
+def _failures(report: Report, causes: list[Cause]) -> Element:
+    """The causes of one degree of harm."""
+    count = sum(len(cause.rules) for cause in causes)
+    outcomes = [outcome for outcome in OUTCOMES if any(cause.outcome == outcome for cause in causes)]
+    legend = [part for o in outcomes for part in (tag("span", o, class_=o), f": {MEANINGS[o]} ")]
+    heading = tag("h2", f"{HARMS[causes[0].harm]}: {plural(count, 'failure')}")
+    return tag("section", heading, tag("p", *legend, class_="quiet"), *(_cause(report, cause) for cause in causes))
+
+
+def _listing(report: Report, outcome: str) -> Element:
     results = {case: result for case, result in report.score["cases"].items() if result["outcome"] == outcome}
-    groups = [_cause(report, cause) for cause in report.causes if cause.outcome == outcome]
-    if not groups:
-        items = (tag("li", tag("code", case), " ", result.get("detail")) for case, result in results.items())
-        groups = [tag("details", tag("summary", tag("b", str(len(results))), tag("span", "cases")), tag("ul", *items))]
+    items = (tag("li", tag("code", case), " ", result.get("detail")) for case, result in results.items())
+    cases = tag("details", tag("summary", tag("b", str(len(results))), tag("span", "cases")), tag("ul", *items))
     heading = tag("h2", tag("span", outcome, class_=outcome), f": {plural(len(results), 'case')}", id=outcome)
-    return tag("section", heading, tag("p", MEANINGS[outcome], class_="quiet"), *groups)
+    return tag("section", heading, tag("p", MEANINGS[outcome], class_="quiet"), cases)
 
 
 def _cause(report: Report, cause: Cause) -> Element:
     title = tag("span", tag("code", cause.message) if cause.message else cause.scope)
     if cause.rule and not cause.message:
         title = _rule(report, cause.rule)
-    summary = tag("summary", tag("b", str(len(cause.cases)), class_=cause.outcome), title)
+    elif cause.rule:
+        title.append(tag("span", f" {cause.rule}", class_="quiet"))
+    summary = tag("summary", tag("b", f"{len(cause.cases)} {cause.outcome}", class_=cause.outcome), title)
+    # The table links each outcome to its first cause.
+    anchor = cause.outcome if cause is next(c for c in report.causes if c.outcome == cause.outcome) else None
     first = "" if cause is report.causes[0] and len(cause.cases) < 5 else None
-    return tag("details", summary, *(_case(report, identifier) for identifier in cause.cases), open=first)
+    return tag("details", summary, *(_case(report, identifier) for identifier in cause.cases), open=first, id=anchor)
 
 
 def _case(report: Report, identifier: str) -> Element:
-    fields = []
+    fields = [("Rule", _rule(report, rule)) for rule in report.rules(identifier)]
     if case := report.case(identifier):
-        fields = [("Case", tag("span", case.data["description"]))]
-        fields += [("Rule", _rule(report, rule)) for rule in case.data["rules"]]
+        fields.insert(0, ("Case", tag("span", case.data["description"])))
         if torch := torch_outcomes(case):
             fields.append(("torch", tag("span", torch)))
         if case.profile in report.corpus.default_profiles:

@@ -33,8 +33,8 @@ def _test(report: Report, identifier: str, result: Json) -> Element:
         lines = [detail]
         if case := report.case(identifier):
             lines.append(case.data["description"])
-            for rule in case.data["rules"]:
-                lines.append(f"{rule}: {report.corpus.rules[rule]['summary']} {report.rule_url(rule) or ''}".strip())
+        for rule in report.rules(identifier):
+            lines.append(f"{rule}: {report.corpus.rules[rule]['summary']} {report.rule_url(rule) or ''}".strip())
         first = detail.partition("\n")[0]
         inner = tag("failure", "\n".join(lines), type=outcome, message=f"{outcome}: {first}")
     return tag("testcase", inner, classname=f"ptformat.{result['profile']}", name=identifier)

@@ -1,10 +1,11 @@
 """A Markdown summary, short enough for a pull request."""
 
 import re
+from itertools import groupby
 
 from ptformat.errors import printable
 from ptformat_conformance.model.messages import plural
-from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.causes import HARMS, Cause
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import figures, loader_name, percent, table
 
@@ -29,7 +30,9 @@ def render(report: Report) -> str:
         title = "**total**" if counts is score["total"] else code(name).replace("|", "\\|")
         lines.append(_row(title, *numbers, f"{counts['passed']}/{counts['counted']} ({percent(counts)})"))
     if report.causes:
-        lines += ["", "### Failures by likely cause", "", *(_cause(report, c) for c in report.causes[:MOST_CAUSES])]
+        lines += ["", "### Failures by likely cause"]
+    for harm, group in groupby(report.causes[:MOST_CAUSES], lambda cause: cause.harm):
+        lines += ["", f"{HARMS[harm]}:", "", *(_cause(report, cause) for cause in group)]
     if rest := report.causes[MOST_CAUSES:]:
         lines.append(f"- {plural(len(rest), 'more cause')}, with {plural(sum(len(c.cases) for c in rest), 'case')}")
     return "\n".join(lines) + "\n"

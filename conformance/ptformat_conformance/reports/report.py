@@ -19,6 +19,15 @@ class Report:
     def causes(self) -> list[Cause]:
         return causes(self.score["cases"], self.corpus)
 
+    @cached_property
+    def _attributed(self) -> dict[str, str | None]:
+        return {case: rule for cause in self.causes for case, rule in cause.rules.items()}
+
+    def rules(self, identifier: str) -> list[str]:
+        """Of a failed case: the one that it most likely breaks, and then the others that it cites."""
+        cited = case.data.get("rules", []) if (case := self.case(identifier)) else []
+        return [rule for rule in dict.fromkeys([self._attributed[identifier], *cited]) if rule]
+
     def case(self, identifier: str) -> Case | None:
         """None if the score was made with another corpus, which had this case."""
         return self.corpus.case(identifier) if identifier in self.corpus.ids else None

@@ -38,6 +38,10 @@ def torch_outcomes(case: Case) -> str | None:
     return None
 
 
+def field_lines(label: str, text: str) -> list[str]:
+    return textwrap.wrap(text, 100, initial_indent=f"  {label:6} ", subsequent_indent=" " * 9)
+
+
 def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = ()) -> str:
     first, *more = plain(result.detail).split("\n")
     lines = [f"{result.outcome}: {first}".rstrip(": "), *(f"    {line}" for line in more[:LONGEST_DETAIL]), *log]
@@ -46,7 +50,7 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = ())
     if torch := torch_outcomes(case):
         fields.append(("torch", torch))
     for label, text in fields:
-        lines += textwrap.wrap(text, 100, initial_indent=f"  {label:6} ", subsequent_indent=" " * 9)
+        lines += field_lines(label, text)
     resource = f" (resource {case.resource})" if case.resource else ""
     return "\n".join([*lines, f"  file   {case.entry}{resource}"])
 
