@@ -51,7 +51,9 @@ def accuracy(effects: dict[str, Effect], passed: Collection[Run], method: Method
     return int(100 * mean(hit for hits in right.values() for hit in hits)), int(100 * mean(map(mean, right.values())))
 
 
-def _overlaid(effects: dict[str, Effect], passed: Collection[Run], level: str) -> tuple[dict[str, Json], dict[str, str]]:
+def _overlaid(
+    effects: dict[str, Effect], passed: Collection[Run], level: str
+) -> tuple[dict[str, Json], dict[str, str]]:
     """A score file's cases for a loader with all these bugs, and the bug behind each failure: the first that has it."""
     unknown = {run for effect in effects.values() for run in effect.unknown}
     results = {case: {"outcome": "pass"} for case, at in passed if at == level and (case, at) not in unknown}
@@ -69,4 +71,6 @@ def figures(effects: dict[str, Effect], passed: Collection[Run]) -> Iterator[tup
     for trial, bugs, together in (("held out", held_out, 1), ("together", held_out, TOGETHER), ("fitted", fitted, 1)):
         for name, method in (("attribution", attribute), ("the first rule", first_rule)):
             shares = accuracy(bugs, passed, method, together) if bugs else ()
-            yield from zip((f"% right by {name}, {trial}, per {unit}" for unit in ("failure", "bug")), shares, strict=False)
+            yield from zip(
+                (f"% right by {name}, {trial}, per {unit}" for unit in ("failure", "bug")), shares, strict=False
+            )

@@ -8,7 +8,7 @@ many. The weights were fitted to half of the planted bugs: docs/suite-strength.m
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model import messages
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.reports import exercised_rules

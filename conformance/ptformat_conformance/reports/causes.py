@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from ptformat_conformance.judge.outcomes import FAILURES
+from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import EVERYDAY, VALID, Corpus, Json
 from ptformat_conformance.reports.attribution import attribute, way_of
 from ptformat_conformance.reports.symptoms import SPOKEN, symptom
