@@ -50,7 +50,7 @@ def test_no_bug_spoils_a_plain_state_dict(monkeypatch):
 def test_a_bug_is_caught_by_the_case_for_it(scoring, identifier, case, outcome):
     effect = scoring.examine(identifier)
     assert effect.cases() == [case]
-    assert set(effect.changed.values()) == {outcome}
+    assert {result.outcome for result in effect.changed.values()} == {outcome}
     assert effect.silent == (outcome != "refused")
 
 

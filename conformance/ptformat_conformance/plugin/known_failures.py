@@ -152,12 +152,8 @@ class KnownFailures:
                 lines += filter(None, [comment, *new])
         # Whatever the mended lines leave open is added under its likely cause.
         mended = KnownFailures(self.name, self._encode(lines), self.corpus).listed
-        unlisted = {
-            identifier: result
-            for identifier, result in results.items()
-            if identifier not in mended or result["outcome"] not in mended[identifier].outcomes
-        }
-        for cause in causes(unlisted, self.corpus):
+        listed = {case for case in results.keys() & mended if results[case]["outcome"] in mended[case].outcomes}
+        for cause in causes(results, self.corpus, listed):
             lines += ["", f"# {printable(cause.label)}", *(f"{case} {cause.outcome}" for case in cause.cases)]
         return self._encode(lines)
 

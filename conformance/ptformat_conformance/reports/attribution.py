@@ -8,11 +8,12 @@ many. The weights were fitted to half of the planted bugs: docs/suite-strength.m
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model import messages
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.reports import exercised_rules
-from ptformat_conformance.reports.symptoms import RAN, SPOKEN, Symptom, symptom
+from ptformat_conformance.reports.symptoms import SPOKEN, Symptom, symptom
 
 INERT, LIMITS = "safety.inert", "limits.refuse"
 CITED = "cited"
@@ -51,7 +52,12 @@ def way_of(result: Json, case: Case | None) -> Way:
     outcome, detail = result["outcome"], result.get("detail", "")
     if outcome not in SPOKEN:
         return outcome, symptom(outcome, detail).words
-    return outcome, messages.pattern(detail, {row["name"] for row in case.expect.get("tensors", [])} if case else ())
+    return outcome, messages.pattern(detail, {row["name"] for row in _tensors(case)})
+
+
+def _tensors(case: Case | None) -> list[Json]:
+    """Not through `expect`, which would read a user's file again."""
+    return list(case.data.get("expect", {}).get("tensors", [])) if case else []
 
 
 def _fault(case: Case | None) -> str | None:
@@ -95,13 +101,13 @@ class _Evidence:
 
     def _suspects(self, name: str) -> Iterator[tuple[str, float]]:
         case, alike = self.cases.get(name), self.alike[name]
-        if case is None or not _cited(case):
+        if case is None:
             return
         for place, rule in enumerate(_cited(case)):
             share = alike[CITED, rule] / (alike[CITED, rule] + self.passes[CITED, rule] + 1)
             yield rule, (CITED_LATER if place else CITED_FIRST) * (1 + share**2)
         detail = self.results[name].get("detail", "")
-        named = [row for row in case.expect.get("tensors", []) if detail.startswith(f"tensor {row['name']!r}")]
+        named = [row for row in _tensors(case) if detail.startswith(f"tensor {row['name']!r}")]
         for sign in exercised_rules.by_feature(case):
             if named and sign[0].startswith("dtype:") and sign[0] != f"dtype:{named[0]['dtype']}":
                 continue  # It is another tensor's.

@@ -4,7 +4,6 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import groupby
-from os.path import commonprefix
 
 from ptformat.errors import printable
 from ptformat_conformance.model.corpus import Corpus
@@ -51,14 +50,21 @@ def shortened(message: str, others: Collection[str], width: int) -> str:
     """Cut to `width`. Where its beginning is another's too, the cut is made there, to keep what tells them apart."""
     if len(message) <= width:
         return message
-    parting = max((len(commonprefix([message, other])) for other in others if other != message), default=0)
+    parting = max((_parting(message, other) for other in others if other != message), default=0)
     if parting < width // 2 or (parting < width - 16 and " " in message[parting : width - 3]):
         return cut_to(message, width)
     head = textwrap.shorten(message, width // 4, placeholder="") or message[: width // 4]
     room = width - len(head) - 5
-    # From the start of the word in which they part, and earlier if the rest leaves room.
-    start = min(max(message.rfind(" ", 0, parting) + 1, parting - room // 2), len(message) - room)
+    # From the start of a word: the one in which they part, or an earlier one if the rest leaves room.
+    starts = [n + 1 for n in range(parting) if message[n] == " "]
+    start = next((n for n in starts if n >= len(message) - room), max(starts, default=0))
+    if parting - start > room - 16:
+        start = parting - room // 2
     return f"{head} ... {cut_to(message[start:], room)}"
+
+
+def _parting(one: str, other: str) -> int:
+    return next((n for n, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), len(other))
 
 
 def cut_to(line: str, width: int) -> str:

@@ -6,14 +6,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ptformat_conformance.judge.results import FAILURES
-from ptformat_conformance.model.corpus import EVERYDAY, VALID, Corpus, Json
+from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Corpus, Json
 from ptformat_conformance.reports.attribution import attribute, way_of
 from ptformat_conformance.reports.symptoms import SPOKEN, symptom
 
 # The share of a profile's cases, or of all, that has to fail alike before the cause is put down to no one rule.
 WIDESPREAD = 0.8
 FEW, SMALL = 10, 5
-OWN_FILES = "files"
 HARMS = ("Silent failures on everyday files", "Errors on everyday files", "On other files only")
 _NAME = re.compile(r"""(?<!\w)(["'`]).*?\1|\b[A-Za-z_]\w*(\.\w+)+""")
 _SUBJECT = re.compile(r"((?<!runtime error)(?<=[a-z ]{8}): )[\w. ]+$")
@@ -59,7 +58,7 @@ def causes(results: dict[str, Json], corpus: Corpus, excused: Collection[str] = 
     rules, found = attribute(results, corpus), []
     for outcome in FAILURES:
         failed = [name for name in rules if results[name]["outcome"] == outcome and name not in excused]
-        groups = _by_message(failed, results, corpus) if outcome in SPOKEN else _silent(failed, results, rules)
+        groups = _by_message(failed, results, rules, corpus) if outcome in SPOKEN else _silent(failed, results, rules)
         for members, message, scope in groups:
             everyday = [name for name in results if name in members and _is_everyday(results[name])]
             found.append(Cause(outcome, {n: rules[n] for n in everyday + members}, len(everyday), message, scope))
@@ -67,21 +66,23 @@ def causes(results: dict[str, Json], corpus: Corpus, excused: Collection[str] = 
 
 
 def _is_everyday(result: Json) -> bool:
-    return result["profile"] in (*EVERYDAY, OWN_FILES) and result["verdict"] in VALID
+    return result["profile"] in (*EVERYDAY, USER_FILES) and result["verdict"] in VALID
 
 
-def _by_message(failed: list[str], results: dict[str, Json], corpus: Corpus) -> Iterator[Group]:
+def _by_message(
+    failed: list[str], results: dict[str, Json], rules: dict[str, str | None], corpus: Corpus
+) -> Iterator[Group]:
     groups, known = defaultdict(list), set(corpus.ids)
-    for name in failed:
+    for name in sorted(failed, key=lambda name: not _is_everyday(results[name])):
         groups[way_of(results[name], corpus.case(name) if name in known else None)[1]].append(name)
-    # Many small groups that differ only in a name are one cause, such as "no class is known but a few".
+    # Many small groups that differ only in a name, and break one rule, are one cause: "no class is known but a few".
     families = defaultdict(list)
-    for pattern in (pattern for pattern, members in groups.items() if len(members) < SMALL):
-        families[_NAME.sub("...", _SUBJECT.sub(r"\1...", pattern))].append(pattern)
-    for family, patterns in families.items():
-        if len(patterns) >= SMALL:
-            merged = [name for pattern in patterns for name in groups.pop(pattern)]
-            groups[family] += merged
+    for pattern, members in groups.items():
+        if len(members) < SMALL:
+            families[_NAME.sub("...", _SUBJECT.sub(r"\1...", pattern)), rules[members[0]]].append(pattern)
+    for patterns in (patterns for patterns in families.values() if len(patterns) >= SMALL):
+        merged = [name for pattern in patterns for name in groups.pop(pattern)]
+        yield merged, f"{patterns[0]} (and {len(patterns) - 1} like it)", ""
     for pattern, members in groups.items():
         lines = {results[name].get("detail", "").strip().partition("\n")[0] for name in members}
         same = len(lines) == 1 and ("panic: " in min(lines)) == ("panic: " in pattern)

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
+from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.model.dtypes import DTYPES, QUANTIZED, STORAGE_CLASSES
 
 # A failure of these kinds comes with the loader's own message. The detail of any other is the judge's.
 SPOKEN = ("refused", "crash", "timeout")
-RAN = "a function that the file names was run"
 
 
 class Symptom(NamedTuple):
