@@ -1,6 +1,7 @@
 """zip.md, "Names": records below one folder, which is all that the containers built on a zip need."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ptformat.errors import require
@@ -23,17 +24,19 @@ class Member(NamedTuple):
 class Archive(ABC):
     def __init__(self, members: list[Member], limits: Limits) -> None:
         self.members, self.limits = members, limits
+        self.needed: set[str] = set()
+        """The full names of the members that have been looked up."""
         first = next((member.name for member in members if not member.name.startswith("__MACOSX/")), "")
         self.enter(first[: first.find("/") + 1])
 
-    def enter(self, prefix: str) -> None:
-        """From now on, records are named from below the folder `prefix`."""
-        self.prefix = prefix
+    def enter(self, prefix: str, key: Callable[[str], bytes] | None = None) -> None:
+        """From now on, records are named from below the folder `prefix`. Names with one `key` are the same name."""
+        self.prefix, self.key = prefix, key or fold
         self.by_name: dict[bytes, Member] = {}
         self.duplicates: set[bytes] = set()
         for member in self.members:
             if member.name.startswith(prefix) and not member.name.endswith("/"):
-                name = fold(member.name[len(prefix) :])
+                name = self.key(member.name[len(prefix) :])
                 if self.by_name.setdefault(name, member) is not member:
                     self.duplicates.add(name)
 
@@ -41,15 +44,16 @@ class Archive(ABC):
         return [member.name[len(self.prefix) :] for member in self.by_name.values()]
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in self.by_name
+        return self.key(name) in self.by_name
 
     def member(self, name: str, rule: str = "container.resource") -> Member:
         """Find a record without touching its bytes. If there is none, the file breaks `rule`."""
-        folded = fold(name)
+        folded = self.key(name)
         self.require(folded in self.by_name, rule, "the archive has no record {!r}", name)
         once = folded not in self.duplicates
         self.require(once, "zip.duplicate", "the archive has more than one record named {!r}", name)
         self.check(self.by_name[folded], name)
+        self.needed.add(self.by_name[folded].name)
         return self.by_name[folded]
 
     def record(self, name: str, rule: str = "container.resource") -> Span:

@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ptformat.containers.archive import Archive
+from ptformat.containers.archive import Archive, fold
 from ptformat.containers.base import Context
 from ptformat.containers.checkpoint import ArchiveStorages, Zipped
+from ptformat.containers.torchscript import with_constants
 from ptformat.errors import refuse
 from ptformat.tensors.storages import Storage, is_count, parse_storage_id
 from ptformat.values import Global, PackageCall
@@ -20,6 +21,9 @@ class Package(Zipped):
 
     def __init__(self, archive: Archive, context: Context) -> None:
         super().__init__(archive, context)
+        self.namesakes = archive.duplicates
+        if self.namesakes:
+            archive.enter(archive.prefix, _key)
         self.scripts: dict[str, object] = {}
         # A script module's keys have the suffix already.
         self.storages = ArchiveStorages(archive, lambda key: f".data/{key.removesuffix('.storage')}.storage")
@@ -29,8 +33,7 @@ class Package(Zipped):
         return {name: self._load(name) for name in self.resources()}
 
     def resources(self) -> list[str]:
-        names = (name for name in self.archive.names() if name not in ("byteorder", "version"))
-        return [name for name in names if not name.startswith(".data/") or _is_text(name)]
+        return list(filter(_is_resource, self.archive.names()))
 
     def load_resource(self, resource: str) -> Any:
         self.require_resource(resource in self.resources(), resource)
@@ -39,6 +42,8 @@ class Package(Zipped):
     def _load(self, name: str) -> Any:
         """Nothing in a package says which resources are pickles, but torch's always begin with PROTO."""
         record = self.archive.record(name)
+        if fold(name) in self.namesakes:
+            self.context.warn("{!r} differs from another resource only in case, and torch reads one for both", name)
         begins_as_pickle = record.head(2) in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
         ends_as_pickle = bytes(record.view()[-1:]) == b"."
         if begins_as_pickle and (ends_as_pickle or name.endswith((".pkl", ".pickle"))):
@@ -70,10 +75,24 @@ class Package(Zipped):
         match args:
             case (str(number),) if function == SCRIPT_MODULE:
                 if number.lower() not in self.scripts:
-                    record = f".data/ts_code/{number}/data.pkl"
-                    self.scripts[number.lower()] = self.unpickle_record(record, self._storage)
+                    self.scripts[number.lower()] = self._script(f".data/ts_code/{number}")
                 return self.scripts[number.lower()]
         return PackageCall(function, args)
+
+    def _script(self, folder: str) -> object:
+        read = partial(self.unpickle_record, persistent=self._storage, binary_text=True)
+        module, constants = read(f"{folder}/data.pkl"), f"{folder}/constants.pkl"
+        return with_constants(module, read(constants) if constants in self.archive else ())
+
+
+def _key(name: str) -> bytes:
+    """Case counts in the names that the package's author chose."""
+    is_chosen = _is_resource(name.lower()) and name.lower() != EXTERN_MODULES
+    return name.encode("utf-8", "surrogatepass") if is_chosen else fold(name)
+
+
+def _is_resource(name: str) -> bool:
+    return name not in ("byteorder", "version") and (not name.startswith(".data/") or _is_text(name))
 
 
 def _is_text(name: str) -> bool:
