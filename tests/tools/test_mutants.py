@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from mutants import campaign, loader, switches
+from mutants import accuracy, campaign, loader, switches
 from ptformat_conformance.judge.tensors import match_tensors, within_reach
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.reports.attribution import attribute
 
 CASES = ("core/state-dict", "core/transposed", "core/offset", "zip/deflated-pickle", "safety/run-by-reduce")
 
@@ -56,3 +57,19 @@ def test_a_bug_is_caught_by_the_case_for_it(scoring, identifier, case, outcome):
 
 def test_a_bug_survives_without_its_case(scoring):
     assert not scoring.examine("flags_ignores_conj").changed
+
+
+def test_each_label_names_a_bug_and_real_rules():
+    labels = accuracy.broken_rules()
+    assert labels.keys() <= switches.all_bugs().keys()
+    assert {rule for rules in labels.values() for rule in rules} <= frozen_corpus().rules.keys()
+
+
+def test_accuracy_counts_a_wrong_rule_as_wrong(scoring):
+    effects = {bug: scoring.examine(bug) for bug in ("views_ignores_strides", "views_ignores_the_offset")}
+
+    def always_strides(results, corpus):
+        return dict.fromkeys(attribute(results, corpus), "tensor.strides")
+
+    assert accuracy.accuracy(effects, scoring.passed, attribute) == (100, 100)
+    assert accuracy.accuracy(effects, scoring.passed, always_strides, together=2) == (50, 50)

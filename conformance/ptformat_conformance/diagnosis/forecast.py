@@ -67,10 +67,13 @@ class Forecaster:
         if guess.verdict in possible:
             return guess
         failures = [n for n in numbers(alike) if self.outcomes[n] in (*FAILURES, "accepted")]
-        named = [Cause((), self.outcomes[number], self.table.cases[number]) for number in failures[:1]]
+        doubtful = tuple(self._in_doubt(features, self.failed)[:1])
+        named = [Cause(doubtful, self.outcomes[number], self.table.cases[number]) for number in failures[:1]]
         if len(possible) == 1 and alike & (self.passed | self.failed):
             return Forecast(*possible, named, [])
-        return Forecast(UNKNOWN, named, [] if named else guess.untested)
+        if named:
+            return Forecast(UNKNOWN, named, [])
+        return guess if guess.verdict == UNKNOWN else Forecast(UNKNOWN, [], guess.untested)
 
     def _allowed(self, number: int) -> set[str]:
         """The forecasts that do not contradict the result on a case."""
@@ -96,13 +99,19 @@ class Forecaster:
                 return Forecast(verdict, decisive, untested)
         if untested:
             return Forecast(UNKNOWN, [], untested)
-        doubts = [
-            self._cause((name,), failed, features)
-            for name in sorted(features, key=lambda name: (_is_spelling(name), name))
-            if (failed := having[name] & self.unexplained)
-            and failed.bit_count() >= MIXED_SHARE * (failed | having[name] & self.passed).bit_count()
-        ]
-        return Forecast(UNKNOWN if doubts else READS, doubts[:1], [])
+        doubtful = self._in_doubt(features, self.unexplained)[:1]
+        doubts = [self._cause((name,), having[name] & self.unexplained, features) for name in doubtful]
+        return Forecast(UNKNOWN if doubts else READS, doubts, [])
+
+    def _in_doubt(self, features: Collection[str], failures: int) -> list[str]:
+        """The features on whose cases these failures are frequent, the most telling first."""
+        shares = {}
+        for name in sorted(features):
+            cases = self.table.having.get(name, 0)
+            if failed := cases & failures:
+                shares[name] = failed.bit_count() / (failed | cases & self.passed).bit_count()
+        doubtful = (name for name, share in shares.items() if share >= MIXED_SHARE)
+        return sorted(doubtful, key=lambda name: (_is_spelling(name), -shares[name]))
 
     def _cause(self, suspect: Suspect, cases: int, features: frozenset[str]) -> Cause:
         names = self.table.cases

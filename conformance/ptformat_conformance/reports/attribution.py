@@ -47,6 +47,11 @@ def attribute(results: dict[str, Json], corpus: Corpus) -> dict[str, str | None]
     return {name: rules[name] for name in failed}
 
 
+def other_rules(case: Case | None, attributed: str | None) -> list[str]:
+    """What a failure lists after the rule that it most likely breaks. INERT would say that the loader ran code."""
+    return [rule for rule in _cited(case) if rule not in (attributed, INERT)]
+
+
 def way_of(result: Json, case: Case | None) -> Way:
     """What failures of one cause are likely to share."""
     outcome, detail = result["outcome"], result.get("detail", "")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ptformat_conformance.model.corpus import Case, Corpus, Json
+from ptformat_conformance.reports.attribution import other_rules
 from ptformat_conformance.reports.causes import Cause, causes
 
 
@@ -25,8 +26,8 @@ class Report:
 
     def rules(self, identifier: str) -> list[str]:
         """Of a failed case: the one that it most likely breaks, and then the others that it cites."""
-        cited = case.data.get("rules", []) if (case := self.case(identifier)) else []
-        return [rule for rule in dict.fromkeys([self._attributed[identifier], *cited]) if rule]
+        rule = self._attributed[identifier]
+        return [*filter(None, [rule]), *other_rules(self.case(identifier), rule)]
 
     def case(self, identifier: str) -> Case | None:
         """None if the score was made with another corpus, which had this case."""

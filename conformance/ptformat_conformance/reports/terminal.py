@@ -10,11 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from ptformat.errors import printable
+from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, Case, Corpus, Json
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file
+from ptformat_conformance.reports.attribution import INERT, other_rules
 from ptformat_conformance.reports.headline import Headline
 
 STYLES = dict.fromkeys(FAILURES[:3], "bold red") | dict.fromkeys(FAILURES[3:], "yellow") | {"pass": "green"}
@@ -50,7 +52,8 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = ())
     first, *more = plain(result.detail).split("\n")
     lines = [f"{result.outcome}: {first}".rstrip(": "), *(f"    {line}" for line in more[:LONGEST_DETAIL]), *log]
     fields = [("case", f"{case.id}: {case.data['description']}")]
-    fields += [("rule", f"{rule}: {corpus.rules[rule]['summary']}") for rule in case.data["rules"]]
+    rules = [INERT] * (result.detail == RAN) + other_rules(case, None)
+    fields += [("rule", f"{rule}: {corpus.rules[rule]['summary']}") for rule in rules]
     if torch := torch_outcomes(case):
         fields.append(("torch", torch))
     for label, text in fields:

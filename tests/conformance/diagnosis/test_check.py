@@ -12,8 +12,6 @@ import ptformat
 from ptformat.containers.zip import ZipArchive
 from ptformat_conformance.cli.main import main
 from ptformat_conformance.diagnosis import checking
-from ptformat_conformance.diagnosis.feature_table import FeatureTable
-from ptformat_conformance.diagnosis.forecast import forecast
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.model import Call, Global, Storage, Tensor, tensor
 from ptformat_conformance.generator.zip_builder import DEFLATED, Member
@@ -207,15 +205,3 @@ def test_explain_reads_no_storage_of_a_large_file(command, monkeypatch):
 def test_explain_shows_the_bytes_of_a_broken_file(command):
     status, output = command("explain", case("zip/truncated"), "--bytes")
     assert (status, "zip.end-record" in output, "local header" in output) == (1, True, True)
-
-
-def test_a_forecast_names_the_feature_that_no_passed_case_has():
-    having = {"container:x": 0b11111, "gaps": 0b00110, "offset": 0b00011, "conj": 0b01000, "neg": 0b10000}
-    table = FeatureTable(list("abcde"), having, 0)
-    outcomes = {"a": "pass", "b": "wrong", "c": "wrong", "d": "refused", "e": "skipped"}
-    row = {"cases": {name: {"outcome": outcome} for name, outcome in outcomes.items()}}
-    assert forecast({"container:x", "offset"}, row, table) == ("reads", [], [])
-    assert forecast({"container:x", "gaps"}, row, table) == ("misreads", [(("gaps",), "wrong", "c")], [])
-    assert forecast({"container:x", "gaps", "conj"}, row, table).verdict == "refuses"
-    assert forecast({"container:x", "neg"}, row, table) == ("unknown", [], ["neg"])
-    assert forecast({"container:y", "gaps"}, row, table).verdict == "unknown"

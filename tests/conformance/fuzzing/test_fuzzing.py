@@ -169,10 +169,31 @@ def test_a_run_fuzzes_after_failed_cases_and_its_replay_command_works(run, tmp_p
 
 
 @pytest.mark.parametrize(
+    ("listed", "status"), [("core/offset wrong", 0), ("core/transposed wrong", 1), ("core/offset refused", 1)]
+)
+def test_only_a_cause_that_the_known_failures_list_is_passed_over(run, tmp_path, monkeypatch, listed, status):
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tools"))
+    (tmp_path / "known.txt").write_text(listed)
+    options = "--claim=core", "--fuzz=30", "--fuzz-seed=1", "--fuzz-only", "--fuzz-skip-known"
+    ran = run("--impl=mutants.loader:views_ignores_the_offset", *options, "--known-failures=known.txt", cases=[])
+    assert ran.status == status
+    assert ("as core/offset (tensor.offset)" in ran.output) == (not status)
+    assert (tmp_path / "ptformat-finds").exists() == bool(status)
+
+
+def test_refusals_are_passed_over_only_when_asked(run, fake):
+    options = fake("refuse"), "--claim=core", "--fuzz=3", "--fuzz-seed=1", "--fuzz-only"
+    assert run(*options, cases=[]).status == 1
+    ran = run(*options, "--fuzz-skip-known", cases=[])
+    assert ran.status == 0 and "passed over: 1 refusal" in ran.output
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--fuzz=-3"], "not a whole number"),
         (["--fuzz-only"], "--fuzz-only needs --fuzz=N"),
+        (["--fuzz-skip-known"], "--fuzz-skip-known needs --fuzz=N"),
         (["--fuzz=1", f"--fuzz-out={__file__}/finds"], "a file is in the way"),
     ],
 )
