@@ -16,7 +16,7 @@ from ptformat_conformance.reports import exercised_rules
 from ptformat_conformance.reports.symptoms import SPOKEN, Symptom, symptom
 
 INERT, LIMITS = "safety.inert", "limits.refuse"
-CITED = "cited"
+CITED, ECOSYSTEM = "cited", "ecosystem"
 
 # A suspect's odds, by how the case comes to it.
 CITED_FIRST, CITED_LATER, CITED_BY_OTHERS, ONLY_NAMED = 1.0, 0.6, 4.0, 0.15
@@ -110,7 +110,10 @@ class _Evidence:
             return
         for place, rule in enumerate(_cited(case)):
             share = alike[CITED, rule] / (alike[CITED, rule] + self.passes[CITED, rule] + 1)
-            yield rule, (CITED_LATER if place else CITED_FIRST) * (1 + share**2)
+            if case.profile == ECOSYSTEM:  # Such a file was not made for its rules, so they are as good as features.
+                yield rule, share
+            else:
+                yield rule, (CITED_LATER if place else CITED_FIRST) * (1 + share**2)
         detail = self.results[name].get("detail", "")
         named = [row for row in _tensors(case) if detail.startswith(f"tensor {row['name']!r}")]
         for sign in exercised_rules.by_feature(case):
