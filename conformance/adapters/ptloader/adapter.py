@@ -7,7 +7,7 @@ import ptloader
 PTFORMAT_DECLARATION = {
     "name": "ptloader",
     "version": version("ptloader"),
-    "profiles": ["core", "zip", "tensors", "pickle", "safety"],
+    "profiles": ["core", "ecosystem", "zip", "tensors", "pickle", "safety"],
     "conversions": [],
 }
 

@@ -1,10 +1,11 @@
 """A Markdown summary, short enough for a pull request."""
 
 import re
+from itertools import groupby
 
 from ptformat.errors import printable
 from ptformat_conformance.model.messages import plural
-from ptformat_conformance.reports.causes import Cause
+from ptformat_conformance.reports.causes import HARMS, Cause
 from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import fraction, loader_name, table
@@ -32,7 +33,9 @@ def render(report: Report) -> str:
         numbers = [str(counts["outcomes"][outcome] or "") for outcome in shown]
         lines.append(_row(code(name).replace("|", "\\|"), *numbers, fraction(counts)))
     if report.causes:
-        lines += ["", "### Failures by likely cause", "", *(_cause(report, c) for c in report.causes[:MOST_CAUSES])]
+        lines += ["", "### Failures by likely cause"]
+    for harm, group in groupby(report.causes[:MOST_CAUSES], lambda cause: cause.harm):
+        lines += ["", f"{HARMS[harm]}:", "", *(_cause(report, cause) for cause in group)]
     if rest := report.causes[MOST_CAUSES:]:
         lines.append(f"- {plural(len(rest), 'more cause')}, with {plural(sum(len(c.cases) for c in rest), 'case')}")
     return "\n".join(lines) + "\n"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ptformat_conformance.model.corpus import Case, Corpus, Json
+from ptformat_conformance.reports.attribution import other_rules
 from ptformat_conformance.reports.causes import Cause, causes
 
 
@@ -18,6 +19,15 @@ class Report:
     @cached_property
     def causes(self) -> list[Cause]:
         return causes(self.score["cases"], self.corpus)
+
+    @cached_property
+    def _attributed(self) -> dict[str, str | None]:
+        return {case: rule for cause in self.causes for case, rule in cause.rules.items()}
+
+    def rules(self, identifier: str) -> list[str]:
+        """Of a failed case: the one that it most likely breaks, and then the others that it cites."""
+        rule = self._attributed[identifier]
+        return [*filter(None, [rule]), *other_rules(self.case(identifier), rule)]
 
     def case(self, identifier: str) -> Case | None:
         """None if the score was made with another corpus, which had this case."""
