@@ -6,7 +6,18 @@ PTFORMAT_DECLARATION = {
     "name": "torch",
     "version": str(torch.__version__),
     "level": "values",
-    "profiles": ["core", "ecosystem", "legacy", "zip", "tensors", "objects", "pickle", "torchscript", "historic", "safety"],
+    "profiles": [
+        "core",
+        "ecosystem",
+        "legacy",
+        "zip",
+        "tensors",
+        "objects",
+        "pickle",
+        "torchscript",
+        "historic",
+        "safety",
+    ],
     "conversions": ["on-cpu"],
 }
 
