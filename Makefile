@@ -70,3 +70,4 @@ bench: $(ENV)
 trials: $(ENV)
 	$(RUN) -m trials.generator reference
 	$(RUN) -m trials.generator torch
+	$(RUN) -m trials.ecosystem
