@@ -95,18 +95,18 @@ def test_dropping_or_flattening_a_vendors_tensor_fails():
     storage = loaded("tensors/vendor-reconstructor")["value"].storage
     flat = {"name": "value.0", "dtype": "float32", "shape": [8], "data": storage.read().hex()}
     outcomes = [match_listing(rows, "everything", None, answer, ()) for answer in ([rows[1]], [flat, rows[1]], rows)]
-    assert [outcome and outcome[0] for outcome in outcomes] == ["dropped", "wrong", None]
+    assert [outcome and outcome.outcome for outcome in outcomes] == ["dropped", "wrong", None]
 
 
 def test_a_huge_sparse_tensor_has_to_be_given_by_its_parts():
     expect = CORPUS.case("tensors/sparse-coo-adjacency").expect
     sparse, control = expect["tensors"]
-    assert match_listing(expect["tensors"], "everything", None, [sparse, control], ())[0] == "dropped"
+    assert match_listing(expect["tensors"], "everything", None, [sparse, control], ()).outcome == "dropped"
     assert match_listing(expect["tensors"], "everything", None, [*sparse["parts"].values(), control], ()) is None
     answer = ptformat.canonical(loaded("tensors/sparse-coo-adjacency"))
     assert match_values(expect["value"], answer, ()) is None
     del answer["entries"][0][1]["parts"]["values"]
-    assert match_values(expect["value"], answer, ())[0] == "dropped"
+    assert match_values(expect["value"], answer, ()).outcome == "dropped"
 
 
 def test_a_huge_sparse_tensor_costs_ls_only_its_own_hash(capsys):

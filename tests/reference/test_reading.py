@@ -99,7 +99,7 @@ def test_a_folder_is_told_apart_in_the_order_of_the_specification(tmp_path):
     for index, name in (("pytorch_model.bin.index.json", "sharded"), ("adapter.bin.index.json", "other")):
         (tmp_path / index).write_text(json.dumps({"weight_map": {name: "shard.bin"}}))
     assert names() == ["sharded"]
-    case = next(c for c in CORPUS.cases() if c.data["container"] == "distributed" and c.verdict == "load")
+    case = CORPUS.case("bundles/distributed")
     shutil.copytree(case.path, tmp_path, dirs_exist_ok=True)
     assert names() == names(resource=".metadata") == [row["name"] for row in case.expect["tensors"]]
     assert names(resource="adapter.bin.index.json") == ["other"]

@@ -109,7 +109,7 @@ def _data_findings(survey: Survey) -> Iterator[Finding]:
         getattr(storage.fetch, "cache_clear", lambda: None)()  # Or a deflated file would end up in memory whole.
     for tensor in _tensors(survey):
         if isinstance(tensor, SparseTensor) and 0 not in tensor.shape:
-            faults = list(_attempt(partial(tensor.numpy, survey.limits)))
+            faults = list(_attempt(partial(tensor.check_indices, survey.limits)))
             yield from faults or _unsorted_indices(tensor)
 
 

@@ -117,7 +117,7 @@ class Fuzzing:
         if errors or finds:
             raise Failed("\n\n".join([*errors, *(reports[find.name] for find in shown)]))
         if not self.search.outcomes["pass"]:
-            raise Failed("no drawn file was judged")
+            raise Failed("the loader passed no drawn file" if self.search.finds else "no drawn file was judged")
 
     def _keep(self, find: Find) -> str:
         """Save a find at once, so that an interrupted run leaves it too. Returns its report."""

@@ -7,10 +7,11 @@ started twice unasked, since it may hold a port or a lock.
 
 import copy
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from ptformat_conformance.drivers.process import POLL_SECONDS
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.drivers.workers import BundledWorker
 from ptformat_conformance.judge.outcomes import judge
@@ -39,14 +40,17 @@ class SecondLane:
         if len(hostile) < FEWEST_CASES or "safety" not in self.first.declaration.profiles:
             return (yield)
         thread = ThreadPoolExecutor(1)
+        futures = [thread.submit(self._judge, item.case) for item in reversed(hostile)]
         try:
-            for item in reversed(hostile):
-                item.judged_elsewhere = thread.submit(self._judge, item.case)
+            for item, future in zip(reversed(hostile), futures, strict=True):
+                item.judged_elsewhere = future
             return (yield)
         finally:
-            thread.shutdown(wait=False, cancel_futures=True)
-            if process := self.second and self.second.process:
-                process.allow(0)  # A run that is cut short does not wait for a hang.
+            # A run that is cut short does not wait for a hang, even one that has yet to begin.
+            while running := [future for future in futures if not future.cancel() and not future.done()]:
+                if process := self.second and self.second.process:
+                    process.allow(0)
+                wait(running, 2 * POLL_SECONDS)
             thread.shutdown()
             if self.second:
                 self.second.close()

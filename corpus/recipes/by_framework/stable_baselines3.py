@@ -32,6 +32,7 @@ def cases() -> Iterator[Draft]:
             Path("agent.zip").read_bytes(),
             held({f"{name}.pth": state for name, state in agent.get_parameters().items()}),
             "policy.pth",
+            rules="container.holder name.path",
             container="none",
             suffix=".zip",
             synthesised="The system's description was blanked, and the settings have no classes or functions.",

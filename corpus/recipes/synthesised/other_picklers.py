@@ -37,9 +37,18 @@ def cases() -> Iterator[Draft]:
     array = Array("int16", (2, 3), pack("int16", range(1, 7)))
     call = call_of(array)
     written = _dill("_create_array", call.callable, call.args, call.state, None)
-    yield _case("objects/dill-array", "A NumPy array, as dill writes it.", "numpy.values", array, written, DILL)
+    yield _case(
+        "objects/dill-array", "A NumPy array, as dill writes it.", "numpy.values value.by-value", array, written, DILL
+    )
     written = Call(_dill("_load_type", "set"), ([4],))
-    yield _case("objects/dill-set", "A set, whose class dill asks for by a call.", "value.standard", {4}, written, DILL)
+    yield _case(
+        "objects/dill-set",
+        "A set, whose class dill asks for by a call.",
+        "value.standard value.by-value",
+        {4},
+        written,
+        DILL,
+    )
     yield from map(tensors_only, _classes())
 
 

@@ -159,7 +159,7 @@ def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_gra
     source: Any = data.tensor if isinstance(data, Array) else data
     wanted = DTYPES[dtype_name(dtype)]
     require(isinstance(source, DenseTensor), "tensor.arguments", WRONG_ARGUMENT, "data", data)
-    require(isinstance(device, str | Device), "tensor.arguments", WRONG_ARGUMENT, "device", device)
+    require(isinstance(device, str | Device), "tensor.arguments:moved-to", WRONG_ARGUMENT, "device", device)
     source, stored = copy(source), DTYPES[source.dtype]
     converts = wanted is stored or wanted.kind == stored.kind == "float"
     require(converts, "tensor.dtype", "a {} tensor is to be made from {} data", wanted.name, stored.name)

@@ -181,11 +181,18 @@ def test_only_a_cause_that_the_known_failures_list_is_passed_over(run, tmp_path,
     assert (tmp_path / "ptformat-finds").exists() == bool(status)
 
 
-def test_refusals_are_passed_over_only_when_asked(run, fake):
-    options = fake("refuse"), "--claim=core", "--fuzz=3", "--fuzz-seed=1", "--fuzz-only"
+def test_refusals_are_passed_over_only_when_asked(run, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tools"))
+    impl = "--impl=mutants.loader:dtypes_no_doublestorage"
+    options = impl, "--claim=core", "--fuzz=30", "--fuzz-seed=1", "--fuzz-only"
     assert run(*options, cases=[]).status == 1
     ran = run(*options, "--fuzz-skip-known", cases=[])
     assert ran.status == 0 and "passed over: 1 refusal" in ran.output
+
+
+def test_passing_over_refusals_earns_nothing_for_a_loader_that_refuses_all(run, fake):
+    ran = run(fake("refuse"), "--claim=core", "--fuzz=3", "--fuzz-seed=1", "--fuzz-only", "--fuzz-skip-known", cases=[])
+    assert ran.status == 1 and "the loader passed no drawn file" in ran.output
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def mismatch(file, folder):
     value = ptformat.load(file.write(folder), resource=file.resource)
     if "value" in file.expect:
         return match_values(file.expect["value"], ptformat.canonical(value), ())
-    return match_tensors(within_reach(file.expect["tensors"], "everything", None), listed(value), ())
+    return match_tensors(within_reach(file.expect["tensors"], "everything", None), list(listed(value)), ())
 
 
 def plain_python():

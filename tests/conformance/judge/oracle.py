@@ -22,12 +22,19 @@ def right_answer(request, declaration):
         return request.case.expect["value"]
     wanted = within_reach(request.case.expect["tensors"], declaration.reach, request.root_key)
     return [
-        {key: tensor.row[key] for key in CONTENT if key in tensor.row}
-        | {"name": tensor.row["name"] if tensor.name is None else tensor.name, "row": tensor.row}
-        | {"beyond_reach": tensor.beyond_reach}
+        {key: row[key] for key in CONTENT if key in row}
+        | {"name": name, "row": row, "beyond_reach": tensor.beyond_reach}
         for tensor in wanted
         if tensor.required or tensor.beyond_reach
+        for name, row in _as_given(tensor.row["name"] if tensor.name is None else tensor.name, tensor.row)
     ]
+
+
+def _as_given(name, row):
+    """A sparse tensor that is too large to make dense can only be given as its parts."""
+    if row.get("parts") and row["data"] is None:
+        return [(f"{name}.{key}", row | part | {"path": [*row["path"], key]}) for key, part in row["parts"].items()]
+    return [(name, row)]
 
 
 class Oracle:

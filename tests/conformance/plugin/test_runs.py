@@ -122,7 +122,8 @@ def test_offsets_and_tensor_names_do_not_split_a_cause_but_opcodes_do():
 
 def test_many_unknown_names_are_one_cause():
     found = results(lambda case: ("refused", f"class not found: module {re.sub('[^a-z]', '', case.id)}"))
-    assert found[0].label == "class not found: ..." and len(found[0].cases) > len(CORPUS.ids) // 2
+    assert re.fullmatch(r"class not found: module \w+ \(and \d+ like it\)", found[0].label)
+    assert len(found[0].cases) > len(CORPUS.ids) // 2
 
 
 def test_silent_failures_are_put_down_to_the_rule_that_they_share():

@@ -37,7 +37,8 @@ def test_the_second_lane_gives_the_same_outcomes_and_its_own_stderr(run, fake, t
     assert taken[0] == HOSTILE[-1] and two.output.count("goroutine") == len(HOSTILE)
     taken.clear()
     one = run(fake("panic@junk"), cases=CASES)
-    assert not taken and one.score["cases"] == two.score["cases"] and set(one.failures) == set(HOSTILE)
+    assert not taken and one.outcomes == two.outcomes and set(one.failures) == set(HOSTILE)
+    assert all(one.score["cases"][name]["detail"] == two.score["cases"][name]["detail"] for name in HOSTILE)
 
 
 def test_a_run_that_is_cut_short_leaves_no_second_copy(run, taken, monkeypatch):

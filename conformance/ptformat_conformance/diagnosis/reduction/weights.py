@@ -42,7 +42,7 @@ from ptformat_conformance.model.elements import layout
 # A prime, so that the values do not repeat in step with any axis. They fit every integer dtype.
 PERIOD = 113
 # Where the shape and the data are in the arguments of a NumPy scalar or buffer, and in the state of an array.
-ARRAY_FIELDS = {2: (None, 1), 4: (2, 0), 5: (1, 4)}
+ARRAY_FIELDS = {"scalar": (None, 1), "_frombuffer": (2, 0), "_reconstruct": (1, 4), "_create_array": (1, 4)}
 
 
 class Block(NamedTuple):
@@ -119,15 +119,18 @@ class Weights:
                     self.replaced[holder] = with_operands(holder, {at: with_integers(operand, shape)})
 
     def _replace_array(self, node: Node, tensor: DenseTensor) -> None:
-        shape = self.scale.shape(tensor.shape)
-        dtype, storage = DTYPES[tensor.dtype], tensor.storage
-        data = invented(dtype, int(np.prod(shape)) * dtype.size, storage.byteorder, len(self.replaced))
-        holder = node.entries()[-1].nodes[0]
-        if type(holder.value) is not tuple or len(holder.operands) not in ARRAY_FIELDS:
+        maker, holder = node.value.name.rpartition(".")[2], node.entries()[-1].nodes[0]
+        if maker == "_create_array" and len(holder.operands) > 2:  # dill has the state among the arguments.
+            holder = holder.operands[2]
+        at_shape, at_data = ARRAY_FIELDS[maker]
+        if type(holder.value) is not tuple or len(holder.operands) <= max(at_shape or 0, at_data):
             raise Unreducible("a NumPy array in it is not spelled as NumPy does it, so its data cannot be replaced")
-        at_shape, at_data = ARRAY_FIELDS[len(holder.operands)]
+        # In the file's order of axes, which may not be the array's.
+        shape = self.scale.shape(holder.operands[at_shape].value) if at_shape else ()
+        dtype = DTYPES[tensor.dtype]
+        data = invented(dtype, int(np.prod(shape)) * dtype.size, tensor.storage.byteorder, len(self.replaced))
         edits = {at_data: with_bytes(holder.operands[at_data], data)}
-        if at_shape is not None:
+        if at_shape:
             edits[at_shape] = with_integers(holder.operands[at_shape], shape)
         self.replaced[holder] = with_operands(holder, edits)
 

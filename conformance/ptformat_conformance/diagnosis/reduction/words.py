@@ -10,6 +10,7 @@ from ptformat_conformance.diagnosis.reduction.respelling import literal, with_by
 
 LONGEST = 200
 CUT_TO = 40
+PICKLERS = ("dill", "cloudpickle")
 # Words that a loader acts on, or that every module has.
 VOCABULARY = {
     *("storage", "module", "latin1", "latin-1", "__new__", "state_dict", "_metadata", "version", "training"),
@@ -53,7 +54,7 @@ def reworded(nodes: list[Node], fixed: set[Node], aliases: Aliases | None) -> di
 
 def is_public(name: Global) -> bool:
     package = name.module.partition(".")[0]
-    return package in KNOWN_PACKAGES or (package in sys.stdlib_module_names and package != "__main__")
+    return package in (*KNOWN_PACKAGES, *PICKLERS) or (package in sys.stdlib_module_names and package != "__main__")
 
 
 def _renamed(node: Node, module: str, name: str) -> Node:
@@ -67,6 +68,8 @@ def _meaningful(node: Node) -> Iterator[str]:
     target = node.operands[0].value if node.maker.name in ("REDUCE", "NEWOBJ") else None
     if isinstance(node.value, Storage):
         yield node.value.device
+    elif isinstance(target, Global) and target.name == "_load_type":  # dill's name for a built-in class.
+        yield from (argument for argument in node.operands[1].value if isinstance(argument, str))
     elif isinstance(node.value, Global) and is_public(node.value):
         yield from (operand.value for operand in node.operands)
     elif target == Global("numpy", "dtype"):
