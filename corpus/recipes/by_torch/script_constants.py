@@ -16,7 +16,6 @@ from recipes.edits import rezip, unzip
 
 CONSTANTS = "torchscript.constants"
 NOT_UTF8 = b"\xff\xfeblob"
-AS_CONSTANTS = "torch.jit.load, as constants of the graph"
 WITHOUT_DEBUG = "The debug records, which hold source text, were removed."
 
 
@@ -56,8 +55,7 @@ def _frozen(models: Any) -> Iterator[Draft]:
         content = rezip(twin.data, {record: pickle.dumps(value, 2)})
         yield twin.broken(f"torchscript/{name}", description, CONSTANTS, content, "One record was replaced.")
     description = "A frozen script module inside a package."
-    draft = _packaged("frozen-script-module", description, CONSTANTS, frozen, _weights(frozen, stack))
-    yield replace(draft, read_by="PackageImporter, as constants of the graph")
+    yield _packaged("frozen-script-module", description, CONSTANTS, frozen, _weights(frozen, stack))
 
 
 def _archive(name: str, description: str, frozen: Any, before: Any) -> Draft:
@@ -66,7 +64,7 @@ def _archive(name: str, description: str, frozen: Any, before: Any) -> Draft:
     content = rezip(buffer.getvalue(), {n: None for n in unzip(buffer.getvalue()) if n.endswith("debug_pkl")})
     expect = module_expectation(_weights(frozen, before))
     draft = Draft(f"torchscript/{name}", description, "torchscript", CONSTANTS, content, expect, "torchscript")
-    return replace(draft, writer=WRITER, varies=True, tags="module", synthesised=WITHOUT_DEBUG, read_by=AS_CONSTANTS)
+    return replace(draft, writer=WRITER, varies=True, tags="module", synthesised=WITHOUT_DEBUG)
 
 
 def _packaged(name: str, description: str, rule: str, module: Any, weights: dict[str, Any]) -> Draft:

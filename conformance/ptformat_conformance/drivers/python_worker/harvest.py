@@ -82,7 +82,7 @@ def _take(value: Any) -> tuple[Children, Children]:
 
 def _children(value: Any) -> Children:
     if is_a(value, "torch.jit", "ScriptModule"):
-        return _script_state(value).items()
+        return [*_script_state(value).items(), *_script_constants(value)]
     if is_a(value, "numpy", "ndarray"):
         return enumerate(value.flat) if value.dtype == object else ()
     if type(value).__module__ == "ptformat_conformance.fixtures" and hasattr(value, "kwargs"):
@@ -118,6 +118,14 @@ def _script_state(module: Any) -> dict[str, Any]:
             if is_a(kind, "torch", "TensorType"):
                 state.setdefault(f"{prefix}.{name}".removeprefix("."), inner._c.getattr(name))
     return state
+
+
+def _script_constants(module: Any) -> Children:
+    """A frozen module's weights lie in its graphs, where they have no names. One constant can be used many times."""
+    graphs = (inner._c._get_method(name).graph for inner in module.modules() for name in inner._c._method_names())
+    outputs = (node.output() for graph in graphs for node in graph.findAllNodes("prim::Constant"))
+    tensors = [output.toIValue() for output in outputs if is_a(output.type(), "torch", "TensorType")]
+    return [("graph constant", tensor) for tensor in {id(tensor): tensor for tensor in tensors}.values()]
 
 
 def _attributes(value: Any) -> list[tuple[object, Any]]:
