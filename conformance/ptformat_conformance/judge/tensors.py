@@ -128,10 +128,14 @@ def _match_by_content(wanted: list[Wanted], found: list[Found], conversions: Col
     named = (tensor for tensor in wanted if "name" in tensor.row)
     spellings = Spellings((tensor.name or tensor.row["name"], tensor, not tensor.top_level) for tensor in named)
     deep = _deep(wanted)
+    aliased = [tensor for tensor in deep if tensor.row.get("aliased")]
     claims = [(got, spellings.closest(got.name or "")) for got in found]
     for got, spelled in sorted(claims, key=lambda claim: not claim[1]):
         own = _deep([member for tensor in spelled for member in (tensor, *tensor.parts, *tensor.tables)])
         if _take(own if spelled else deep, got, conversions):
+            continue
+        # Such a path has the words of several, so only a name that is all of one path spells it.
+        if not spellings.exactly(got.name or "") and _take_again(aliased, got, conversions):
             continue
         for other in deep if spelled else ():
             if other not in own and difference(other.row, got, conversions) is None and "name" in other.row:
@@ -153,6 +157,10 @@ def _take(candidates: list[Wanted], got: Found, conversions: Collection[str]) ->
             tensor.matched = True
             return True
     return False
+
+
+def _take_again(candidates: list[Wanted], got: Found, conversions: Collection[str]) -> bool:
+    return _take(candidates, got, conversions) or any(difference(t.row, got, conversions) is None for t in candidates)
 
 
 def _stray(wanted: list[Wanted], got: Found, conversions: Collection[str]) -> str:

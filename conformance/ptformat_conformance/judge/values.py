@@ -73,7 +73,8 @@ class _Comparison:
         wanted, got = self._resolve(wanted, self.wanted_ids), self._resolve(got, self.got_ids)
         kind, got_kind = type_of(wanted), type_of(got)
         if self.conversions and (conversion := self._beyond_judging(wanted, got)):
-            self.skipped = self.skipped or Result("skipped", f"{path}: '{conversion}' leaves nothing to compare")
+            since = 2 if conversion == "latin1-strings" else 1  # The bundled pickleparser did not declare it before.
+            self.skipped = self.skipped or Result("skipped", f"{path}: '{conversion}' leaves nothing to compare", since)
             return
         # A loader with no tensor type of its own gives arrays.
         if kind != got_kind and (kind, got_kind) not in {*self.stands_in, ("tensor", "numpy_array")}:

@@ -73,13 +73,15 @@ class _Walk:
         self.detours = self.most_detours = 0
         self.fewest_detours: dict[int, int] = {}
         self.cut_short = False
+        self.aliased: set[int] = set()
+        """The modules that a path with more detours leads to as well."""
 
     def listing(self, root: Any) -> list[Json]:
         """Allow one more detour each time, so that a module is first met on a path with the fewest."""
         while True:
-            self.cut_short = False
+            self.cut_short, known = False, len(self.aliased)
             rows = list(self.rows(root, (), "root", optional=False))
-            if not self.cut_short:
+            if not self.cut_short and len(self.aliased) == known:
                 return rows
             self.most_detours += 1
 
@@ -146,8 +148,14 @@ class _Walk:
         if not (named := self._module(state)):
             yield from self._entries(entries, path, optional)
             return
-        if self.detours > self.fewest_detours.setdefault(id(self.follow(state)), self.detours):
+        module = id(self.follow(state))
+        if self.detours > self.fewest_detours.setdefault(module, self.detours):
+            self.aliased.add(module)
             return
+        for found in self._members(named, path, optional):
+            yield found | {"aliased": True} if module in self.aliased else found
+
+    def _members(self, named: dict[str | int, Any], path: Path, optional: bool) -> Iterator[Json]:
         unsaved = named.get("_non_persistent_buffers_set", {}).get("items", [])
         for name, item in named.items():
             if name in MODULE_TABLES:

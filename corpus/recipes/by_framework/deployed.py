@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from my_project import Net, Perceptron
 
 from ptformat_conformance.drivers.python_worker.describe import describe
+from ptformat_conformance.model.expectations import row
 from recipes.by_framework.watching import Watch, module_rows, seeded, watching
 from recipes.drafts import Draft
 from recipes.edits import rezip, unzip
@@ -55,7 +57,8 @@ def cases() -> Iterator[Draft]:
         assert sorted(map(str, constants.values())) == sorted(map(str, model.state_dict().values()))
         yield script_case(watch, "frozen", description, frozen, constants)
         model = seeded(Net()).eval()
-        yield watch.described(
+        inputs = row(("sample_inputs", 0, 0), describe(images), optional=True)
+        draft = watch.described(
             "exported",
             "A model from torch.export.",
             exported(model, images),
@@ -66,3 +69,4 @@ def cases() -> Iterator[Draft]:
             synthesised="The graph's stack traces, which hold paths, were left out.",
             varies=True,
         )
+        yield replace(draft, expect={"tensors": [*(draft.expect or {})["tensors"], inputs]})

@@ -19,6 +19,11 @@ def cases() -> Iterator[Draft]:
     view = Tensor(tensor((8,)).storage, (2, 3), (1, 2), offset=1)
     yield from _presumed(view)
     yield from _refused(view)
+    description = "A function of another module is called _rebuild_tensor_v2, has no storage, and so makes a record."
+    value = then_control(value=Call(fixture("_rebuild_tensor_v2"), (1, "two")))
+    yield made("pickle/namesake-of-reconstructor", description, "value.record", value).either(
+        "The function does not exist, so a loader that imports it fails."
+    )
 
 
 def _through(function: Global, view: Tensor, *more: Any) -> Call:

@@ -1,11 +1,14 @@
 """Loaders that cheat or are subtly wrong. None may pass a single case on which it did so."""
 
 import hashlib
+import itertools
 from functools import cache
 
 import numpy as np
 import pytest
 
+from ptformat_conformance.drivers.python_worker.harvest import harvest
+from ptformat_conformance.judge.tensors import match_listing
 from ptformat_conformance.model.conversions import CONVERSIONS
 from ptformat_conformance.model.corpus import VALID, frozen_corpus
 from ptformat_conformance.model.elements import decode
@@ -224,3 +227,30 @@ def test_refusing_for_the_look_of_a_request_earns_nothing(disliked, asked):
     faulty = [case for case in frozen_corpus().cases() if case.verdict == "reject"]
     results = Picky(DISLIKES[disliked], **ASKED[asked]).results(faulty)
     assert [case for case, result in results.items() if result.outcome == "pass"] == []
+
+
+def test_a_layer_that_others_refer_to_may_be_given_under_their_paths_too():
+    rows = frozen_corpus().case("objects/layer-refers-to-next").expect["tensors"]
+    first, second = ({key: row[key] for key in ("name", "dtype", "shape", "data")} for row in rows)
+
+    def outcome(*answer):
+        found = match_listing(rows, "everything", None, list(answer), ())
+        return found.outcome if found else "pass"
+
+    detour = {"name": "0.following.0.weight"}
+    assert outcome(first, second | detour, second) == outcome(first, second | detour) == "pass"
+    assert outcome(first, first | detour, second) == "wrong"
+    assert outcome(first, second, second | {"name": "0/weight"}) == "wrong"
+
+
+def test_the_worker_ends_on_layers_that_list_each_other():
+    class Module:
+        def __init__(self, parameters, modules):
+            self._parameters, self._buffers, self._modules = parameters, {}, modules
+
+    rows = frozen_corpus().case("objects/layers-list-siblings").expect["tensors"]
+    layers = [Module({"weight": np.frombuffer(bytes.fromhex(row["data"]), "<f4").reshape(1, 1)}, {}) for row in rows]
+    for layer in layers:
+        layer.siblings = list(layers)
+    answer = list(itertools.islice(harvest(Module({}, {str(n): layer for n, layer in enumerate(layers)})), 100))
+    assert len(answer) < 100 and match_listing(rows, "everything", None, answer, ()) is None

@@ -25,12 +25,18 @@ Children = Iterable[tuple[object, Any]]
 SAME_PATH = object()
 
 
+class _Detour(str):
+    """The step to an attribute of a module that is none of its tables."""
+
+
 def harvest(value: Any) -> Iterator[Json]:
     """One at a time, so that a large file is never held whole; and without recursion, for a deep one."""
     count = 0
     """Of tensors found and cycles met."""
     barren: dict[int, object] = {}
     """Values known to hold no tensor, so that heavy sharing does not take exponential time."""
+    modules: dict[int, object] = {}
+    """Those met so far. A detour does not enter one again, since layers that list each other have countless paths."""
     path: list[object] = []
     entered: dict[int, tuple[object, int, Iterator[tuple[object, Any]]]] = {0: (None, 0, iter([(SAME_PATH, value)]))}
     while entered:
@@ -42,6 +48,11 @@ def harvest(value: Any) -> Iterator[Json]:
                 count += 1
                 continue
             path[len(entered) - 1 :] = [key]
+            if _is_module(getattr(child, "__dict__", {})):
+                if id(child) in modules and any(isinstance(step, _Detour) for step in path):
+                    count += 1
+                    continue
+                modules[id(child)] = child
             tensors, inside = _take(child)
             entered[id(child)] = child, count, iter(inside)
             for below, fields in tensors:
@@ -134,8 +145,13 @@ def _attributes(value: Any) -> list[tuple[object, Any]]:
         for name, member in vars(cls).items():
             if isinstance(member, types.MemberDescriptorType) and "__slots__" in vars(cls):
                 named[name] = getattr(value, name, None)
-    is_module = all(isinstance(named.get(table), dict) for table in MODULE_TABLES)
-    return [(SAME_PATH if is_module and name in MODULE_TABLES else name, item) for name, item in named.items()]
+    if not _is_module(named):
+        return list(named.items())
+    return [(SAME_PATH if name in MODULE_TABLES else _Detour(name), item) for name, item in named.items()]
+
+
+def _is_module(named: Mapping[Any, Any]) -> bool:
+    return all(isinstance(named.get(table), dict) for table in MODULE_TABLES)
 
 
 def _text(key: object) -> str:
