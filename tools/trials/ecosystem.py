@@ -17,6 +17,10 @@ def score_on(files: Path, name: str) -> Json:
     return read_json(score)
 
 
+def percent(tally: Json) -> int:
+    return int(100 * tally["passed"] // tally["counted"])
+
+
 def main() -> None:
     folder = Path(sys.argv[1] if sys.argv[1:] else tempfile.mkdtemp()).resolve()
     files = folder / "files"
@@ -27,7 +31,7 @@ def main() -> None:
     print(f"The files and their scores are in {folder}\n\n| Loader | `ecosystem` | Other files | Difference |")
     for name, row in published_rows.rows().items():
         if row["about"]["bundled"] and "ecosystem" in row["declaration"]["profiles"]:
-            published, other = row["profiles"]["ecosystem"]["percent"], score_on(files, name)["total"]["percent"]
+            published, other = percent(row["profiles"]["ecosystem"]), percent(score_on(files, name)["total"])
             print(f"| {name} | {published}% | {other}% | {other - published:+} |", flush=True)
 
 

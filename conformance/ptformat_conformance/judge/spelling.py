@@ -25,16 +25,11 @@ class Spellings(Generic[Item]):
             for word in {word for word in words if loosely and not word.isdecimal()}:
                 self._by_word[word].append((words, item))
 
-    def exactly(self, name: str) -> list[Item]:
-        """The items whose names have the same letters and digits, in the same order."""
-        joined = "".join(words_of(name))
-        return self._whole.get(joined, []) if joined else []
-
     def closest(self, name: str) -> list[Item]:
         """The items that `name` spells best; none, if it spells none."""
-        if whole := self.exactly(name):
-            return whole
         words = words_of(name)
+        if words and (whole := self._whole.get("".join(words))):
+            return whole
         near = {id(item): (own, item) for word in words for own, item in self._by_word.get(word, ())}
         ranked = [(_closeness(words, own), item) for own, item in near.values()]
         best = max((closeness for closeness, _ in ranked), default=None)

@@ -1,7 +1,7 @@
 """The tensors level: matching an unordered answer, one to one, with the expected tensors."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from ptformat_conformance.judge.content import Found, difference
 from ptformat_conformance.judge.results import Result
-from ptformat_conformance.judge.spelling import Spellings
+from ptformat_conformance.judge.spelling import Spellings, words_of
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.expectations import REACHES, real
 from ptformat_conformance.model.protocol import AdapterError
@@ -128,14 +128,14 @@ def _match_by_content(wanted: list[Wanted], found: list[Found], conversions: Col
     named = (tensor for tensor in wanted if "name" in tensor.row)
     spellings = Spellings((tensor.name or tensor.row["name"], tensor, not tensor.top_level) for tensor in named)
     deep = _deep(wanted)
-    aliased = [tensor for tensor in deep if tensor.row.get("aliased")]
+    aliased = [tensor for tensor in deep if "also_through" in tensor.row]
     claims = [(got, spellings.closest(got.name or "")) for got in found]
     for got, spelled in sorted(claims, key=lambda claim: not claim[1]):
         own = _deep([member for tensor in spelled for member in (tensor, *tensor.parts, *tensor.tables)])
         if _take(own if spelled else deep, got, conversions):
             continue
-        # Such a path has the words of several, so only a name that is all of one path spells it.
-        if not spellings.exactly(got.name or "") and _take_again(aliased, got, conversions):
+        again = [tensor for tensor in aliased if _is_longer_path(got.name or "", tensor.row)]
+        if _take(again, got, conversions) or any(difference(t.row, got, conversions) is None for t in again):
             continue
         for other in deep if spelled else ():
             if other not in own and difference(other.row, got, conversions) is None and "name" in other.row:
@@ -159,8 +159,9 @@ def _take(candidates: list[Wanted], got: Found, conversions: Collection[str]) ->
     return False
 
 
-def _take_again(candidates: list[Wanted], got: Found, conversions: Collection[str]) -> bool:
-    return _take(candidates, got, conversions) or any(difference(t.row, got, conversions) is None for t in candidates)
+def _is_longer_path(name: str, row: Json) -> bool:
+    extra = Counter(words_of(name)) - Counter(words_of(row["name"]))
+    return any(word in extra for attribute in row["also_through"] for word in words_of(attribute))
 
 
 def _stray(wanted: list[Wanted], got: Found, conversions: Collection[str]) -> str:

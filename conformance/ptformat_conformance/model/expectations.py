@@ -70,18 +70,19 @@ class _Walk:
         self.steps_left = most_steps
         self.defined = definitions(root)
         self.entered: set[int] = set()
-        self.detours = self.most_detours = 0
+        self.detours: list[str] = []
+        self.most_detours = 0
         self.fewest_detours: dict[int, int] = {}
         self.cut_short = False
-        self.aliased: set[int] = set()
-        """The modules that a path with more detours leads to as well."""
+        self.aliases: dict[int, set[str]] = {}
+        """For each module that paths with more detours lead to as well, the last detour of each."""
 
     def listing(self, root: Any) -> list[Json]:
         """Allow one more detour each time, so that a module is first met on a path with the fewest."""
         while True:
-            self.cut_short, known = False, len(self.aliased)
+            self.cut_short, known = False, sum(map(len, self.aliases.values()))
             rows = list(self.rows(root, (), "root", optional=False))
-            if not self.cut_short and len(self.aliased) == known:
+            if not self.cut_short and sum(map(len, self.aliases.values())) == known:
                 return rows
             self.most_detours += 1
 
@@ -149,11 +150,12 @@ class _Walk:
             yield from self._entries(entries, path, optional)
             return
         module = id(self.follow(state))
-        if self.detours > self.fewest_detours.setdefault(module, self.detours):
-            self.aliased.add(module)
+        if len(self.detours) > self.fewest_detours.setdefault(module, len(self.detours)):
+            self.aliases.setdefault(module, set()).add(self.detours[-1])
             return
         for found in self._members(named, path, optional):
-            yield found | {"aliased": True} if module in self.aliased else found
+            through = sorted({*found.get("also_through", ()), *self.aliases.get(module, ())})
+            yield found | {"also_through": through} if through else found
 
     def _members(self, named: dict[str | int, Any], path: Path, optional: bool) -> Iterator[Json]:
         unsaved = named.get("_non_persistent_buffers_set", {}).get("items", [])
@@ -161,13 +163,13 @@ class _Walk:
             if name in MODULE_TABLES:
                 for step, _, member in self._keyed(item["entries"]):
                     yield from self.rows(member, (*path, step), "everything", optional or step in unsaved)
-            elif self.detours == self.most_detours:
+            elif len(self.detours) == self.most_detours:
                 self.cut_short = True
             else:
                 packed = type_of(item) == "record" and item["callable"] == SCRIPT_OBJECT
-                self.detours += 1
+                self.detours.append(str(name))
                 yield from self.rows(item, (*path, name), "everything", optional or not packed)
-                self.detours -= 1
+                self.detours.pop()
 
     def _module(self, state: Any) -> dict[str | int, Any]:
         """The attributes by name, if they are those of a module."""
