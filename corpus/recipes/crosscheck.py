@@ -122,8 +122,8 @@ def rewritten(cases: list[Case], observed: Outcomes, folder: Path) -> dict[str, 
         passed = [mode for mode, result in observed.get(case.id, {}).items() if result.outcome == "pass"]
         if case.verdict != "load" or container not in ("checkpoint", "legacy", "package") or set(passed) <= {"cpp"}:
             continue
-        if "script-module" in case.data["tags"]:
-            continue  # The writer refuses these: it writes no code.
+        if "script-module" in case.data["tags"] or "package.case" in case.data["rules"]:
+            continue  # The writer refuses these: it writes no code, and no names that torch would confuse.
         target = folder / f"{number}.pt"
         ptformat.save(ptformat.load(case.entry), target, container=container)
         copy = replace(case, data=case.data | {"input": case.data["input"] | {"path": target.name}}, folder=folder)

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from ptformat_conformance.drivers import bundled
 from ptformat_conformance.model.corpus import Json, read_json
 from ptformat_conformance.reports import published_rows
 from recipes import frameworks
@@ -30,7 +31,7 @@ def main() -> None:
         subprocess.run(writer, cwd=files, env=frameworks.environment(), check=True)
     print(f"The files and their scores are in {folder}\n\n| Loader | `ecosystem` | Other files | Difference |")
     for name, row in published_rows.rows().items():
-        if row["about"]["bundled"] and "ecosystem" in row["declaration"]["profiles"]:
+        if name in bundled.names() and "ecosystem" in row["declaration"]["profiles"]:
             published, other = percent(row["profiles"]["ecosystem"]), percent(score_on(files, name)["total"])
             print(f"| {name} | {published}% | {other}% | {other - published:+} |", flush=True)
 

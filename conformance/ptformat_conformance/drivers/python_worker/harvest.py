@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import types
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -122,11 +123,11 @@ def _entries(mapping: Any) -> Children:
 
 
 def _script_state(module: Any) -> dict[str, Any]:
-    """Archives before release 1.5 do not say which tensors are buffers, so torch gives those as plain attributes."""
+    """With its attributes that hold tensors: an RNN has a list of them, and before release 1.5 buffers were such."""
     state = dict(module.state_dict())
     for prefix, inner in module.named_modules():
         for name, (kind, _) in inner._concrete_type.get_attributes().items():
-            if is_a(kind, "torch", "TensorType"):
+            if re.search(r"(?<![\w.])Tensor\b", kind.annotation_str):
                 state.setdefault(f"{prefix}.{name}".removeprefix("."), inner._c.getattr(name))
     return state
 
