@@ -5,7 +5,8 @@ import re
 from derived.passages import Passage, block_after, sentence
 from derived.things import CannotDerive
 from ptformat_conformance.judge.results import Result
-from ptformat_conformance.model.corpus import Corpus, Json
+from ptformat_conformance.model.corpus import EVERYDAY, Corpus, Json
+from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file, terminal
 
 NUMBERS = (
@@ -51,7 +52,7 @@ BUG_LAYERS = {
 
 def readme(corpus: Corpus, rows: dict[str, Json], mutants: Json) -> list[Passage]:
     return [
-        block_after("ends with the score:", _score_on_core(rows["ptloader"])),
+        block_after("ends with the score:", _everyday_score(rows["ptloader"], corpus)),
         block_after("needs micromamba or conda.", _failure(corpus, rows["tinygrad"], "core/every-second")),
         block_after("torch-weights-only.md) too.", terminal.summary(rows["torch-weights-only"], colour=False)),
         *width(corpus),
@@ -140,12 +141,11 @@ def _earliest_release(corpus: Corpus) -> str:
     return min(releases, key=lambda release: [int(part) for part in release.split(".")])
 
 
-def _score_on_core(row: Json) -> str:
-    """What a run with `--profile=core` ends with."""
-    cases = {identifier: case for identifier, case in row["cases"].items() if case["profile"] == "core"}
-    core = row["profiles"]["core"]
-    score = row | {"partial": True, "partial_profiles": [], "total": core, "profiles": {"core": core}, "cases": cases}
-    return terminal.summary(score, colour=False)
+def _everyday_score(row: Json, corpus: Corpus) -> str:
+    """What a run with `--profile=core,ecosystem` ends with."""
+    results = {name: Result(case["outcome"]) for name, case in row["cases"].items() if case["profile"] in EVERYDAY}
+    declaration = Declaration.parse(row["impl"] | row["declaration"], corpus)
+    return terminal.summary(score_file.score(corpus, declaration, results), colour=False)
 
 
 def _failure(corpus: Corpus, row: Json, identifier: str) -> str:
