@@ -52,6 +52,7 @@ def called(target: Any, args: Any) -> Any:
     value = _standard(name, args)
     if value is not None:
         return value
+    require(not (len(args) > 3 and isinstance(args[0], views.Block)), "unknown reconstructor")
     require(not bug("calls: refuses a class that it does not know"), "unknown class")
     return None if bug("calls: puts None for an unknown object") else Record(target, args)
 

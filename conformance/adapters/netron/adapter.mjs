@@ -23,7 +23,10 @@ const DTYPES = {
 class ObservedFactory extends pytorch.ModelFactory {
     async open(context) {
         const reader = context.value;
-        return Object.assign(await super.open(context), { tree: reader.module ?? reader.modules });
+        const model = await super.open(context);
+        const [first, ...others] = reader.modules?.values() ?? [];
+        const onlyProgram = first?._graph_module && others.length === 0 ? first : undefined;
+        return Object.assign(model, { tree: reader.module ?? onlyProgram ?? reader.modules });
     }
 }
 
@@ -39,7 +42,12 @@ const service = new ModelFactoryService(host);
 const TENSOR_CLASS = /^torch\.((cuda\.)?\w*Tensor|nn\.parameter\.Parameter|nested\.[\w.]+\.NestedTensor)$/;
 const isTensor = (value) => TENSOR_CLASS.test(`${value.__class__?.__module__}.${value.__class__?.__name__}`);
 
+const isModule = (value) => MODULE_TABLES.every((table) => value[table] instanceof Map);
+
+// Each is a key, a value, and whether it is an attribute of a module that lies outside its tables.
 function children(value) {
+    // The rest of an exported program is its graph, whose nodes have tensors that only stand for shapes.
+    if (value._graph_module) return [...(value.state_dict ?? []), ...(value.constants ?? [])];
     if (value._c?._type) {
         const type = value._c._type();
         const names = Array.from({ length: type.numAttributes() }, (_, index) => type.getAttributeName(index));
@@ -47,31 +55,32 @@ function children(value) {
     }
     if (value instanceof Map || Array.isArray(value)) return [...value.entries()];
     if (ArrayBuffer.isView(value)) return [];
-    const isModule = MODULE_TABLES.every((table) => value[table] instanceof Map);
-    return Object.entries(value).flatMap(([key, item]) => (isModule && MODULE_TABLES.includes(key) ? [...item] : [[key, item]]));
+    if (!isModule(value)) return Object.entries(value);
+    return Object.entries(value).flatMap(([key, item]) => (MODULE_TABLES.includes(key) ? [...item] : [[key, item, true]]));
 }
 
 function tensorsIn(root) {
-    const [found, entered, barren] = [[], new Set(), new Set()];
+    const [found, entered, barren, modules] = [[], new Set(), new Set(), new Set()];
     // No recursion: Netron reads values that are nested deeper than the stack allows.
     const pending = [{ value: root, name: null }];
     let cycles = 0;
     while (pending.length > 0) {
-        const { value, name, before } = pending.pop();
+        const { value, name, before, detour } = pending.pop();
         if (typeof value !== 'object' || value === null || barren.has(value)) continue;
         if (before !== undefined) {
             entered.delete(value);
             if (before === found.length + cycles) barren.add(value);
         } else if (isTensor(value)) {
             found.push([name ?? '', value]);
-        } else if (entered.has(value)) {
-            cycles++;
+        } else if (entered.has(value) || (detour && modules.has(value))) {
+            cycles++; // Layers that list each other have countless paths.
         } else {
+            if (isModule(value)) modules.add(value);
             entered.add(value);
             pending.push({ value, before: found.length + cycles });
-            for (const [key, item] of children(value)) {
+            for (const [key, item, aside] of children(value)) {
                 const step = Object(key) === key ? '?' : String(key);
-                pending.push({ value: item, name: name === null ? step : `${name}.${step}` });
+                pending.push({ value: item, name: name === null ? step : `${name}.${step}`, detour: detour || aside });
             }
         }
     }
