@@ -31,7 +31,7 @@ def everything() -> list[Thing]:
         Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),
-        Stamped("mutants", STAMPS, _mutants_sources, lambda: runs.mutants_figures(runs.run("mutants"))),
+        Stamped("mutants", STAMPS, _mutants_sources, lambda: runs.mutants_figures(runs.run("mutants", may_fail=True))),
         Stamped(
             "coverage",
             STAMPS,

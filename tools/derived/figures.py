@@ -56,7 +56,7 @@ def readme(corpus: Corpus, rows: dict[str, Json], mutants: Json) -> list[Passage
         block_after("needs micromamba or conda.", _failure(corpus, rows["tinygrad"], "core/every-second")),
         block_after("torch-weights-only.md) too.", terminal.summary(rows["torch-weights-only"], colour=False)),
         *width(corpus),
-        sentence("[all {} bugs]", mutants["planted"]),
+        sentence("[{} of the {} bugs]", mutants["caught"], mutants["planted"]),
         *loaders(rows),
     ]
 

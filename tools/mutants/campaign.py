@@ -11,7 +11,8 @@ from unittest import mock
 from mutants import loader, switches
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
-from ptformat_conformance.judge.outcomes import Result, judge
+from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import LEVELS, Loader
 
@@ -58,7 +59,8 @@ class Campaign:
             yield (case, level), judge(corpus.case(case), self.worker, corpus.case)
 
     def examine(self, identifier: str) -> Effect:
-        bug, changed = switches.all_bugs()[identifier], {}
+        bug = switches.all_bugs()[identifier]
+        changed: dict[Run, Result] = {}
         runs = [run for run, met in self.passed.items() if bug in met]
         unknown = set(runs)
         for run, result in self.results(bug, runs):

@@ -15,7 +15,7 @@ def score_on(files: Path, name: str) -> Json:
     score = files.with_name(f"{name}.json")
     options = [f"--impl=bundled:{name}", f"--files={files}/*", f"--score-json={score}"]
     subprocess.run([sys.executable, "-m", "pytest", "conformance", *options], stdout=subprocess.DEVNULL)
-    return read_json(score)
+    return dict(read_json(score))
 
 
 def percent(tally: Json) -> int:
@@ -27,7 +27,7 @@ def main() -> None:
     files = folder / "files"
     if not files.exists():
         files.mkdir(parents=True)
-        writer = [frameworks.python(), "-W", "ignore", Path(__file__).with_name("framework_files.py")]
+        writer = [str(frameworks.python()), "-W", "ignore", str(Path(__file__).with_name("framework_files.py"))]
         subprocess.run(writer, cwd=files, env=frameworks.environment(), check=True)
     print(f"The files and their scores are in {folder}\n\n| Loader | `ecosystem` | Other files | Difference |")
     for name, row in published_rows.rows().items():

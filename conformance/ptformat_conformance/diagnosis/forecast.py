@@ -70,7 +70,7 @@ class Forecaster:
         doubtful = tuple(self._in_doubt(features, self.failed)[:1])
         named = [Cause(doubtful, self.outcomes[number], self.table.cases[number]) for number in failures[:1]]
         if len(possible) == 1 and alike & (self.passed | self.failed):
-            return Forecast(*possible, named, [])
+            return Forecast(possible.pop(), named, [])
         if named:
             return Forecast(UNKNOWN, named, [])
         return guess if guess.verdict == UNKNOWN else Forecast(UNKNOWN, [], guess.untested)
