@@ -39,7 +39,9 @@ def read_corpus() -> None:
     for case in frozen_corpus().cases():
         for level in ("tensors", "values") if "value" in case.expect or not case.expect else ("tensors",):
             try:
-                reference.ptformat_answer(reference.load(case.entry, resource=case.resource), level)
+                answer = reference.ptformat_answer(reference.load(case.entry, resource=case.resource), level)
+                if level == "tensors":
+                    list(answer)  # It is lazy.
             except reference.PTFORMAT_REFUSALS as refusal:
                 str(refusal)  # The worker sends the message.
 

@@ -91,6 +91,7 @@ def test_the_link_check(tmp_path, tag, problem):
 
 def site_with(result):
     site = copy.copy(catalogue())
+    vars(site).pop("broken_rules", None)  # Cached for the real rows, if the site has been built.
     score = site.results["reference"]
     cases = {"core/transposed": {"profile": "core", "verdict": "load"} | result}
     site.results = {

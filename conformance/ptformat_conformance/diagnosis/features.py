@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
-from ptformat.inspection import STORED, DenseTensor, Global, Path, Record, Tensor, ZipArchive, contiguous_strides
+from ptformat.inspection import (
+    BY_RECORDS,
+    STORED,
+    DenseTensor,
+    Global,
+    Path,
+    Record,
+    Tensor,
+    ZipArchive,
+    contiguous_strides,
+)
 from ptformat_conformance.diagnosis import members
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.diagnosis.survey import Pickle, Survey
@@ -26,6 +36,10 @@ WORDS = {
     "folder-entries": "entries for folders",
     "no-folder": "records in no folder, or in two",
     "outside-folder": "members outside the archive's folder",
+    "odd-folder": "a folder whose name is empty, is not ASCII, or ends as a pickle's does",
+    "odd-member": "a member that is a link, climbs out of its folder, or has another name in its local header",
+    "long-end64": "a zip64 end record with extensible data",
+    "stray-record": "a record that marks another container",
     "other-case": "record names in upper case",
     "pickle-not-first": "data.pkl is not the first member",
     "no-version": "no version record",
@@ -44,12 +58,18 @@ WORDS = {
     "foreign-global": "a global outside the weights_only list",
     "object": "an instance of a class",
     "call": "a call that is no tensor or plain value",
+    "no-strides": "a tensor whose strides are left out",
+    "flags-argument": "a tensor that is given a dict of flags",
+    "shared-geometry": "a size or stride that is taken from the memo",
+    "discarded-tensor": "a tensor that the pickle makes and does not keep",
+    "deep": "values that nest more than 20 levels deep",
     "scalar": "a tensor with no axes",
     "empty": "a tensor with no elements",
     "many-axes": "a tensor with more than 5 axes",
     "offset": "a tensor with a storage offset",
     "part-of-storage": "a tensor that ends before its storage does",
     "permuted": "a transposed or permuted tensor",
+    "permuted-axes": "a permuted tensor with more than two axes, such as a channels-last one",
     "gaps": "a strided slice",
     "overlap": "a tensor whose elements overlap",
     "zero-stride": "an expanded tensor, with a stride of 0",
@@ -79,6 +99,9 @@ KINDS = {
     "dtype": "the dtype {}",
     "kind": "a tensor of the kind {}",
 }
+REBUILD_TENSOR = Global("torch._utils", "_rebuild_tensor_v2")
+OTHER_MARKS = tuple(f"/{name}" for name in BY_RECORDS if name != "data.pkl")
+DEEP = 20
 KNOWN_PACKAGES = ("torch", "numpy", "builtins", "collections", "copyreg", "_codecs")
 
 Features = dict[str, str | None]
@@ -149,7 +172,7 @@ def _of_strides(shape: tuple[int, ...], strides: tuple[int, ...]) -> Iterator[st
     moving = [axis for axis in axes if axis[0]]
     found = {"zero-stride"} if len(moving) < len(axes) else set()
     if moving != sorted(moving, reverse=True):
-        found.add("permuted")
+        found |= {"permuted", "permuted-axes"} if len(moving) > 2 else {"permuted"}
     extent = 1
     for stride, size in sorted(moving):
         if stride != extent:
@@ -181,6 +204,9 @@ def _of_rows(survey: Survey) -> Iterator[tuple[str, str | None]]:
         yield "no-tensors", None
     names = Counter(row.tensor for row in survey.rows)
     users = Counter(tensor.storage for tensor in names if isinstance(tensor, DenseTensor))
+    mentioned = {mention.storage for pickle in survey.pickles for mention in pickle.mentions}
+    if users.total() == len(names) and mentioned - users.keys():
+        yield "discarded-tensor", None
     for row in survey.rows:
         around, name = list(holders(survey.value, row.path)), row.name
         traits = {
@@ -207,8 +233,14 @@ def _of_pickle(pickle: Pickle) -> Iterator[str]:
             yield f"kind:{call.result.kind}"
         elif type(call.result) is Record and call.result.name not in ALLOWED_GLOBALS:
             yield "object" if call.result.new else "call"
+    views = [call.args for call in pickle.calls if call.target == REBUILD_TENSOR and isinstance(call.result, Tensor)]
+    geometry = [id(axes) for args in views for axes in args[2:4] if axes]
     usual = 6 if pickle.role == "legacy" else 5
     traits = {
+        "no-strides": any(args[2] and not args[3] for args in views),
+        "flags-argument": any(len(args) > 6 for args in views),
+        "shared-geometry": len(set(geometry)) < len(geometry),
+        "deep": _is_deep(pickle.value),
         "other-id": pickle.other_ids,
         "binary-string": pickle.binary_strings,
         "other-device": any(mention.parsed.location != "cpu" for mention in pickle.mentions),
@@ -217,6 +249,14 @@ def _of_pickle(pickle: Pickle) -> Iterator[str]:
         and any(len(m.spelling) != usual or not isinstance(m.spelling[2], str) for m in pickle.mentions),
     }
     yield from filter(traits.get, traits)
+
+
+def _is_deep(value: object) -> bool:
+    level: list[Any] = [value]
+    for _ in range(DEEP):
+        unique = {id(item): item for item in level if isinstance(item, dict | list | tuple)}.values()
+        level = [inner for item in unique for inner in (dict.values(item) if isinstance(item, dict) else item)]
+    return bool(level)
 
 
 def _of_archive(archive: ZipArchive) -> Iterator[str]:
@@ -230,6 +270,9 @@ def _of_archive(archive: ZipArchive) -> Iterator[str]:
         "folder-entries": any(name.endswith("/") for name in names),
         "no-folder": archive.prefix.count("/") != 1,
         "outside-folder": not all(name.startswith(archive.prefix) for name in names),
+        "odd-folder": archive.prefix == "/" or not archive.prefix.isascii() or archive.prefix.endswith(".pkl/"),
+        "odd-member": members.has_odd_members(archive),
+        "long-end64": ending.zip64 and members.end64_is_extended(archive),
         "big-endian": members.small_record(archive, "byteorder") == b"big",
         "odd-byteorder": members.small_record(archive, "byteorder") not in (None, b"little", b"big"),
     }
@@ -250,6 +293,7 @@ def _of_checkpoint(pickle: Pickle, archive: ZipArchive) -> Iterator[str]:
         "unused-storage": any(member.name.startswith(f"{archive.prefix}data/") for member in others),
         "other-case": any(name != name.lower() for name in archive.names() if name.lower().startswith("data")),
         "pickle-not-first": archive.members[0].name.removeprefix(archive.prefix).lower() != "data.pkl",
+        "stray-record": any(member.name.endswith(OTHER_MARKS) for member in others),
         "no-version": version is None,
         "odd-version": version not in (None, b"3\n"),
         "early-dialect": any(f"data/{key}" not in archive for key in sizes),

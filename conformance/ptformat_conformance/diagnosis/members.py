@@ -1,6 +1,7 @@
 """How an archive's members lie in the file: what the reader has no need to know."""
 
 import mmap
+import re
 import struct
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from ptformat.inspection import FormatError, Member, ZipArchive, zip_profile
 DESCRIPTOR_FLAG = 0x8
 TORCH_PADDING = b"FB"
 ALIGNMENT = 64
+# A directory entry whose Unix mode is that of a symbolic link.
+LINK = re.compile(rb"PK\x01\x02.{37}[\xa0-\xaf]", re.DOTALL)
 COMMENT_LENGTH = struct.Struct("<H")
 
 
@@ -52,6 +55,19 @@ def ending(archive: ZipArchive) -> Ending:
 def has_zip64_fields(archive: ZipArchive) -> bool:
     """Whether an entry calls for one, which it does with a field of all ones."""
     return zip_profile.NEEDS_ZIP64.to_bytes(4) in archive.directory.tobytes()
+
+
+def end64_is_extended(archive: ZipArchive) -> bool:
+    _, length, *_ = zip_profile.END64.unpack_from(archive.span.data, archive.directory.end)
+    return bool(12 + length > zip_profile.END64.size)
+
+
+def has_odd_members(archive: ZipArchive) -> bool:
+    """Local headers are read only in a small archive, so that a large file is not touched all over."""
+    if any(".." in member.name.split("/") for member in archive.members) or LINK.search(archive.directory.tobytes()):
+        return True
+    few = archive.members if len(archive.members) <= 100 else ()
+    return any((local_header(archive, member) or member).name != member.name for member in few)
 
 
 def expect_scattered_reads(archive: ZipArchive) -> None:

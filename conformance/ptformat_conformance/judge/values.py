@@ -191,7 +191,8 @@ class _Comparison:
                 raise Differs(path, f"it has the stored integers, but no {key}", since=2)
             yield from self._items(wanted.get(key, []), got[key], f"{path}.{key}") if key in got else ()
         if wanted.get("data", "") is None and wanted.get("parts", {}).keys() - got.get("parts", {}).keys():
-            raise Differs(path, "a sparse tensor has neither its content nor all of its parts")
+            lacks = Result("dropped", f"{path}: a sparse tensor has neither its content nor all of its parts")
+            self.dropped = self.dropped or lacks
         for name, part in got.get("parts", {}).items():
             self._content(wanted.get("parts", {}).get(name), part, f"{path}.{name}")
         for part, got_part, place in self._items(wanted.get("components", []), got.get("components", []), path):

@@ -181,7 +181,7 @@ class NestedTensor(Tensor):
         axis, starts = self.ragged_axis, table["offsets"][:-1]
         lengths = table.get("lengths") or [end - s for s, end in zip(starts, table["offsets"][1:], strict=True)]
         inside = all(start + length <= values.shape[axis] for start, length in zip(starts, lengths, strict=True))
-        require(inside, "nested.parts", "a component of a jagged tensor runs past its values")
+        require(inside, "nested.parts:past-values", "a component of a jagged tensor runs past its values")
         return [
             self._view(
                 (*values.shape[:axis], length, *values.shape[axis + 1 :]),

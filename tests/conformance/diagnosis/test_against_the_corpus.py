@@ -115,7 +115,9 @@ def test_the_forecast_beats_the_commonest_answer_on_cases_that_it_has_not_seen()
     print(f"(truth, forecast): {sorted(trials.items())}; the commonest answer is right {baseline} times")
     right = sum(count for (was, said), count in trials.items() if was == said)
     assert trials.total() > 1500
-    assert right > 0.83 * trials.total()
+    unknown = sum(count for (_, said), count in trials.items() if said == UNKNOWN)
+    assert right > 0.95 * (trials.total() - unknown)
+    assert unknown < 0.17 * trials.total()
     assert right - baseline > 0.08 * trials.total()
     for failure, least in ((REFUSES, 0.6), (MISREADS, 0.45)):
         assert trials[failure, failure] > least * sum(count for (was, _), count in trials.items() if was == failure)
