@@ -34,7 +34,7 @@ def reference_folder() -> Path:
 
 def read_corpus() -> None:
     # Imported here, so that the branches taken on import are measured too.
-    from ptformat_conformance.drivers.python_worker import reference
+    from ptformat_conformance.drivers.python_worker import laziness, reference
 
     for case in frozen_corpus().cases():
         for level in ("tensors", "values") if "value" in case.expect or not case.expect else ("tensors",):
@@ -42,8 +42,8 @@ def read_corpus() -> None:
                 answer = reference.ptformat_answer(reference.load(case.entry, resource=case.resource), level)
                 if level == "tensors":
                     list(answer)  # It is lazy.
-            except reference.PTFORMAT_REFUSALS as refusal:
-                str(refusal)  # The worker sends the message.
+            except (*reference.PTFORMAT_REFUSALS, laziness.RaisedByLoader) as refusal:
+                str(refusal.__cause__ or refusal)  # The worker sends the message.
 
 
 def checks_in(file: str) -> set[Check]:
