@@ -99,7 +99,7 @@ class Writer:
             case bytearray():
                 return {"type": "bytearray", "hex": value.hex()}
             case set() | frozenset():
-                members = sorted(self._items(value, depth), key=json.dumps)
+                members = sorted(self._items(value, depth), key=json.JSONEncoder(default=repr).encode)
                 return {"type": type(value).__name__, "items": members}
             case list() | tuple():
                 name = "size" if isinstance(value, Size) else type(value).__name__

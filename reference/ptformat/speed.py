@@ -33,7 +33,7 @@ from ptformat import naming, reading
 from ptformat.containers import base
 from ptformat.containers.archive import STORED, fold
 from ptformat.containers.checkpoint import ArchiveStorages
-from ptformat.containers.zip import ENCRYPTED, LOCAL, ZipArchive
+from ptformat.containers.zip import FOLDER_ATTRIBUTE, LOCAL, UNREADABLE, ZipArchive
 from ptformat.errors import FormatError
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import Machine
@@ -141,7 +141,8 @@ def resolve(self: ArchiveStorages, identifier: Any, plain: Any = ArchiveStorages
         tag, cls, key, location, count = identifier
         if tag == "storage" and type(cls) is Global and type(key) is type(location) is str and type(count) is int:
             dtype, member = STORAGE_CLASSES.get(cls.name), archive.by_name.get(fold(self.record_name(key)))
-            if dtype and member and key not in known and member.method == STORED and not member.flags & ENCRYPTED:
+            is_odd = not member or member.flags & UNREADABLE or member.attributes & FOLDER_ATTRIBUTE or "\0" in key
+            if dtype and member and not is_odd and key not in known and member.method == STORED:
                 room = archive.body.end - archive.body.start - LOCAL.size - member.header_offset
                 if 0 <= (nbytes := count * dtype.size) <= member.size == member.stored_size <= room:
                     archive.needed.add(member.name)

@@ -8,14 +8,15 @@ from ptformat_conformance.model.protocol import Declaration, Reply, Request
 
 
 class InProcess:
-    def __init__(self, load: Callable[..., Any], declaration: Declaration) -> None:
-        self.load, self.declaration = load, declaration
+    def __init__(self, load: Callable[..., Any], declaration: Declaration, adapter: object = None) -> None:
+        """`adapter` is the module that `load` came from."""
+        self.load, self.declaration, self.adapter = load, declaration, adapter
         self.error: BaseException | None = None
         """What the last refusal was."""
 
     def ask(self, request: Request) -> Reply:
         message = {"path": str(request.case.entry), "level": request.level} | request.options
-        reply, self.error = answer(self.load, None, message)
+        reply, self.error = answer(self.load, self.adapter, message)
         if self.error and not isinstance(self.error, Exception):
             raise self.error  # As Ctrl-C does.
         return Reply.parse(reply, request.level)

@@ -61,6 +61,8 @@ class Raw:
     """Opcodes that go into the pickle as they are, in place of a value. They have no canonical form."""
 
     code: bytes
+    operands: tuple[Any, ...] = ()
+    """Values that are put on the stack first."""
 
 
 @dataclass(eq=False)

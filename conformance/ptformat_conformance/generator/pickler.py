@@ -100,6 +100,8 @@ class _Pickler:
             case Call():
                 self._call(value, value)
             case Raw():
+                for operand in value.operands:  # A style's detour would not work on a mark.
+                    self._save(operand) if isinstance(operand, Raw) else self.save(operand)
                 self.program.append(value.code)
             case Persistent(id=str(line)) if not self.protocol:
                 self.emit("PERSID", line)

@@ -37,7 +37,7 @@ class Wanted:
     @property
     def absent(self) -> bool:
         # A sparse tensor that is too large to make dense has no data but its parts.
-        whole = self.matched and not (self.parts and self.row["data"] is None)
+        whole = self.matched and not (self.parts and self.row.get("data", "") is None)
         return not whole and not (self.parts and all(part.matched for part in self.parts))
 
 

@@ -9,6 +9,7 @@ from ptformat.limits import Limits
 from ptformat.spans import Span
 
 STORED, DEFLATED = 0, 8
+MACOS = "__MACOSX/"
 
 
 class Member(NamedTuple):
@@ -19,6 +20,7 @@ class Member(NamedTuple):
     stored_size: int
     size: int
     header_offset: int
+    attributes: int = 0
 
 
 class Archive(ABC):
@@ -26,7 +28,9 @@ class Archive(ABC):
         self.members, self.limits = members, limits
         self.needed: set[str] = set()
         """The full names of the members that have been looked up."""
-        first = next((member.name for member in members if not member.name.startswith("__MACOSX/")), "")
+        names = [member.name for member in members]
+        is_litter = not any(name.startswith(MACOS) and fold(name[len(MACOS) :]) == b"data.pkl" for name in names)
+        first = next((name for name in names if not (is_litter and name.startswith(MACOS))), "")
         self.enter(first[: first.find("/") + 1])
 
     def enter(self, prefix: str, key: Callable[[str], bytes] | None = None) -> None:
@@ -49,6 +53,7 @@ class Archive(ABC):
     def member(self, name: str, rule: str = "container.resource") -> Member:
         """Find a record without touching its bytes. If there is none, the file breaks `rule`."""
         folded = self.key(name)
+        self.require("\0" not in name, "zip.nul", "the name {!r} has a NUL, at which torch would end it", name)
         self.require(folded in self.by_name, rule, "the archive has no record {!r}", name)
         once = folded not in self.duplicates
         self.require(once, "zip.duplicate", "the archive has more than one record named {!r}", name)

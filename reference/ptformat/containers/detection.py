@@ -35,7 +35,11 @@ def begins(pattern: bytes) -> Callable[[Span], object]:
     return lambda span: re.match(pattern, span.head(512), re.DOTALL)
 
 
-def is_tar(span: Span) -> bool:
+def has_tar_header(span: Span) -> bool:
+    return len(span) >= 512 and tar.is_header(span.head(512))
+
+
+def has_tar_magic(span: Span) -> bool:
     return bool(begins(rb"[^\x80].{256}ustar[\0 ]")(span)) and first_value(span) is None
 
 
@@ -49,9 +53,10 @@ def compressed(method: str) -> Row:
 
 
 BY_FIRST_BYTES = (
-    *map(compressed, METHODS),
     Row("zip", begins(LOCAL_SIGNATURE), lambda d, span: d.open_archive(d.context.open_zip(span))),
-    Row("tar", is_tar, lambda d, span: d.open_tar(tar.tar_members(span, d.context.limits))),
+    Row("tar", has_tar_header, lambda d, span: d.open_tar_file(span)),
+    *map(compressed, METHODS),
+    Row("tar", has_tar_magic, lambda d, span: d.open_tar_file(span)),
     Row("shards", begins(JSON_OBJECT), lambda d, span: shards.Shards(span, d.load_sibling)),
     Row("distributed", is_metadata, lambda d, span: distributed.Distributed([span], d.folder, d.context)),
     Row("flat", begins(flat.MAGIC), lambda d, span: flat.Flat(span)),
@@ -73,6 +78,12 @@ BY_RECORDS: dict[str, type[Zipped]] = {
     "serialized_state_dict.pt": Export,
     "serialized_state_dict.json": Export,
 }
+
+
+def is_marked(archive: Archive, mark: str) -> bool:
+    if mark == ".data/extern_modules":
+        return mark in archive and not ("data.pkl" in archive and "version" in archive)
+    return mark in archive and (mark != "constants.pkl" or mark in archive.names())
 
 
 def first_row(span: Span, rows: Sequence[Row] = BY_FIRST_BYTES) -> Row:
@@ -114,7 +125,13 @@ class Detector:
 
     def open_archive(self, archive: Archive) -> Container:
         """With none of the records, it is a checkpoint that lacks its pickle."""
-        return next((BY_RECORDS[name] for name in BY_RECORDS if name in archive), Checkpoint)(archive, self.context)
+        marks = (name for name in BY_RECORDS if is_marked(archive, name))
+        return BY_RECORDS[next(marks, "data.pkl")](archive, self.context)
+
+    def open_tar_file(self, span: Span) -> Container:
+        message = "this is both a legacy file and a tar archive, and torch's modes differ on which to read"
+        span.require(first_value(span) != legacy.MAGIC, "container.ambiguous", message)
+        return self.open_tar(tar.tar_members(span, self.context.limits))
 
     def open_tar(self, members: dict[str, Span]) -> Container:
         folder = Folder.in_archive(members, members.__getitem__)

@@ -4,7 +4,7 @@ import struct
 from typing import Any
 
 from ptformat.containers.base import Container, Context
-from ptformat.errors import brief, refuse
+from ptformat.errors import brief, refuse, require
 from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.storages import Storage, StorageId, StorageTable, is_key, parse_storage_id
@@ -42,6 +42,7 @@ class _Storages:
     def __init__(self) -> None:
         self.table = StorageTable(self._create)
         self.views: dict[str, Storage] = {}
+        self.claims: dict[str, tuple[object, str]] = {}
         self.blocks: dict[str, Span] = {}
 
     def _create(self, identifier: StorageId) -> Storage:
@@ -54,12 +55,18 @@ class _Storages:
                 return module_class
         parsed = parse_storage_id(identifier)
         root = self.table.resolve(parsed)
+        self._claim(identifier[2] if type(identifier) is tuple else parsed.key, "root")
         match parsed.view:
             case None:
                 return root
             case (key, offset, count) if is_key(key):
+                self._claim(key, "view")
                 return self.views.setdefault(str(key), root.window(offset, count))
         refuse("storage.view", "a storage view is described by {!r}", parsed.view)
+
+    def _claim(self, key: object, role: str) -> None:
+        alike = self.claims.setdefault(str(key), (key, role)) == (key, role)
+        require(alike, "legacy.one-key", "the key {!r} is a root's and a view's, or is both text and a count", key)
 
     def locate(self, keys: list[str], key_list: Span, data: Span) -> Span:
         """Gives what follows the last block."""

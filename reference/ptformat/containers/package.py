@@ -8,7 +8,7 @@ from ptformat.containers.archive import Archive, fold
 from ptformat.containers.base import Context
 from ptformat.containers.checkpoint import ArchiveStorages, Zipped
 from ptformat.containers.torchscript import with_constants
-from ptformat.errors import refuse
+from ptformat.errors import refuse, require
 from ptformat.tensors.storages import Storage, is_count, parse_storage_id
 from ptformat.values import Global, PackageCall
 
@@ -65,6 +65,8 @@ class Package(Zipped):
     def _storage(self, identifier: object) -> Storage:
         """Unlike `torch.save`, the exporter lets tensors of different dtypes view one storage."""
         mention = parse_storage_id(identifier)
+        twice = "data.pkl" in self.archive and f"data/{mention.key}" in self.archive
+        require(not twice, "container.ambiguous", "storage {!r} is both a package's and a checkpoint's", mention.key)
         first, dtype = self.storages.table.by_key.get(mention.key), mention.dtype
         whole = first and mention.view is None and mention.nbytes == first.nbytes - first.nbytes % dtype.size
         if first and whole and first.dtype != dtype.name:

@@ -16,17 +16,28 @@ from ptformat.values import Global
 RANK = struct.Struct("<i4x")
 
 
+def is_header(block: bytes) -> bool:
+    try:
+        return bool(tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape"))
+    except tarfile.HeaderError:
+        return False
+
+
 def tar_members(span: Span, limits: Limits) -> dict[str, Span]:
     """The regular files of a tar archive. Links are left out, so no name leads outside it."""
     members: dict[str, Span] = {}
+    spellings: dict[str, str] = {}
     try:
         with tarfile.open(fileobj=span.file(), mode="r:") as archive:
             for count, member in enumerate(archive, 1):
                 limits.enforce("members", count)
                 if member.size < 0:  # Some releases of tarfile would go round in circles.
                     raise ValueError("a member's size is negative")
+                name = member.name.removeprefix("./")
+                alike = member.isdir() or spellings.setdefault(name, member.name) == member.name
+                span.require(alike, "tar.names", "the member {!r} is there both with and without './'", name)
+                members.pop(name, None)  # The last of a name counts, whatever it is.
                 if member.isreg() and not member.issparse():
-                    name = member.name.removeprefix("./")
                     members[name] = span.part(member.offset_data, member.size, "tar.archive", brief(name)).named(name)
             # After the first member, tarfile takes a damaged header for the end of the archive.
             if any(span.view()[archive.offset : archive.offset + tarfile.BLOCKSIZE]):

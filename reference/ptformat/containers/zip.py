@@ -19,8 +19,8 @@ LOCATOR_SIGNATURE = b"PK\6\7"
 
 # signature, name length, extra length
 LOCAL = struct.Struct("<4s22xHH")
-# signature, flags, method, CRC, stored size, size, name length, extra length, comment length, header offset
-CENTRAL = struct.Struct("<4s4xHH4xIIIHHH8xI")
+# signature, flags, method, CRC, stored size, size, name length, extra length, comment length, attributes, offset
+CENTRAL = struct.Struct("<4s4xHH4xIIIHHH4xII")
 # members, directory size, directory offset, comment length
 END = struct.Struct("<10xHIIH")
 # signature, offset of the zip64 end record
@@ -32,7 +32,8 @@ EXTRA = struct.Struct("<HH")
 UINT64 = struct.Struct("<Q")
 
 BZIP2 = 12  # torch refuses it, but some archivers write it.
-ENCRYPTED = 0x0001
+UNREADABLE = 1 << 0 | 1 << 5 | 1 << 6 | 1 << 13  # The flags of encrypted data, and of a patch.
+FOLDER_ATTRIBUTE = 0x10
 NEEDS_ZIP64 = 0xFFFFFFFF
 GREATEST_INFLATION = 1032  # Deflate can do no better.
 INFLATE_STEP = 1 << 14
@@ -84,7 +85,7 @@ def read_directory(directory: Span, count: int) -> list[Member]:
     not_filled = "the central directory holds {} than its {} entries"
     for _ in range(count):
         directory.require(at + CENTRAL.size <= len(data), "zip.directory", not_filled, "fewer", count, at=at)
-        signature, flags, method, crc, stored_size, size, n, e, c, offset = CENTRAL.unpack_from(data, at)
+        signature, flags, method, crc, stored_size, size, n, e, c, attributes, offset = CENTRAL.unpack_from(data, at)
         name_end = at + CENTRAL.size + n
         whole = signature == CENTRAL_SIGNATURE and name_end + e + c <= len(data)
         directory.require(whole, "zip.directory", "a central directory entry is damaged", at=at)
@@ -92,7 +93,7 @@ def read_directory(directory: Span, count: int) -> list[Member]:
             extras = directory.part(name_end, e, "zip.directory", "an extra field")
             size, stored_size, offset = _widen(extras, [size, stored_size, offset])
         name = data[at + CENTRAL.size : name_end].decode("utf-8", "surrogateescape")
-        members.append(Member(name, flags, method, crc, stored_size, size, offset))
+        members.append(Member(name, flags, method, crc, stored_size, size, offset, attributes))
         at = name_end + e + c
     directory.require(at == len(data), "zip.directory:surplus", not_filled, "more", count, at=at)
     return members
@@ -127,9 +128,10 @@ class ZipArchive(Archive):
         self.directory.require(condition, rule, message, *values)
 
     def check(self, member: Member, name: str) -> None:
-        _, flags, method, _, stored_size, size, offset = member
+        _, flags, method, _, stored_size, size, offset, attributes = member
         require, room = self.directory.require, len(self.body) - LOCAL.size - offset
-        require(not flags & ENCRYPTED, "zip.method", "record {!r} is encrypted", name)
+        require(not flags & UNREADABLE, "zip.method", "record {!r} is encrypted, or is a patch", name)
+        require(not attributes & FOLDER_ATTRIBUTE, "zip.attributes", "record {!r} is marked as a folder", name)
         message = "record {!r} uses compression method {}: unzip the file, and read the folder"
         require(method in (STORED, DEFLATED, BZIP2), "zip.method", message, name, method)
         consistent = method != STORED or size == stored_size

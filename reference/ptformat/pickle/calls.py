@@ -8,7 +8,7 @@ from typing import Any
 
 from ptformat.errors import refuse, require
 from ptformat.limits import Budget, Limits
-from ptformat.pickle.standard_types import STANDARD_TYPES
+from ptformat.pickle.standard_types import FILLED_LATER, FIXED_TYPES, STANDARD_TYPES
 from ptformat.tensors import dense, early, special, unknown
 from ptformat.tensors.kinds import DenseTensor
 from ptformat.tensors.numpy_values import ARRAY_MAKERS, Array
@@ -57,6 +57,7 @@ class Calls:
         name = full_name(f)
         if name in self.reconstructors or name in dense.FROM_TYPE:
             return self.reconstruct(name, args)
+        early.require_no_other_class(name)
         if name in STANDARD_TYPES and (value := STANDARD_TYPES[name](args, self.budget)) is not None:
             return value
         if (record := self.other_spelling_of_new(f, args)) is not None:
@@ -66,8 +67,13 @@ class Calls:
     def new(self, f: Any, args: Any, kwargs: Any) -> object:
         has_text_keys = isinstance(kwargs, dict) and all(isinstance(key, str) for key in kwargs)
         require(is_call(f, args) and has_text_keys, "pickle.call", "{!r} is made from {!r} and {!r}", f, args, kwargs)
-        if not kwargs and (full_name(f) in self.reconstructors or full_name(f) in STANDARD_TYPES):
+        name = full_name(f)
+        if name in self.reconstructors or name in dense.FROM_TYPE or name in STANDARD_TYPES:
+            is_class = name in early.CLASSES or name in early.WRAPPING_CLASSES or name in FIXED_TYPES
+            as_call = not kwargs and (is_class or (name in FILLED_LATER and not args))
+            require(as_call, "value.new", "{!r} is made from {!r}, which is not the same as calling it", name, args)
             return self.call(f, args)
+        early.require_no_other_class(name)
         return Record(f, args, dict(kwargs), new=True)
 
     def build(self, target: object, state: Any) -> None:
@@ -111,7 +117,7 @@ class Calls:
             case "copyreg._reconstructor", (Global() as cls, Global("builtins", _), value):
                 return Record(cls, (value,), new=True)
             case "copyreg.__newobj__", (Global() as cls, *rest):
-                return Record(cls, tuple(rest), new=True)
+                return self.new(cls, tuple(rest), {})
         match f, args:
             case Record(name="functools.partial", state=(n, (Global() as cls, *rest), dict(kwargs), None)), ():
                 match n:

@@ -99,3 +99,6 @@ STANDARD_TYPES: dict[str, Callable[[Arguments, Budget], object]] = {
     "dill._dill._load_type": as_builtin,
     "dill.dill._load_type": as_builtin,
 }
+# A class's __new__ takes its value only if that can never change. The other names are functions.
+FIXED_TYPES = {"builtins.bytes", "builtins.frozenset", "builtins.complex", "torch.Size", "torch.device"}
+FILLED_LATER = {"collections.OrderedDict", "builtins.bytearray", "builtins.set"}

@@ -5,16 +5,19 @@ Each takes the arguments of torch's function of that name, and trusts none of th
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from ptformat.errors import require
 from ptformat.limits import LARGEST_RANK
 from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
+from ptformat.tensors.kinds import DenseTensor, Tensor, WrapperTensor, contiguous_strides
 from ptformat.tensors.storages import Storage
-from ptformat.values import Global, Record
+from ptformat.values import Global, Record, attributes
 
 WRONG_ARGUMENT = "a tensor is given {1!r} as its {0}"
+ACTIVE_ATTRIBUTES = ("data", "real", "imag", "__class__", "__dict__")
+VIEW_FIELDS = attrgetter("storage", "offset", "dtype", "shape", "strides", "conj", "neg", "quantization")
 
 # Preconditions
 
@@ -79,6 +82,7 @@ def rebuild_parameter(tensor: Tensor, requires_grad: Any, hooks: Any) -> Tensor:
 
 def rebuild_parameter_with_state(tensor: Tensor, requires_grad: Any, hooks: Any, state: Any) -> Tensor:
     require(isinstance(tensor, Tensor), "tensor.arguments", WRONG_ARGUMENT, "data", tensor)
+    require_inert(tensor, state)
     return replace(tensor, parameter=True, requires_grad=bool(requires_grad), state=state or tensor.state)
 
 
@@ -86,8 +90,21 @@ def with_type(tensor: Any, subclass: Any, state: Any) -> object:
     """What each of FROM_TYPE does once it has called its function."""
     require(isinstance(tensor, Tensor), "tensor.arguments", WRONG_ARGUMENT, "data", tensor)
     require(isinstance(subclass, Global | Record), "tensor.arguments", WRONG_ARGUMENT, "class", subclass)
+    require_inert(tensor, state)
     plain = subclass in (Global("torch", "Tensor"), Global("torch._tensor", "Tensor"))
     return replace(tensor, subclass=None if plain else subclass, state=None if state == {} else state)
+
+
+def require_inert(tensor: Tensor, state: object) -> None:
+    """torch sets each attribute of a state, and some of those are the tensor's own content."""
+    named = {} if isinstance(tensor, WrapperTensor) else attributes(state) or {}
+    for name in ACTIVE_ATTRIBUTES:
+        inert = name not in named or (name == "data" and is_same_view(tensor, named[name]))
+        require(inert, "tensor.state", "a tensor's state sets {!r}, which would change the tensor itself", name)
+
+
+def is_same_view(one: object, other: object) -> bool:
+    return type(one) is type(other) is DenseTensor and VIEW_FIELDS(one) == VIEW_FIELDS(other)
 
 
 RECONSTRUCTORS: dict[str, Callable[..., object]] = {

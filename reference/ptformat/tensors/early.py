@@ -1,5 +1,6 @@
 """early-tensors.md: how releases before 0.4 pickled tensors: as classes to call, and states to set."""
 
+import re
 import struct
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -18,6 +19,7 @@ STRUCT_CODES = dict(
 )
 # "Float" stands for torch.FloatStorage and torch.FloatTensor.
 EARLY_DTYPES = {str(DTYPES[name].storage_class).removesuffix("Storage"): DTYPES[name] for name in STRUCT_CODES}
+TENSOR_CLASS = r"torch(\.cuda)?(\.sparse|\.storage|\._tensor)?\.([A-Z][A-Za-z0-9]*)?(Tensor|Storage)"
 
 # Calls
 
@@ -68,11 +70,16 @@ def _require_list(numbers: object) -> None:
     require(isinstance(numbers, list | tuple), "tensor.arguments", WRONG_ARGUMENT, "elements", numbers)
 
 
-RECONSTRUCTORS: dict[str, Callable[..., object]] = {
-    "torch._utils._rebuild_tensor": rebuild_tensor,
+def require_no_other_class(name: str) -> None:
+    message = "{!r} is called, which no release writes, and which makes a tensor or a storage in torch"
+    require(len(name) > 50 or not re.fullmatch(TENSOR_CLASS, name), "early.other-classes", message, name)
+
+
+WRAPPING_CLASSES: dict[str, Callable[..., object]] = {
     "torch.autograd.variable.Variable": variable,
     "torch.nn.parameter.Parameter": parameter,
 }
+RECONSTRUCTORS = {"torch._utils._rebuild_tensor": rebuild_tensor} | WRAPPING_CLASSES
 CLASSES: dict[str, Callable[..., object]] = {
     f"{module}.{prefix}{suffix}": partial(make, dtype)
     for module in ("torch", "torch.cuda")
@@ -84,14 +91,15 @@ CLASSES: dict[str, Callable[..., object]] = {
 
 
 def set_state(tensor: DenseTensor, state: object) -> None:
+    require(not tensor.quantization, "pickle.build", "a quantized tensor cannot take {!r} as its state", state)
     match state:
-        case (Storage() as storage, offset, size, stride):
+        case (Storage(dtype=tensor.dtype) as storage, offset, size, stride):
             flags = {flag: True for flag in ("conj", "neg") if getattr(tensor, flag)}
             _become(tensor, with_flags(rebuild_tensor(storage, offset, size, stride), False, flags))
-        case (DenseTensor() as data, _, _, requires_grad, _):
+        case (DenseTensor(quantization=None) as data, _, _, requires_grad, _):
             _become(tensor, replace(data, parameter=tensor.parameter, requires_grad=bool(requires_grad)))
-        case (requires_grad, _, _):
-            tensor.requires_grad = bool(requires_grad)
+        case (bool(requires_grad), _, _):
+            tensor.requires_grad = requires_grad
         case _:
             refuse("tensor.arguments", WRONG_ARGUMENT, "state", state)
 

@@ -3,7 +3,7 @@
 import io
 import struct
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ptformat_conformance.generator.containers.legacy import protocol_only, system_info
@@ -21,12 +21,16 @@ FORMATS = {USUAL: tarfile.PAX_FORMAT, "ustar": tarfile.USTAR_FORMAT, "gnu": tarf
 class Tar:
     members: dict[str, bytes]
     format: int = tarfile.PAX_FORMAT
+    more: list[tuple[dict[str, Any], bytes]] = field(default_factory=list)
+    """Members behind those, of any name and type: the fields of each one's header, and its data."""
 
     def tobytes(self) -> bytes:
         out = io.BytesIO()
         with tarfile.open(fileobj=out, mode="w", format=self.format) as archive:
-            for name, data in self.members.items():
-                header = tarfile.TarInfo(name)
+            for fields, data in [*(({"name": name}, data) for name, data in self.members.items()), *self.more]:
+                header = tarfile.TarInfo()
+                for name, value in fields.items():
+                    setattr(header, name, value)
                 # A fraction of a second is what gives each member of a real file a PAX header.
                 header.size, header.mtime = len(data), 0.5 if self.format == tarfile.PAX_FORMAT else 0
                 archive.addfile(header, io.BytesIO(data))

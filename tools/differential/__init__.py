@@ -1,0 +1,1 @@
+"""A search for files that the reference and real torch read differently."""

@@ -1,0 +1,87 @@
+"""What the reference and `check` say of a file, against what torch does with it."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ptformat_conformance.diagnosis.checking import check
+from ptformat_conformance.diagnosis.findings import ERROR, Finding
+from ptformat_conformance.diagnosis.stand_in import expected_rows
+from ptformat_conformance.diagnosis.survey import Survey, survey
+from ptformat_conformance.judge.results import Incomparable
+from ptformat_conformance.judge.tensors import match_listing
+from ptformat_conformance.model.corpus import Json
+
+DEPARTURES = Path(__file__).parents[2] / "spec" / "departures.md"
+REFUSED_HERE, READ_OTHERWISE = "Refused here, and loaded by torch", "Read otherwise by torch"
+BOTH_READ, BOTH_REFUSE, FORETOLD = "read alike", "refused by both", "refused by torch, as `check` warns"
+CRASHED = "crashed"
+
+
+class Ours(NamedTuple):
+    found: Survey
+    findings: list[Finding]
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == ERROR]
+
+
+class Verdict(NamedTuple):
+    kind: str
+    """For a departure that the specification states, the heading that it stands under."""
+    rule: str = ""
+    fault: str = ""
+    """What is wrong, if the specification does not state it."""
+
+
+def our_reading(content: bytes) -> Ours:
+    return Ours(found := survey(content), check(found))
+
+
+@cache
+def stated(heading: str) -> frozenset[str]:
+    """The rules in the first column of one of the specification's tables."""
+    section = DEPARTURES.read_text(encoding="utf-8").partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    return frozenset(re.findall(r"^\| \{rule\}`([^`]+)`", section, re.MULTILINE))
+
+
+def compared(ours: Ours, torch: dict[str, Json]) -> Verdict:
+    loaded = {mode: reply["tensors"] for mode, reply in torch.items() if "tensors" in reply}
+    if ours.errors and not loaded:
+        return Verdict(BOTH_REFUSE)
+    if ours.errors:
+        unstated = [error for error in ours.errors if error.rule not in stated(REFUSED_HERE)]
+        if len(unstated) < len(ours.errors):
+            return Verdict(REFUSED_HERE, next(error.rule for error in ours.errors if error not in unstated))
+        return Verdict("called broken, and loaded by torch", unstated[0].rule, unstated[0].message)
+    if not loaded:
+        if any(finding.stops_torch or finding.rule == "writer.calls" for finding in ours.findings):
+            return Verdict(FORETOLD)
+        return Verdict("passed by `check`, and refused by torch", fault=torch["plain"]["refused"])
+    rows, departure = expected_rows(ours.found), None
+    for mode, tensors in loaded.items():
+        if difference := _difference(rows, tensors):
+            if not (departure := _departure(ours, rows, mode, tensors)):
+                return Verdict("read with different tensors", fault=f"{mode}: {difference}")
+    return Verdict(READ_OTHERWISE, departure) if departure else Verdict(BOTH_READ)
+
+
+def _difference(rows: list[Json], tensors: list[Json]) -> str | None:
+    try:
+        mismatch = match_listing(rows, "everything", None, tensors, ("on-cpu",))
+    except Incomparable as reason:
+        return str(reason)
+    return mismatch and f"{mismatch.outcome}: {mismatch.detail}"
+
+
+def _departure(ours: Ours, rows: list[Json], mode: str, tensors: list[Json]) -> str | None:
+    """`check` has to warn of it, and each excuses no more than its row says."""
+    warned = {finding.rule for finding in ours.findings} & stated(READ_OTHERWISE)
+    if "writer.stored" in warned and mode == "mmap":
+        return "writer.stored"
+    nameless = [tensor | {"name": None} for tensor in tensors]
+    if "writer.calls" in warned and not _difference([row | {"optional": True} for row in rows], nameless):
+        return "writer.calls"
+    return None
