@@ -66,6 +66,8 @@ class Recorder:
     def append(self, item: Any) -> None:
         self.items.append(item)
 
+    add = append
+
     def __setitem__(self, key: Any, value: Any) -> None:
         self.entries[key] = value
 

@@ -13,9 +13,9 @@ from ptformat_conformance.drivers.in_process import InProcess
 from ptformat_conformance.drivers.python_worker.targets import options_taken
 from ptformat_conformance.fuzzing.search import judge_file
 from ptformat_conformance.generator.drawing.encodings import containers_within, draw_encoding
-from ptformat_conformance.generator.drawing.faults import draw_fault, faults_within
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file, draw_layers
 from ptformat_conformance.generator.drawing.hypothesis_source import drawn
+from ptformat_conformance.generator.drawing.rows import draw_row, rows_within
 from ptformat_conformance.generator.drawing.values import draw_value
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.files import File, encode
@@ -51,9 +51,9 @@ def files(*, profiles: Names = PROFILES, containers: Names = CONTAINERS) -> Sear
 def faults(*, profiles: Names = PROFILES, containers: Names = CONTAINERS) -> SearchStrategy[File]:
     """Files with the verdict `reject`. Each breaks the one rule in its `rules`, and has a valid `twin`."""
     within, kinds = _scope(profiles, containers)
-    if not (known := faults_within(within, kinds)):
+    if not (known := [row for row in rows_within(within, kinds) if row.refused]):
         raise InvalidArgument(f"there is no fault within the profiles {', '.join(within)}")
-    return _only(within, drawn(lambda source: draw_fault(source, within, known)))
+    return _only(within, drawn(lambda source: draw_row(source, within, known[source.number("fault", len(known) - 1)])))
 
 
 def check(file: File, load: Callable[..., Any], **declared: Any) -> str:

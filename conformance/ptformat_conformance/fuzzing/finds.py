@@ -35,7 +35,8 @@ class Find:
         if pattern(self.result.detail) != pattern(other.result.detail):
             return False
         plain = set(self.file.tags) <= {"tensor"} and self.file.container == other.file.container
-        return plain or any(demand(tag)[0] != "core" for tag in self.file.tags if tag in other.file.tags)
+        shared = set(self.file.tags) & set(other.file.tags)
+        return plain or any(tag.startswith("edge:") or demand(tag)[0] != "core" for tag in shared)
 
 
 def _has_the_features(file: File, shrunk: File) -> bool:

@@ -4,22 +4,26 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from random import Random
 
 from ptformat_conformance.fuzzing.finds import Find, digest
 from ptformat_conformance.fuzzing.shrinking import shrink
 from ptformat_conformance.generator.drawing.encodings import containers_within
-from ptformat_conformance.generator.drawing.faults import draw_fault, faults_within
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file
+from ptformat_conformance.generator.drawing.rows import draw_row, rows_within
 from ptformat_conformance.generator.drawing.sources import Dice, Recorder, Tape
 from ptformat_conformance.generator.files import File, cases
+from ptformat_conformance.generator.tables.rows import Row
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Loader
 
-FAULT_SHARE = 0.1
+ROW_TURNS = (False, True, True, False, True)
+"""Which files in turn are rows of the tables of edge cases, until each row has been tried."""
 REDRAWS = 20
 """Draws that may be passed over in a row for having the features of an earlier find."""
+ROW_REDRAWS = 3
 SHRINKING_LOADS = 400
 TIMEOUT_COST = 50
 """A timeout is slow, so it counts as this many loads."""
@@ -55,7 +59,10 @@ class Search:
         self.loader, self.seed = loader, seed
         self.profiles, within = drawable(loader.declaration, profiles)
         self.containers = [name for name in within if name in containers]
-        self.faults = faults_within(self.profiles, self.containers)
+        self.rows = rows_within(self.profiles, self.containers)
+        Random(seed).shuffle(self.rows)
+        self._row: Row | None = None
+        """That of the file which was drawn last."""
         self.outcomes: Counter[str] = Counter()
         self.finds: list[Find] = []
         self.unkept, self._patience = 0, REDRAWS
@@ -87,19 +94,23 @@ class Search:
     def worst_first(self) -> list[Find]:
         return sorted(self.finds, key=lambda find: FAILURES.index(find.result.outcome))
 
-    def _draw(self, source: Recorder) -> File | None:
-        if self.faults and source.chance("faulty", FAULT_SHARE):
-            file = draw_fault(source, self.profiles, self.faults)
-        else:
-            file = draw_file(source, self.profiles, self.containers)
+    def _draw(self, source: Recorder, row: Row | None) -> File | None:
+        file = draw_row(source, self.profiles, row) if row else draw_file(source, self.profiles, self.containers)
         return file if set(file.profiles) <= set(self.profiles) else None
+
+    def _row_at(self, number: int) -> Row | None:
+        rounds, turn = divmod(number, len(ROW_TURNS))
+        tried = rounds * sum(ROW_TURNS) + sum(ROW_TURNS[:turn])
+        return self.rows[tried] if ROW_TURNS[turn] and tried < len(self.rows) else None
 
     def fresh(self, number: int) -> tuple[File, Tape]:
         """If possible a file without the features of a find, which would only hide whatever else is in it."""
         attempt = 0
         while True:
+            # A row can need a profile that is not claimed, or have the features of a find in every draw.
+            self._row = self._row_at(number) if attempt < ROW_REDRAWS else None
             source = Recorder(Dice(f"{self.seed} {number} {attempt}"))
-            file, attempt = self._draw(source), attempt + 1
+            file, attempt = self._draw(source, self._row), attempt + 1
             if file and not any(find.explains(file) for find in self.finds):
                 self._patience = REDRAWS
                 return file, source.tape
@@ -119,7 +130,7 @@ class Search:
         def still_fails(edited: Tape) -> Tape | None:
             nonlocal spent
             source = Recorder(given=edited)
-            file = self._draw(source) if spent < SHRINKING_LOADS else None
+            file = self._draw(source, self._row) if spent < SHRINKING_LOADS else None
             # It must not slide into a bug that is known already.
             if file is None or any(other.explains(file) for other in alike):
                 return None

@@ -159,18 +159,21 @@ def _flat_record(records: list[bytes], style: Style) -> int:
 def content_of(parts: Any) -> Content:
     if isinstance(parts, Shards | Distributed):
         return parts.files()
-    return parts if isinstance(parts, bytes) else parts.tobytes()
+    return parts if isinstance(parts, bytes | dict) else parts.tobytes()
 
 
 def encode(value: Any, encoding: Encoding | None = None) -> File:
     """Encode a value. Raises ValueError if the encoding's container cannot hold it."""
     style = Style(encoding)
+    return file_holding(value, *lay_out(value, style), style)
+
+
+def file_holding(value: Any, parts: Any, resource: str | None, style: Style) -> File:
     container = style.container
-    parts, resource = lay_out(value, style)
     content = content_of(parts)  # Some choices are made only now.
     expect = expectation(canonical(value[_flat_record(value, style)] if container == "flat" else value))
     tags = style.used | (set() if container == "flat" else traits(value))
-    if container in SCRIPTS:
+    if container in SCRIPTS and resource is None:
         expect, tags = _script_expectation(value, expect), tags - {"record", "global", "root-other"}
     if "script_constants:same-keys" in tags:
         expect["tensors"].append(row(("CONSTANTS", "c0"), canonical(CONSTANT), optional=True))

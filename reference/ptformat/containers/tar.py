@@ -56,15 +56,16 @@ class Tar(Container):
         self.members, self.context = members, context
 
     def load(self) -> Any:
-        objects: dict[str, object] = {}
-        self._read_storages(self.members["storages"], objects)
-        self._read_tensors(self.members["tensors"], objects)
+        self.objects: dict[str, tuple[object, Any]] = {}
+        """Each storage and tensor, with its key as that was spelled."""
+        self._read_storages(self.members["storages"])
+        self._read_tensors(self.members["tensors"])
 
         def resolve(identifier: object) -> object:
             match identifier:
                 case (Global() as module_class, _, _):
                     return module_class
-            return _find(objects, identifier)
+            return self._find(identifier)
 
         return self.unpickle("pickle", self.members["pickle"], resolve)[0]
 
@@ -73,7 +74,7 @@ class Tar(Container):
         span.require(is_count(count), rule, "the count is {!r}", count)
         return count, rest
 
-    def _read_storages(self, span: Span, objects: dict[str, object]) -> None:
+    def _read_storages(self, span: Span) -> None:
         count, span = self._count(span, "tar.storages")
         for _ in range(count):
             match self.unpickle("storage", span):
@@ -86,17 +87,17 @@ class Tar(Container):
             dtype = storage_dtype(storage_class)
             (elements,) = span.unpack(COUNT, 0, "tar.storages", "a storage's count")
             data = span.part(COUNT.size, elements * dtype.size, "tar.storages", "a storage")
-            objects[_key(key)] = Storage.of(dtype.name, data, location)
+            self._define(key, Storage.of(dtype.name, data, location))
             span = span.after(COUNT.size + len(data))
         views = self.unpickle("views", span)[0] if len(span) else []
         for view in views if isinstance(views, list) else [None]:
             match view:
                 case (key, root_key, offset, elements):
-                    objects[_key(key)] = _find_storage(objects, root_key).window(offset, elements)
+                    self._define(key, self._find_storage(root_key).window(offset, elements))
                 case _:
                     span.refuse("storage.view", "a storage view is described by {!r}", view)
 
-    def _read_tensors(self, span: Span, objects: dict[str, object]) -> None:
+    def _read_tensors(self, span: Span) -> None:
         count, span = self._count(span, "tar.tensors")
         for _ in range(count):
             match self.unpickle("tensor", span):
@@ -108,24 +109,22 @@ class Tar(Container):
             fields = span.part(RANK.size, (2 * rank + 1) * COUNT.size, "tar.tensors", "a tensor's geometry")
             *geometry, offset = (number for (number,) in COUNT.iter_unpack(fields.view()))
             if storage_key is None and (dtype := EARLY_DTYPES.get(class_name.removesuffix("Tensor"))):
-                objects[_key(key)] = tensor_of_numbers(dtype)
+                self._define(key, tensor_of_numbers(dtype))
             else:
-                storage = _find_storage(objects, storage_key)
-                objects[_key(key)] = rebuild_tensor(storage, offset, tuple(geometry[:rank]), tuple(geometry[rank:]))
+                storage = self._find_storage(storage_key)
+                self._define(key, rebuild_tensor(storage, offset, tuple(geometry[:rank]), tuple(geometry[rank:])))
             span = span.after(RANK.size + len(fields))
 
+    def _define(self, key: object, made: object) -> None:
+        alike = is_key(key) and self.objects.get(str(key), (key, None))[0] == key
+        require(alike, "tar.keys", "{!r} is not a key, or is one both as text and as a count", key)
+        self.objects[str(key)] = key, made
 
-def _key(key: object) -> str:
-    require(is_key(key), "tar.keys", "{!r} is not a key", key)
-    return str(key)
+    def _find(self, key: object) -> Any:
+        require(is_key(key) and str(key) in self.objects, "tar.keys", "no storage or tensor has the key {!r}", key)
+        return self.objects[str(key)][1]
 
-
-def _find(objects: dict[str, object], key: object) -> Any:
-    require(_key(key) in objects, "tar.keys", "no storage or tensor has the key {!r}", key)
-    return objects[_key(key)]
-
-
-def _find_storage(objects: dict[str, object], key: object) -> Storage:
-    storage: Storage = _find(objects, key)
-    require(isinstance(storage, Storage), "tar.keys", "the key {!r} is a tensor's, not a storage's", key)
-    return storage
+    def _find_storage(self, key: object) -> Storage:
+        storage: Storage = self._find(key)
+        require(isinstance(storage, Storage), "tar.keys", "the key {!r} is a tensor's, not a storage's", key)
+        return storage

@@ -13,7 +13,7 @@ from ptformat.limits import LARGEST_RANK
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, Tensor, WrapperTensor, contiguous_strides
 from ptformat.tensors.storages import Storage
-from ptformat.values import Global, Record, attributes
+from ptformat.values import Global, Record
 
 WRONG_ARGUMENT = "a tensor is given {1!r} as its {0}"
 ACTIVE_ATTRIBUTES = ("data", "real", "imag", "__class__", "__dict__")
@@ -97,10 +97,11 @@ def with_type(tensor: Any, subclass: Any, state: Any) -> object:
 
 def require_inert(tensor: Tensor, state: object) -> None:
     """torch sets each attribute of a state, and some of those are the tensor's own content."""
-    named = {} if isinstance(tensor, WrapperTensor) else attributes(state) or {}
-    for name in ACTIVE_ATTRIBUTES:
-        inert = name not in named or (name == "data" and is_same_view(tensor, named[name]))
-        require(inert, "tensor.state", "a tensor's state sets {!r}, which would change the tensor itself", name)
+    parts = state if isinstance(state, tuple) and len(state) == 2 else (state,)
+    for named in (part for part in parts if isinstance(part, dict) and not isinstance(tensor, WrapperTensor)):
+        for name in ACTIVE_ATTRIBUTES:
+            inert = name not in named or (name == "data" and is_same_view(tensor, named[name]))
+            require(inert, "tensor.state", "a tensor's state sets {!r}, which would change the tensor itself", name)
 
 
 def is_same_view(one: object, other: object) -> bool:

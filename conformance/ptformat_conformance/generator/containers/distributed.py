@@ -1,12 +1,13 @@
 """Distributed checkpoints: each tensor cut into chunks, and each chunk a checkpoint in some rank's file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import Any
 
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.encoding import Encoding, Style
-from ptformat_conformance.generator.model import AnyTensor, Call, Global, Size, Tensor
+from ptformat_conformance.generator.model import AnyTensor, Call, Global, Meta, Size, Tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
 
 PACKAGE = "torch.distributed.checkpoint"
@@ -37,13 +38,26 @@ def distributed(value: Any, style: Style | None = None) -> Distributed:
         if isinstance(item, Tensor) and not item.quantization:
             chunks = _chunks(item, style)
             entries[name] = _tensor_entry(item, chunks)
-            for number, (corner, chunk) in enumerate(chunks):
-                pieces.append((_record("MetadataIndex", fqn=name, index=number, offset=corner), chunk))
+            pieces += _indexed(name, chunks)
         elif isinstance(item, AnyTensor):
             raise ValueError("a distributed checkpoint holds no tensors but dense ones")
         else:
             entries[name] = _record("BytesStorageMetadata")
             pieces.append((_record("MetadataIndex", fqn=name, index=None), item))
+    return _placed(entries, pieces, style)
+
+
+def of_chunks(name: str, dtype: str, shape: tuple[int, ...], chunks: Sequence[tuple[tuple[int, ...], Any]]) -> Distributed:
+    """One tensor, of chunks that need not fit it. Each is given with its corner."""
+    cornered = [(Size(corner), chunk) for corner, chunk in chunks]
+    return _placed({name: _tensor_entry(Meta(dtype, shape), cornered)}, _indexed(name, cornered), Style())
+
+
+def _indexed(name: str, chunks: list[tuple[Size, Tensor]]) -> list[tuple[Call, Any]]:
+    return [(_record("MetadataIndex", fqn=name, index=n, offset=corner), chunk) for n, (corner, chunk) in enumerate(chunks)]
+
+
+def _placed(entries: dict[str, Call], pieces: list[tuple[Call, Any]], style: Style) -> Distributed:
     if style.take("chunk_places") == "shuffled":
         pieces = style.shuffled("chunk_places", pieces)
     count, places = int(style.take("ranks", "1")), {}
@@ -56,7 +70,7 @@ def distributed(value: Any, style: Style | None = None) -> Distributed:
     return Distributed(entries, places, ranks)
 
 
-def _tensor_entry(tensor: Tensor, chunks: list[tuple[Size, Tensor]]) -> Call:
+def _tensor_entry(tensor: Tensor | Meta, chunks: list[tuple[Size, Tensor]]) -> Call:
     layout = Call(Global("torch.serialization", "_get_layout"), ("torch.strided",))
     contiguous = Call(Global(f"{PACKAGE}.metadata", "_MEM_FORMAT_ENCODING"), (0,))
     properties = _record("TensorProperties")

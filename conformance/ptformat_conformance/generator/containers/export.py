@@ -66,11 +66,11 @@ def _table(weights: dict[str, Tensor], stem: str, style: Style) -> tuple[Json, d
         record = names.setdefault(weight if pickled else weight.storage, f"{stem}_{number}")
         records[record] = checkpoint(weight).tobytes() if pickled else weight.storage.data
         table[name] = {"path_name": record, "is_param": weight.parameter, "use_pickle": pickled}
-        table[name]["tensor_meta"] = _meta(weight)
+        table[name]["tensor_meta"] = tensor_meta(weight)
     return table, records
 
 
-def _meta(weight: Tensor) -> Json:
+def tensor_meta(weight: Tensor) -> Json:
     if weight.dtype not in EXPORT_CODES:
         raise ValueError(f"an exported program has no code for {weight.dtype}")
     device, _, index = weight.storage.location.partition(":")
@@ -98,7 +98,7 @@ def _program(weights: dict[str, Tensor], constants: dict[str, Tensor]) -> Json:
         "inputs": [{"as_tensor": {"name": argument}} for argument in inputs],
         "outputs": [x],
         "nodes": [],
-        "tensor_values": {argument: _meta(weight) for argument, weight in inputs.items()},
+        "tensor_values": {argument: tensor_meta(weight) for argument, weight in inputs.items()},
         "sym_int_values": {},
         "sym_bool_values": {},
     }

@@ -1,0 +1,9 @@
+"""Every row."""
+
+from ptformat_conformance.generator.tables import archives, arguments, bundles, dense, integers, pickles, scripts, sequences, sizes, special
+
+ROWS = tuple(
+    row
+    for table in (pickles, arguments, dense, special, archives, sequences, scripts, bundles, integers, sizes)
+    for row in table.ROWS
+)

@@ -1,0 +1,60 @@
+"""The rows of the generator's tables that are frozen, each in its first container and with nothing incidental."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ptformat_conformance.generator.drawing.files import PROFILES
+from ptformat_conformance.generator.encoding import Encoding
+from ptformat_conformance.generator.files import File
+from ptformat_conformance.generator.model import tensor
+from ptformat_conformance.generator.tables.catalogue import ROWS
+from ptformat_conformance.generator.tables.rows import Row, file_of
+from ptformat_conformance.model.containers import CONTAINERS
+from recipes.drafts import Draft
+from recipes.synthesised.making import SYNTHESISED
+
+# Who reads the containers for which current torch has no entry point.
+READ_BY = {
+    "flat": "the source of the reader in PyTorch's pull request 9900",
+    "model-json": "torch 1.2.0",
+    "nemo": "the source of NeMo; torch has no reader for the archive",
+    "shards": "the source of Hugging Face transformers; torch has no reader for the index",
+}
+READ_ELSEWHERE = {"export.compiled": "the source of load_pt2, with load_weights_from_disk"}
+
+
+def plain_file(row: Row) -> File:
+    """The numbers differ by profile, since a twin belongs to one profile, and no two cases have one input."""
+    container = row.containers[0]
+    return file_of(row, Encoding(container), tensor(first=100 + PROFILES.index(row.profile_in(container))))
+
+
+def _draft(row: Row, file: File) -> Draft:
+    container, profile = CONTAINERS[file.container], row.profile_in(file.container)
+    read_by = READ_BY.get(file.container, READ_ELSEWHERE.get(row.rule) or READ_ELSEWHERE.get(row.prefix))
+    return Draft(
+        *(row.case, row.description, profile, " ".join(file.rules), file.content, file.expect, file.container, file.verdict),
+        tags=row.table,
+        reason=file.reason,
+        suffix=container.suffix,
+        entry=container.entry,
+        resource=file.resource,
+        synthesised=SYNTHESISED,
+        read_by=read_by if file.verdict == "load" else None,
+        varies=row.rule in ("zip.deflate", "container.compressed"),
+    )
+
+
+def cases() -> Iterator[Draft]:
+    files = [(row, plain_file(row)) for row in ROWS if row.frozen]
+    valid = {repr((file.content, file.resource)): row.case for row, file in files if not file.twin}
+    for row, file in files:
+        if not (twin := file.twin):
+            yield _draft(row, file)
+            continue
+        if (key := repr((twin.content, twin.resource))) not in valid:
+            valid[key] = f"{row.case}-twin"
+            described = f"The valid file that {row.case} and others like it differ from."
+            rules = row.rule if twin.verdict == "either" else CONTAINERS[twin.container].rule
+            yield replace(_draft(row, twin), id=valid[key], description=described, rules=rules)
+        yield replace(_draft(row, file), twin=valid[key])
