@@ -15,6 +15,10 @@ from ptformat_conformance.model.corpus import frozen_corpus
 from tests import PROJECT
 
 LOADER = "import ptformat\n\ndef load(path):\n    return {k: t.numpy() for k, t in ptformat.load(path).items()}\n"
+NEED_ZSTD = [f"bundles/distributed-{name}" for name in ("zstd", "zstd-cut", "unknown-transform")]
+WITHOUT_ZSTD = dict.fromkeys(NEED_ZSTD, "skipped") if sys.version_info < (3, 14) else {}
+# These take most of the time, and use no library that the other tests do not.
+WHOLE_CORPUS = ("judge/test_cheating_loaders.py", "judge/test_honesty_pays.py", "diagnosis/test_against_the_corpus.py")
 OWN_OPTION = "def pytest_addoption(parser):\n    parser.addoption('--impl')\n"
 OWN_TEST = """
 import sys
@@ -56,7 +60,7 @@ def outcomes(path):
 def test_every_case_is_installed_and_the_reference_passes_it(run, tmp_path):
     done = run("pytest", "conformance", "--impl=reference", "--score-json=score.json")
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
-    assert outcomes(tmp_path / "score.json") == dict.fromkeys(frozen_corpus().ids, "pass")
+    assert outcomes(tmp_path / "score.json") == dict.fromkeys(frozen_corpus().ids, "pass") | WITHOUT_ZSTD
 
 
 def test_a_loader_in_an_unrelated_folder_is_scored_and_last_failures_are_rerun(run, tmp_path):
@@ -102,7 +106,7 @@ def test_the_tests_pass_with_the_lowest_declared_version_of_each_dependency(tmp_
         "install",
         "--quiet",
         "--editable",
-        PROJECT,
+        f"{PROJECT}[zstd]",
         "pytest-xdist",
         "markdown-it-py",
         *lowest,
@@ -110,5 +114,6 @@ def test_the_tests_pass_with_the_lowest_declared_version_of_each_dependency(tmp_
     subprocess.run(install, check=True)
     folders = [f"tests/{name}" for name in ("compatibility", "reference", "conformance")]
     command = [tmp_path / "bin/pytest", "-q", "-n2", "--dist=worksteal", f"--basetemp={tmp_path / 'runs'}", *folders]
+    command += [f"--ignore=tests/conformance/{name}" for name in WHOLE_CORPUS]
     done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr

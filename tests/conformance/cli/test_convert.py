@@ -26,6 +26,7 @@ from .values import dtensor, module, wrapper, zero3, zipped
 
 CORPUS = frozen_corpus()
 OUTPUTS = ("out.safetensors", "out.pt")
+WITH_EVERY_DTYPE = "0.7"
 NAMES = {dtype.safetensors: name for name, dtype in DTYPES.items()}
 
 
@@ -61,6 +62,7 @@ def sample():
 
 @pytest.mark.parametrize("out", OUTPUTS)
 def test_the_output_has_the_tensors_that_a_case_expects(run, file, out):
+    pytest.importorskip("safetensors", WITH_EVERY_DTYPE)
     dtypes = set()
     for case, expected in sample():
         status, _, err = run("convert", case.entry, "-o", out, *["--resource", case.resource] * bool(case.resource))
@@ -77,6 +79,7 @@ def test_the_output_has_the_tensors_that_a_case_expects(run, file, out):
     "case", ["core/transposed", "core/every-second", "zip/big-endian-float32", "tensors/conjugate"]
 )
 def test_small_blocks_give_the_same_content(run, file, monkeypatch, case, out):
+    pytest.importorskip("safetensors", WITH_EVERY_DTYPE)
     monkeypatch.setattr(blocks, "BLOCK", 16)
     names(run, CORPUS.case(case).entry, out=out)
     expected = CORPUS.case(case).expect["tensors"]

@@ -34,6 +34,7 @@ def allowed_by(line, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_line_allows_what_the_file_names_and_the_classes_of_its_dtypes(monkeypatch):
+    pytest.importorskip("numpy._core")  # The file is NumPy 2's, which 1.26.0 cannot load.
     value = [instance("argparse.Namespace", a=1), Array("int16", (1,), b"\0\0"), Global("builtins", "reduce")]
     allowed = allowed_by(answer(value)["line"], monkeypatch)
     assert {argparse.Namespace, np.ndarray, np.dtype, type(np.dtype("i2"))} < set(allowed.values())
