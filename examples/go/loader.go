@@ -26,7 +26,7 @@ var dtypes = map[string]string{
 	"ShortStorage": "int16", "CharStorage": "int8", "ByteStorage": "uint8", "BoolStorage": "bool",
 }
 
-// A global is a function that gopickle does not know. A parameter becomes its tensor, and any other call nothing.
+// A global is a name that gopickle does not know. A parameter becomes its tensor, and any other call an instance.
 type global string
 
 func (name global) Call(args ...any) (any, error) {
@@ -36,8 +36,15 @@ func (name global) Call(args ...any) (any, error) {
 	if strings.Contains(string(name), "._rebuild_") {
 		return nil, fmt.Errorf("%s is not supported", name)
 	}
-	return nil, nil
+	return instance{}, nil
 }
+
+func (global) PyNew(...any) (any, error) { return instance{}, nil }
+
+// An instance takes its state, and keeps none of it.
+type instance struct{}
+
+func (instance) PySetState(any) error { return nil }
 
 // Load finds the tensors in a file's nested dicts.
 func Load(path string) ([]Tensor, error) {
