@@ -3,7 +3,7 @@
 To watch a reading, give `opened` a subclass of `Context`. To tell faults apart, use `FormatError.code`.
 """
 
-from ptformat import Global, Limits, Record, Row, Storage, Tensor, canonical, listing, save
+from ptformat import Device, Global, Limits, Record, Row, Storage, Tensor, canonical, listing, save
 from ptformat.canonical_form import Writer, written_by
 from ptformat.containers import legacy as legacy_layout
 from ptformat.containers import zip as zip_profile
@@ -28,6 +28,7 @@ from ptformat.tensors.early import CLASSES as EARLY_CLASSES
 from ptformat.tensors.kinds import (
     DenseTensor,
     NestedTensor,
+    PresumedTensor,
     SparseTensor,
     WrapperTensor,
     contiguous_strides,

@@ -33,8 +33,10 @@ def main() -> int:
     faults: defaultdict[str, list[str]] = defaultdict(list)
     for number, change, verdict in results:
         if verdict.fault:
-            gist = re.sub(r"-?\d+", "N", " ".join(verdict.fault.split()))[:150]
-            faults[f"{verdict.kind}: {verdict.rule} {printable(gist)}"].append(f"{options.seed}-{number}.pt, by {change}")
+            gist = re.sub(r"-?\d+", "N", " ".join(verdict.fault.split()))[:110]
+            faults[f"{verdict.kind}: {verdict.rule} {printable(gist)}"].append(
+                f"{options.seed}-{number}.pt, by {change}"
+            )
     for (kind, rule), count in sorted(Counter((v.kind, v.rule) for _, _, v in results if not v.fault).items()):
         print(f"{count:7} {kind}{': ' * bool(rule)}{rule}")
     for fault, files in sorted(faults.items()):

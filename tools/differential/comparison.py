@@ -5,7 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ptformat import Record
 from ptformat_conformance.diagnosis.checking import check
+from ptformat_conformance.diagnosis.features import holders
 from ptformat_conformance.diagnosis.findings import ERROR, Finding
 from ptformat_conformance.diagnosis.stand_in import expected_rows
 from ptformat_conformance.diagnosis.survey import Survey, survey
@@ -62,9 +64,8 @@ def compared(ours: Ours, torch: dict[str, Json]) -> Verdict:
         return Verdict("passed by `check`, and refused by torch", fault=torch["plain"]["refused"])
     rows, departure = expected_rows(ours.found), None
     for mode, tensors in loaded.items():
-        if difference := _difference(rows, tensors):
-            if not (departure := _departure(ours, rows, mode, tensors)):
-                return Verdict("read with different tensors", fault=f"{mode}: {difference}")
+        if (difference := _difference(rows, tensors)) and not (departure := _departure(ours, rows, mode, tensors)):
+            return Verdict("read with different tensors", fault=f"{mode}: {difference}")
     return Verdict(READ_OTHERWISE, departure) if departure else Verdict(BOTH_READ)
 
 
@@ -81,7 +82,12 @@ def _departure(ours: Ours, rows: list[Json], mode: str, tensors: list[Json]) -> 
     warned = {finding.rule for finding in ours.findings} & stated(READ_OTHERWISE)
     if "writer.stored" in warned and mode == "mmap":
         return "writer.stored"
-    nameless = [tensor | {"name": None} for tensor in tensors]
-    if "writer.calls" in warned and not _difference([row | {"optional": True} for row in rows], nameless):
-        return "writer.calls"
-    return None
+    left_to_a_class = {
+        str(row.path[0])
+        for row in ours.found.rows
+        if row.tensor.subclass
+        or any(isinstance(holder, Record) for holder in holders(ours.found.value, (*row.path, "")))
+    }
+    other_rows = [row for row in rows if str(row["path"][0]) not in left_to_a_class]
+    others = [tensor for tensor in tensors if tensor["name"].partition(".")[0] not in left_to_a_class]
+    return "writer.calls" if "writer.calls" in warned and not _difference(other_rows, others) else None

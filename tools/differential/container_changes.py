@@ -35,7 +35,9 @@ def weights(first: int = 1) -> dict[str, Any]:
 
 
 def view_of(*identifier: Any) -> Any:
-    return rebuild("tensor_v2", Persistent(("storage", storage_class("float32"), *identifier)), 0, (2,), (1,), False, OrderedDict())
+    return rebuild(
+        "tensor_v2", Persistent(("storage", storage_class("float32"), *identifier)), 0, (2,), (1,), False, OrderedDict()
+    )
 
 
 @dataclass
@@ -102,7 +104,11 @@ class Containers:
         for member in archive.members if self.dice.random() < 0.3 else ():
             member.name = folder + member.name.partition("/")[2]
         member = self.pick(*archive.members)
-        setattr(member, self.pick("name", "name", "local_name"), self.respelled(member.name) if self.dice.random() < 0.8 else member.name)
+        setattr(
+            member,
+            self.pick("name", "name", "local_name"),
+            self.respelled(member.name) if self.dice.random() < 0.8 else member.name,
+        )
         return archive.tobytes()
 
     def stray_records(self) -> bytes:
@@ -186,7 +192,9 @@ class Containers:
             case 1:
                 return replace(self.archive(), comment=second[:0xFFFF]).tobytes()
             case 2:
-                return behind_tar_header(self.pick(first[:4], first[:100], b"\x1f\x8b\x08", b"{}", b"N."), tar(weights(40)))
+                return behind_tar_header(
+                    self.pick(first[:4], first[:100], b"\x1f\x8b\x08", b"{}", b"N."), tar(weights(40))
+                )
         return legacy_and_tar(legacy(weights()), tar(weights(40)))
 
 

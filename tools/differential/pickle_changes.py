@@ -19,7 +19,19 @@ WORDS = ("", "a", "0", "1", "cpu", "cuda:0", "meta", "latin1", "storage", "torch
 CONSTANTS = ("float32", "float64", "int32", "uint8", "bool", "qint8", "complex64", "bits8", "per_tensor_affine")
 DTYPES = ("float32", "float32", "float32", "float64", "int32", "uint8", "bool", "complex64", "bfloat16")
 # The attributes that can be assigned to, which are few among a tensor's hundreds.
-SETTABLE = ("data", "grad", "real", "imag", "requires_grad", "_grad", "_backward_hooks", "__class__", "__dict__", "note")
+SETTABLE = (
+    "data",
+    "grad",
+    "real",
+    "imag",
+    "requires_grad",
+    "_grad",
+    "_backward_hooks",
+    "__class__",
+    "__dict__",
+    "note",
+)
+OF_JAGGED = ("_values", "_offsets", "_lengths", "_ragged_idx", "_size", "_strides", "_metadata_cache")
 
 
 @dataclass
@@ -130,7 +142,7 @@ class Pickles:
         return self.altered(state) if self.dice.random() < 0.3 else state
 
     def attribute(self) -> str:
-        return self.dice.choice(self.pick(SETTABLE, self.attributes))  # type: ignore[no-any-return]
+        return self.dice.choice(self.pick(SETTABLE, SETTABLE, OF_JAGGED, *[self.attributes] * 3))  # type: ignore[no-any-return]
 
     def changed_in_place(self, target: Any) -> Raw:
         pair = self.pick(0, 1, -1, "a", self.anything(0)), self.anything(1)
@@ -161,7 +173,9 @@ class Pickles:
         calls = (
             rebuild("tensor", one.storage, 0, one.shape, one.strides),
             Call(PARAMETER, (one, False)),
-            Call(Global("torch", self.pick("FloatTensor", "LongTensor", "ByteTensor", "HalfTensor")), ([[1, 2], [3, 4]],)),
+            Call(
+                Global("torch", self.pick("FloatTensor", "LongTensor", "ByteTensor", "HalfTensor")), ([[1, 2], [3, 4]],)
+            ),
             Call(Global("torch", self.pick("FloatStorage", "CharStorage")), ([1, 2],)),
         )
         return self.altered(self.pick(*calls))
@@ -172,7 +186,9 @@ class Pickles:
     def spelling_of_call(self) -> Any:
         other = self.dense()
         standard = (
-            Call(Global("collections", self.pick("OrderedDict", "Counter")), (self.pick([("a", other)], {"a": other}),)),
+            Call(
+                Global("collections", self.pick("OrderedDict", "Counter")), (self.pick([("a", other)], {"a": other}),)
+            ),
             Call(Global("builtins", "set"), ([1, 2],)),
             Call(Global("builtins", "bytearray"), (b"ab",)),
             Call(Global("_codecs", "encode"), ("ab", "latin1")),
@@ -187,11 +203,13 @@ class Pickles:
         return self.changed_in_place(self.pick(self.anything, self.any_tensor, self.spelling_of_call, self.callable)())
 
     def tensor_attribute(self) -> Any:
-        inner = self.pick(self.dense, self.dense, self.any_tensor)()
+        inner = self.pick(self.dense, self.dense, self.any_tensor, lambda: model.Jagged(tensor((3, 2)), (0, 1, 3)))()
         twin = replace(inner, storage=tensor(inner.shape, first=80).storage) if type(inner) is model.Tensor else inner
         named = {self.attribute(): self.pick(twin, inner, self.dense(), PARAMETER, 5, True, None, self.anything())}
         state = self.pick(named, named, (None, named), (named, None), ({"a": 1}, named), [named], OrderedDict(named))
         call = reduction(inner, Style())
+        if isinstance(inner, model.Jagged):
+            return replace(call, args=(*call.args[:3], state))
         if self.dice.random() < 0.5:
             return rebuild("parameter_with_state", inner, False, OrderedDict(), state)
         return Call(FROM_TYPE, (call.callable, self.pick(TENSOR, TENSOR, PARAMETER, self.name()), call.args, state))

@@ -46,7 +46,7 @@ class Torch:
             return dict(json.loads(line))
         self.close()
         self.start()
-        return dict.fromkeys(LOAD_MODES, {"refused": CRASHED})
+        return {mode: {"refused": CRASHED} for mode in LOAD_MODES}
 
     def close(self) -> None:
         self.process.close()

@@ -25,7 +25,7 @@ def reading(path: str, mode: str, with_tensors: bool) -> dict[str, Any]:
         return {"tensors": None}
     for tensor in dict.values(value) if isinstance(value, dict) else ():
         if isinstance(tensor, torch.Tensor) and not is_wrapper(tensor):
-            for hiding_a_method in vars(tensor).keys() & ATTRIBUTES:
+            for hiding_a_method in (vars(tensor).keys() & ATTRIBUTES) - ({"_values"} if tensor.is_nested else set()):
                 del vars(tensor)[hiding_a_method]
     try:
         return {"tensors": list(harvest(value))}

@@ -1,10 +1,10 @@
 """`ptformat ls`: a row for each tensor."""
 
 import argparse
-import hashlib
 import json
 import sys
 import unicodedata
+from importlib import import_module
 from math import prod
 from typing import Any
 
@@ -85,6 +85,7 @@ def subclass_cell(row: dict[str, Any]) -> str:
 
 def sha256(tensor: ptformat.Tensor, limits: ptformat.Limits) -> str | None:
     try:
+        hashlib = import_module("hashlib")  # Only now: it would be a twentieth of a plain listing's time.
         return hashlib.sha256(tensor.tobytes(limits)).hexdigest() if tensor.has_content else None
     except ptformat.FormatError as error:
         if error.code != "limits.refuse:expanded_bytes":

@@ -5,18 +5,20 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ptformat.inspection import BY_RECORDS, DEFLATED, STORED, FormatError, ZipArchive, brief, zip_profile
+from ptformat.inspection import BY_RECORDS, DEFLATED, STORED, FormatError, Record, ZipArchive, brief, zip_profile
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.members import (
     ALIGNMENT,
     TORCH_PADDING,
     ending,
+    has_several_disks,
     local_header,
     record_name,
     small_record,
     storage_member,
 )
 from ptformat_conformance.diagnosis.survey import Pickle, Survey
+from ptformat_conformance.model.containers import CONTAINERS
 
 WRAPPERS = {
     "gzip": "the file is gzipped, and torch does not unpack it: run gunzip on it",
@@ -27,6 +29,8 @@ WRAPPERS = {
     "folder": "this is an archive that was unzipped, and torch reads no folder: use the file that it came from",
 }
 NEEDED_BY_TORCH = re.compile(r"data\.pkl|data/.*|byteorder|(\.data/)?version", re.IGNORECASE)
+HINTS = (".format_version", ".storage_alignment", ".data/serialization_id")
+MASKED_DIRECTORY = 1 << 13
 # torch looks for the end record in blocks of this size, which overlap by three bytes.
 SEARCH_BLOCK = 4096
 # As C's strtol reads it.
@@ -38,8 +42,19 @@ def archive_findings(survey: Survey) -> Iterator[Finding]:
         yield refusal("container.content", WRAPPERS[survey.wrapper])
     if survey.kind == "holder":
         yield refusal("container.content", "this only holds a checkpoint, and torch does not look inside: take it out")
+    if survey.kind == "tar":
+        yield refusal("container.content", str(CONTAINERS["tar"].not_for_torch_load))
+    if (
+        survey.kind == "torchscript"
+        and survey.resource is None
+        and not survey.faults
+        and not _is_script_module(survey.value)
+    ):
+        message = "the record constants.pkl makes torch take this for a TorchScript archive, but it holds no module"
+        yield refusal("writer.records", message, survey.archives[0].span.named("constants.pkl").record)
     for archive in survey.archives:
         yield from _irregularities(archive)
+        yield from _entries(archive)
         # The early exported programs have no folder.
         if any(name in archive for name in BY_RECORDS) and "serialized_exported_program.json" not in archive:
             yield from _names(archive)
@@ -51,8 +66,7 @@ def archive_findings(survey: Survey) -> Iterator[Finding]:
 
 
 def _irregularities(archive: ZipArchive) -> Iterator[Finding]:
-    _, comment, trailing = ending(archive)
-    at = len(archive.span) - trailing - comment - zip_profile.END.size
+    _, at, _, trailing = ending(archive)
     if (
         zip_profile.END_SIGNATURE
         in archive.span.after(at + 1).tobytes()[: len(zip_profile.END_SIGNATURE) - zip_profile.END.size]
@@ -73,6 +87,29 @@ def _irregularities(archive: ZipArchive) -> Iterator[Finding]:
     if unsummed := [member for member in archive.members if member.size and not member.crc]:
         message = f"{len(unsummed)} of {len(archive.members)} members have a CRC of zero, so damage cannot be detected"
         yield warning("writer.crc", f"{message}, and most zip libraries refuse them", record_name(archive, unsummed[0]))
+
+
+def _is_script_module(value: object) -> bool:
+    return isinstance(value, Record) and value.name.startswith("__torch__")
+
+
+def _entries(archive: ZipArchive) -> Iterator[Finding]:
+    """torch's zip reader looks at every entry, and not only at those that are needed."""
+    if has_several_disks(archive):
+        yield refusal("writer.entries", "a disk number or count says that the archive is in parts", archive.span.record)
+    for member in archive.members:
+        sizes_differ = member.size != member.stored_size and (member.method == STORED or not member.stored_size)
+        is_outside = member.header_offset + zip_profile.LOCAL.size + member.stored_size > len(archive.span)
+        if sizes_differ or is_outside or member.flags & MASKED_DIRECTORY:
+            yield refusal(
+                "writer.entries",
+                "the sizes, the offset or the flags of this entry are not sound",
+                record_name(archive, member),
+            )
+        if re.search("[\0\udc80-\udcff]", member.name):
+            yield refusal(
+                "writer.entries", f"the name {brief(member.name)} has a NUL, or is not UTF-8", archive.span.record
+            )
 
 
 def _names(archive: ZipArchive) -> Iterator[Finding]:
@@ -124,6 +161,10 @@ def _small_records(archive: ZipArchive) -> Iterator[Finding]:
         message = f"the byte order is {brief(order)}; torch needs exactly little or big"
         yield refusal("writer.byteorder", message, place("byteorder"))
 
+    for name in HINTS:
+        if name in archive and not _is_text(small_record(archive, name)):
+            yield refusal("writer.records", "torch reads this record, and it is damaged or is no text", place(name))
+
     alignment = small_record(archive, ".storage_alignment")
     if alignment is not None and not re.fullmatch(rb"\s*[+-]?[0-9]+\s*", alignment):
         message = f"the alignment is {brief(alignment)}; torch needs a number"
@@ -131,6 +172,10 @@ def _small_records(archive: ZipArchive) -> Iterator[Finding]:
     if ".format_version" in archive and not is_laid_out_by_torch(archive):
         message = "this record promises torch's own layout, which the archive lacks: leave it out"
         yield warning("writer.records", message, place(".format_version"))
+
+
+def _is_text(data: bytes | None) -> bool:
+    return data is not None and data.isascii()
 
 
 def is_laid_out_by_torch(archive: ZipArchive) -> bool:

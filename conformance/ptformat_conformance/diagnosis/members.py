@@ -13,6 +13,11 @@ ALIGNMENT = 64
 # A directory entry whose Unix mode is that of a symbolic link.
 LINK = re.compile(rb"PK\x01\x02.{37}[\xa0-\xaf]", re.DOTALL)
 COMMENT_LENGTH = struct.Struct("<H")
+# Two disk numbers, and the number of entries on this disk.
+END_DISKS, END64_DISKS = struct.Struct("<4xHHH"), struct.Struct("<16xIIQ")
+LOCATOR_DISKS = struct.Struct("<16xI")
+# Three lengths, and the disk on which the member begins.
+ENTRY_DISK = struct.Struct("<28xHHHH")
 
 
 class Local(NamedTuple):
@@ -25,6 +30,8 @@ class Local(NamedTuple):
 
 class Ending(NamedTuple):
     zip64: bool
+    at: int
+    """Where the end record begins in the archive."""
     comment: int
     trailing: int
     """The lengths of the comment, and of whatever follows it."""
@@ -49,7 +56,22 @@ def ending(archive: ZipArchive) -> Ending:
     if zip64:
         at = data.find(zip_profile.END_SIGNATURE, data.find(zip_profile.LOCATOR_SIGNATURE, at + 56, end) + 20, end)
     (comment,) = COMMENT_LENGTH.unpack_from(data, at + zip_profile.END.size - COMMENT_LENGTH.size)
-    return Ending(zip64, comment, max(0, end - at - zip_profile.END.size - comment))
+    return Ending(zip64, at - archive.span.start, comment, max(0, end - at - zip_profile.END.size - comment))
+
+
+def has_several_disks(archive: ZipArchive) -> bool:
+    """By the end records, or by any entry."""
+    zip64, end, _, _ = ending(archive)
+    entries, at = archive.directory.tobytes(), 0
+    if zip64:
+        *disks, here = END64_DISKS.unpack_from(archive.span.data, archive.directory.end)
+        disks.append(archive.span.unpack(LOCATOR_DISKS, end - LOCATOR_DISKS.size, "", "")[0] - 1)
+    else:
+        *disks, here = END_DISKS.unpack_from(archive.span.data, archive.directory.end)
+    for _ in archive.members:
+        *lengths, disk = ENTRY_DISK.unpack_from(entries, at)
+        disks, at = disks + [disk] * (disk > 1), at + zip_profile.CENTRAL.size + sum(lengths)
+    return any(disks) or here != len(archive.members)
 
 
 def has_zip64_fields(archive: ZipArchive) -> bool:

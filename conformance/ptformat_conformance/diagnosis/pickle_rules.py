@@ -11,7 +11,8 @@ from functools import cache
 from itertools import groupby
 from math import prod
 
-from ptformat.inspection import DenseTensor, Global, brief
+from ptformat.inspection import DenseTensor, Global, Tensor, brief
+from ptformat_conformance.diagnosis.call_rules import call_findings
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.survey import Mention, Pickle, Survey
 from ptformat_conformance.model.dtypes import DTYPES, EARLY_DTYPES, STORAGE_CLASSES
@@ -42,6 +43,7 @@ ALLOWED_GLOBALS = frozenset(
         *(f"torch.distributed._mesh_layout.{name}" for name in ("_FlatLayout", "_MeshLayout")),
         *("traceback.FrameSummary", "traceback.StackSummary"),
         *(f"builtins.{kind.__name__}" for kind in _EXCEPTIONS),
+        *("builtins.PythonFinalizationError", "builtins._IncompleteInputError"),  # Of Python 3.13.
         *("torch.storage.UntypedStorage", "torch.storage.TypedStorage"),
         *(f"torch._utils._rebuild_{name}" for name in _RECONSTRUCTORS),
         *(f"torch.per_{scheme}" for scheme in _SCHEMES),
@@ -66,6 +68,7 @@ def pickle_findings(survey: Survey) -> Iterator[Finding]:
                 yield from _globals(each)
             yield from _storage_ids(pickle)
             yield from _tensors(pickle)
+            yield from call_findings(pickle, ALLOWED_GLOBALS)
 
 
 def _opcodes(pickles: list[Pickle]) -> Iterator[Finding]:
@@ -149,7 +152,7 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
     record = pickle.span.record
     for call in pickle.calls:
         tensor = call.result
-        if not isinstance(tensor, DenseTensor):
+        if not isinstance(tensor, Tensor):
             continue
         kind = DTYPES[tensor.dtype].kind
         if tensor.requires_grad and kind not in ("float", "complex"):
@@ -158,8 +161,25 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
             yield refusal("writer.tensor", "torch fails on _rebuild_tensor_v3 with requires_grad", record, call.offset)
         if prod(tensor.shape) >= 1 << 63:
             yield refusal("tensor.shape", "a tensor has more elements than torch can count", record, call.offset)
-        if tensor.conj and kind != "complex":
+        if min(tensor.strides, default=0) < -(1 << 62):
+            yield refusal("tensor.strides", "a stride is further below zero than torch can count", record, call.offset)
+        if tensor.kind == "nested" and pickle.role == "legacy":
+            yield refusal(
+                "nested.content", "torch cannot read a nested tensor from the legacy container", record, call.offset
+            )
+        if _is_too_large_to_make(tensor):
+            message = "torch makes room for all of this tensor first, and may fail to"
+            yield warning("writer.calls", message, record, call.offset)
+        if isinstance(tensor, DenseTensor) and tensor.conj and kind != "complex":
             yield refusal("writer.tensor", f"a {tensor.dtype} tensor has the conj flag", record, call.offset)
         if call.target == Global("torch._utils", "_rebuild_qtensor") and len(call.args) == 8:
             message = "a quantized tensor has the form of release 1.2, which current torch refuses"
             yield refusal("quantized.parameters", message, record, call.offset)
+
+
+def _is_too_large_to_make(tensor: Tensor) -> bool:
+    if tensor.kind not in ("quantized", "meta"):
+        return False
+    reach = 1 + sum((size - 1) * abs(stride) for size, stride in zip(tensor.shape, tensor.strides, strict=True))
+    room = max(1 << 30, 4 * tensor.storage.nbytes) if isinstance(tensor, DenseTensor) else (1 << 63) - 1
+    return max(reach, prod(filter(None, tensor.shape))) * DTYPES[tensor.dtype].size > room

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ptformat_conformance.generator.drawing.files import PROFILES
 from ptformat_conformance.generator.encoding import Encoding
@@ -13,6 +14,8 @@ from ptformat_conformance.model.containers import CONTAINERS
 from recipes.drafts import Draft
 from recipes.synthesised.making import SYNTHESISED
 
+FROZEN = Path(__file__).with_suffix(".txt")
+"""The rows that stand for a clause, or kill a mutant, which no other case does. The rest are left to the fuzzer."""
 # Who reads the containers for which current torch has no entry point.
 READ_BY = {
     "flat": "the source of the reader in PyTorch's pull request 9900",
@@ -20,7 +23,11 @@ READ_BY = {
     "nemo": "the source of NeMo; torch has no reader for the archive",
     "shards": "the source of Hugging Face transformers; torch has no reader for the index",
 }
-READ_ELSEWHERE = {"export.compiled": "the source of load_pt2, with load_weights_from_disk"}
+READ_BY_RULE = {
+    "export.compiled": "the source of load_pt2, with load_weights_from_disk",
+    "torchscript.code": "the source of torch.jit.load, which hands over extra files and compiles the code",
+    "torchscript.mobile": "the source of torch's lite interpreter",
+}
 
 
 def plain_file(row: Row) -> File:
@@ -31,9 +38,18 @@ def plain_file(row: Row) -> File:
 
 def _draft(row: Row, file: File) -> Draft:
     container, profile = CONTAINERS[file.container], row.profile_in(file.container)
-    read_by = READ_BY.get(file.container, READ_ELSEWHERE.get(row.rule) or READ_ELSEWHERE.get(row.prefix))
+    read_by = READ_BY.get(file.container, READ_BY_RULE.get(row.rule))
     return Draft(
-        *(row.case, row.description, profile, " ".join(file.rules), file.content, file.expect, file.container, file.verdict),
+        *(
+            row.case,
+            row.description,
+            profile,
+            " ".join(file.rules),
+            file.content,
+            file.expect,
+            file.container,
+            file.verdict,
+        ),
         tags=row.table,
         reason=file.reason,
         suffix=container.suffix,
@@ -46,7 +62,8 @@ def _draft(row: Row, file: File) -> Draft:
 
 
 def cases() -> Iterator[Draft]:
-    files = [(row, plain_file(row)) for row in ROWS if row.frozen]
+    rows = {row.case: row for row in ROWS}
+    files = [(rows[case], plain_file(rows[case])) for case in FROZEN.read_text(encoding="utf-8").split()]
     valid = {repr((file.content, file.resource)): row.case for row, file in files if not file.twin}
     for row, file in files:
         if not (twin := file.twin):

@@ -32,7 +32,7 @@ class Legacy(Container):
         keys, blocks = self.unpickle("keys", at_keys)
         is_list = isinstance(keys, list) and all(map(is_key, keys))
         at_keys.require(is_list, "legacy.keys", "the list of storage keys is {!r}", keys)
-        self.rest = storages.locate([str(key) for key in keys], at_keys, blocks)
+        self.rest = storages.locate(keys, at_keys, blocks)
         return value
 
 
@@ -68,11 +68,13 @@ class _Storages:
         alike = self.claims.setdefault(str(key), (key, role)) == (key, role)
         require(alike, "legacy.one-key", "the key {!r} is a root's and a view's, or is both text and a count", key)
 
-    def locate(self, keys: list[str], key_list: Span, data: Span) -> Span:
+    def locate(self, keys: list[str | int], key_list: Span, data: Span) -> Span:
         """Gives what follows the last block."""
         at, used = 0, self.table.by_key
-        for key in keys:
+        for spelled in keys:
+            key = str(spelled)
             key_list.require(key in used, "legacy.keys", "storage {!r} is listed but the object does not use it", key)
+            self._claim(spelled, "root")
             key_list.require(key not in self.blocks, "legacy.keys:twice", "storage {!r} is listed twice", key)
             (count,) = data.unpack(COUNT, at, "legacy.data", f"the count of storage {brief(key)}")
             nbytes, declared = used[key].nbytes, used[key].nbytes // DTYPES[used[key].dtype].size

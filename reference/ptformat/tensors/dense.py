@@ -11,12 +11,11 @@ from typing import Any
 from ptformat.errors import require
 from ptformat.limits import LARGEST_RANK
 from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.kinds import DenseTensor, Tensor, WrapperTensor, contiguous_strides
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, Tensor, WrapperTensor, contiguous_strides
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global, Record
 
 WRONG_ARGUMENT = "a tensor is given {1!r} as its {0}"
-ACTIVE_ATTRIBUTES = ("data", "real", "imag", "__class__", "__dict__")
 VIEW_FIELDS = attrgetter("storage", "offset", "dtype", "shape", "strides", "conj", "neg", "quantization")
 
 # Preconditions
@@ -97,15 +96,20 @@ def with_type(tensor: Any, subclass: Any, state: Any) -> object:
 
 def require_inert(tensor: Tensor, state: object) -> None:
     """torch sets each attribute of a state, and some of those are the tensor's own content."""
+    own: dict[str, object] = {"data": tensor} | dict.fromkeys(("real", "imag", "__class__", "__dict__"), object())
+    if isinstance(tensor, NestedTensor) and tensor.arguments:
+        own |= {
+            f"_{name.lstrip('_')}": tensor.arguments[name] for name in ("values", "offsets", "lengths", "_ragged_idx")
+        }
     parts = state if isinstance(state, tuple) and len(state) == 2 else (state,)
     for named in (part for part in parts if isinstance(part, dict) and not isinstance(tensor, WrapperTensor)):
-        for name in ACTIVE_ATTRIBUTES:
-            inert = name not in named or (name == "data" and is_same_view(tensor, named[name]))
+        for name in own:
+            inert = name not in named or _is_same(own[name], named[name])
             require(inert, "tensor.state", "a tensor's state sets {!r}, which would change the tensor itself", name)
 
 
-def is_same_view(one: object, other: object) -> bool:
-    return type(one) is type(other) is DenseTensor and VIEW_FIELDS(one) == VIEW_FIELDS(other)
+def _is_same(own: object, given: object) -> bool:
+    return VIEW_FIELDS(own) == VIEW_FIELDS(given) if type(own) is type(given) is DenseTensor else own == given
 
 
 RECONSTRUCTORS: dict[str, Callable[..., object]] = {

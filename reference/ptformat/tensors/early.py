@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from ptformat.errors import refuse, require
@@ -13,6 +14,7 @@ from ptformat.tensors.dense import WRONG_ARGUMENT, rebuild_parameter, view, with
 from ptformat.tensors.dtypes import DTYPES, DType
 from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
 from ptformat.tensors.storages import Storage, is_count
+from ptformat.values import Size
 
 STRUCT_CODES = dict(
     zip(("float64", "float32", "float16", "int64", "int32", "int16", "int8", "uint8"), "dfeqihbB", strict=True)
@@ -65,8 +67,14 @@ def storage_of_numbers(dtype: DType, numbers: Any = ()) -> Storage:
 
 
 def _require_list(numbers: object) -> None:
-    # For a count, torch gives that many elements of whatever was in memory.
-    require(not is_count(numbers), "tensor.arguments:count", WRONG_ARGUMENT, "elements", numbers)
+    # For a count or a size, torch gives that many elements of whatever was in memory.
+    require(
+        not (is_count(numbers) or isinstance(numbers, Size)),
+        "tensor.arguments:count",
+        WRONG_ARGUMENT,
+        "elements",
+        numbers,
+    )
     require(isinstance(numbers, list | tuple), "tensor.arguments", WRONG_ARGUMENT, "elements", numbers)
 
 
@@ -91,7 +99,8 @@ CLASSES: dict[str, Callable[..., object]] = {
 
 
 def set_state(tensor: DenseTensor, state: object) -> None:
-    require(not tensor.quantization, "pickle.build", "a quantized tensor cannot take {!r} as its state", state)
+    message = "a tensor that is quantized, or is one with another, cannot take {!r} as its state"
+    require(not (tensor.quantization or tensor.aliased), "pickle.build", message, state)
     match state:
         case (Storage(dtype=tensor.dtype) as storage, offset, size, stride):
             flags = {flag: True for flag in ("conj", "neg") if getattr(tensor, flag)}
@@ -106,5 +115,5 @@ def set_state(tensor: DenseTensor, state: object) -> None:
 
 def _become(tensor: DenseTensor, other: DenseTensor) -> None:
     # In place, because the memo already holds `tensor`.
-    for field in fields(DenseTensor):
+    for field in filter(attrgetter("init"), fields(DenseTensor)):
         setattr(tensor, field.name, getattr(other, field.name))

@@ -1,6 +1,6 @@
 """The kinds of tensor that reconstructors make, and the content of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from operator import mul
 from typing import TYPE_CHECKING, Any
@@ -77,6 +77,8 @@ class DenseTensor(Tensor):
     conj: bool = False
     neg: bool = False
     quantization: Quantization | None = None
+    aliased: bool = field(default=False, init=False)
+    """Whether torch would have this very object inside another tensor, or as another."""
 
     def __post_init__(self) -> None:
         shape, strides, count = self.shape, self.strides, DTYPES[self.dtype].count_in(self.storage.nbytes)

@@ -58,7 +58,7 @@ def _count(numbers: object) -> int | None:
 
 
 def _is_int64(number: object) -> bool:
-    return type(number) is int and abs(number) < 1 << 63
+    return type(number) is int and -(1 << 63) <= number < 1 << 63
 
 
 def rebuild_sparse_tensor(*args: Any) -> Tensor:
@@ -135,7 +135,9 @@ def rebuild_njt(arguments: object) -> Tensor:
             "_ragged_idx": int(axis),
         } if ends > 0 and 0 < axis <= len(values.shape) and (lengths is None or lengths.shape == (ends - 1,)):
             parts = {"values": values, "offsets": offsets} | ({"lengths": lengths} if lengths else {})
-            facts: dict[str, Any] = {"parts": _as_checked(parts), "ragged_axis": axis - 1, "arguments": arguments}
+            for part in parts.values():
+                part.aliased = True
+            facts: dict[str, Any] = {"parts": parts, "ragged_axis": axis - 1, "arguments": arguments}
             return NestedTensor(values.dtype, (ends - 1,), layout="jagged", **facts)
     refuse("nested.parts", "the values, offsets and lengths of a jagged tensor do not fit together")
 
@@ -160,7 +162,7 @@ def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_gra
     wanted = DTYPES[dtype_name(dtype)]
     require(isinstance(source, DenseTensor), "tensor.arguments", WRONG_ARGUMENT, "data", data)
     require(isinstance(device, str | Device), "tensor.arguments:moved-to", WRONG_ARGUMENT, "device", device)
-    source, stored = copy(source), DTYPES[source.dtype]
+    source.aliased, stored = True, DTYPES[source.dtype]
     converts = wanted is stored or wanted.kind == stored.kind == "float"
     require(converts, "tensor.dtype", "a {} tensor is to be made from {} data", wanted.name, stored.name)
 
@@ -168,7 +170,9 @@ def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_gra
         return Span.of(content.converted(source.tobytes(), stored, wanted))
 
     shape, storage = source.shape, Storage(wanted.name, prod(source.shape) * wanted.size, str(device), convert)
-    return DenseTensor(wanted.name, shape, contiguous_strides(shape), bool(requires_grad), storage=storage)
+    tensor = DenseTensor(wanted.name, shape, contiguous_strides(shape), bool(requires_grad), storage=storage)
+    tensor.aliased = True
+    return tensor
 
 
 RECONSTRUCTORS: dict[str, Callable[..., object]] = {

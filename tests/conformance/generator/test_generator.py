@@ -10,6 +10,7 @@ from collections import OrderedDict
 from dataclasses import replace
 
 import pytest
+from ptformat_conformance.generator.drawing.faults import FAULTS, draw_fault, faults_within
 
 import ptformat
 from ptformat_conformance import fixtures
@@ -19,7 +20,6 @@ from ptformat_conformance.generator import model
 from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.contents import dense_content, sparse_content
-from ptformat_conformance.generator.drawing.faults import FAULTS, draw_fault, faults_within
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file
 from ptformat_conformance.generator.drawing.sources import Dice, Recorder
 from ptformat_conformance.generator.encoding import CHOICES, Encoding, Style

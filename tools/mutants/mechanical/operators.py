@@ -16,14 +16,48 @@ SEEDS = 7
 """Each seed has mutants of its own, so that one which was never looked at shares none with the others."""
 
 SWAPS = {
-    **{"<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "==", "and": "or", "or": "and"},
-    **{"&&": "||", "||": "&&", "in": "not in", "not in": "in", "is": "is not", "is not": "is"},
-    **{"+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "%": "*", "<<": ">>", ">>": "<<", "&": "|", "|": "&"},
-    **{"+=": "-=", "-=": "+=", "|=": "&=", "^=": "|="},
+    "<": "<=",
+    "<=": "<",
+    ">": ">=",
+    ">=": ">",
+    "==": "!=",
+    "!=": "==",
+    "and": "or",
+    "or": "and",
+    "&&": "||",
+    "||": "&&",
+    "in": "not in",
+    "not in": "in",
+    "is": "is not",
+    "is not": "is",
+    "+": "-",
+    "-": "+",
+    "*": "+",
+    "/": "*",
+    "//": "*",
+    "%": "*",
+    "<<": ">>",
+    ">>": "<<",
+    "&": "|",
+    "|": "&",
+    "+=": "-=",
+    "-=": "+=",
+    "|=": "&=",
+    "^=": "|=",
 }
 WORDS = {
-    **{"True": "False", "False": "True", "true": "false", "false": "true", "all": "any", "any": "all"},
-    **{"min": "max", "max": "min", "break": "continue", "continue": "break", "signed": "unsigned", "unsigned": "signed"},
+    "True": "False",
+    "False": "True",
+    "true": "false",
+    "false": "true",
+    "all": "any",
+    "any": "all",
+    "min": "max",
+    "max": "min",
+    "break": "continue",
+    "continue": "break",
+    "signed": "unsigned",
+    "unsigned": "signed",
     **{f"{a}int{bits}": f"{b}int{bits}" for a, b in (("u", ""), ("", "u")) for bits in (8, 16, 32, 64)},
 }
 OPERATIONS = ("comparison_operator", "boolean_operator", "binary_operator", "binary_expression")
@@ -101,9 +135,9 @@ def _own_edits(node: Node, is_go: bool) -> Iterator[tuple[Node, str]]:
     if kind == "string_content" and re.fullmatch(r"<[0-9a-zA-Z]+", text):  # A layout: flip the sign of each field.
         for field in re.finditer("[hiqHIQ]", text):
             yield node, text[: field.start()] + field[0].swapcase() + text[field.end() :]
-    if parent in ("if_statement", "elif_clause", "if_clause") and node.parent:
-        if node == (node.parent.child_by_field_name("condition") or node.parent.named_children[0]):
-            yield node, f"({text}) && false" if is_go else f"({text}) and False"
+    branch = node.parent if parent in ("if_statement", "elif_clause", "if_clause") else None
+    if branch and node == (branch.child_by_field_name("condition") or branch.named_children[0]):
+        yield node, f"({text}) && false" if is_go else f"({text}) and False"
     if _is_deletable(node):
         yield node, "" if is_go else "pass"
 

@@ -47,14 +47,18 @@ def distributed(value: Any, style: Style | None = None) -> Distributed:
     return _placed(entries, pieces, style)
 
 
-def of_chunks(name: str, dtype: str, shape: tuple[int, ...], chunks: Sequence[tuple[tuple[int, ...], Any]]) -> Distributed:
+def of_chunks(
+    name: str, dtype: str, shape: tuple[int, ...], chunks: Sequence[tuple[tuple[int, ...], Any]]
+) -> Distributed:
     """One tensor, of chunks that need not fit it. Each is given with its corner."""
     cornered = [(Size(corner), chunk) for corner, chunk in chunks]
     return _placed({name: _tensor_entry(Meta(dtype, shape), cornered)}, _indexed(name, cornered), Style())
 
 
 def _indexed(name: str, chunks: list[tuple[Size, Tensor]]) -> list[tuple[Call, Any]]:
-    return [(_record("MetadataIndex", fqn=name, index=n, offset=corner), chunk) for n, (corner, chunk) in enumerate(chunks)]
+    return [
+        (_record("MetadataIndex", fqn=name, index=n, offset=corner), chunk) for n, (corner, chunk) in enumerate(chunks)
+    ]
 
 
 def _placed(entries: dict[str, Call], pieces: list[tuple[Call, Any]], style: Style) -> Distributed:

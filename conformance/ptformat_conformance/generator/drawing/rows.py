@@ -16,7 +16,9 @@ from ptformat_conformance.model.dtypes import EARLY_DTYPES
 def rows_within(profiles: Collection[str], containers: Collection[str]) -> list[Row]:
     """Each with just those of its containers that are within reach."""
     narrowed = (
-        row.but(containers=tuple(name for name in row.containers if name in containers and row.profile_in(name) in profiles))
+        row.but(
+            containers=tuple(name for name in row.containers if name in containers and row.profile_in(name) in profiles)
+        )
         for row in ROWS
     )
     return [row for row in narrowed if row.containers]

@@ -1,1 +1,1 @@
-"""Edge cases by construction. The same rows are frozen as cases, drawn by the fuzzer, and shown in the specification."""
+"""Edge cases by construction: rows that are frozen as cases, drawn by the fuzzer, and shown in the specification."""

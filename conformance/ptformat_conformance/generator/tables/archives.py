@@ -60,25 +60,41 @@ def _members() -> Iterator[Row]:
     for bit in (bit for bit in range(16) if not USUAL_FLAGS >> bit & 1):
         flags = member(central={"flags": USUAL_FLAGS | 1 << bit}, local={"flags": USUAL_FLAGS | 1 << bit})
         verdict = row.refuses if bit in UNREADABLE_BITS else row.reads
-        yield verdict(f"the flag bit {bit} on a storage", edit=flags, frozen=bit in UNREADABLE_BITS[1:])
+        yield verdict(f"the flag bit {bit} on a storage", edit=flags)
     ignored = 0xFFFF - sum(1 << bit for bit in UNREADABLE_BITS)
     yield row.reads("every other flag bit", edit=member(central={"flags": ignored}, local={"flags": ignored}))
     row = ZIP.but(rule="zip.attributes")
     yield row.refuses("a storage that is marked as a folder", edit=member(central={"external": 0x10}))
-    yield row.refuses("a pickle that is marked as a folder", edit=member("data.pkl", central={"external": 0x10}), frozen=False)
+    yield row.refuses("a pickle that is marked as a folder", edit=member("data.pkl", central={"external": 0x10}))
     yield row.reads("every other attribute", edit=member(central={"external": SATURATED - 0x10, "internal": 0xFFFF}))
-    row = ZIP.but(frozen=False)
+    row = ZIP
     yield row.refuses("no local header", rule="zip.local-header", edit=member(local={"signature": b"PK\3\5"}))
-    yield row.refuses("an entry without its signature", rule="zip.directory", edit=member(central={"signature": b"PK\1\3"}))
+    yield row.refuses(
+        "an entry without its signature", rule="zip.directory", edit=member(central={"signature": b"PK\1\3"})
+    )
     yield row.refuses("no end record", rule="zip.end-record", edit=lambda archive: archive.tobytes()[:-22])
-    yield row.refuses("its last byte cut off", rule="zip.end-record", edit=lambda archive: archive.tobytes()[:-1], frozen=True)
-    yield row.refuses("a zip64 end record without its signature", rule="zip.directory", edit=whole(end64={"signature": b"PK\6\5"}))
-    yield row.refuses("another archive in front", rule="zip.directory", edit=lambda archive: checkpoint({"a": 1}).tobytes() + archive.tobytes())
+    yield row.refuses("its last byte cut off", rule="zip.end-record", edit=lambda archive: archive.tobytes()[:-1])
+    yield row.refuses(
+        "a zip64 end record without its signature", rule="zip.directory", edit=whole(end64={"signature": b"PK\6\5"})
+    )
+    yield row.refuses(
+        "another archive in front",
+        rule="zip.directory",
+        edit=lambda archive: checkpoint({"a": 1}).tobytes() + archive.tobytes(),
+    )
     for field in ("size", "packed", "offset"):
         yield row.refuses(f"no zip64 field for its {field}", rule="zip.zip64", edit=member(central={field: SATURATED}))
-    short = member(central={"size": SATURATED, "packed": SATURATED}, central_extra=lambda data: extra_field(1, len(data).to_bytes(8, "little")) + extra_field(24, b"") + bytes(4))
-    yield row.refuses("a zip64 field that lacks its second number", rule="zip.zip64", edit=short, prepare=member("data/1", zip64=("size", "packed")), frozen=True)
-    row = ZIP.but(rule="zip.deflate", prepare=member(method=DEFLATED), frozen=False)
+    short = member(
+        central={"size": SATURATED, "packed": SATURATED},
+        central_extra=lambda data: extra_field(1, len(data).to_bytes(8, "little")) + extra_field(24, b"") + bytes(4),
+    )
+    yield row.refuses(
+        "a zip64 field that lacks its second number",
+        rule="zip.zip64",
+        edit=short,
+        prepare=member("data/1", zip64=("size", "packed")),
+    )
+    row = ZIP.but(rule="zip.deflate", prepare=member(method=DEFLATED))
     streams: dict[str, Callable[[bytes], bytes]] = {
         "a byte too few": lambda data: deflate(data[:-1]),
         "a byte too many": lambda data: deflate(data + b"\0"),
@@ -86,22 +102,31 @@ def _members() -> Iterator[Row]:
         "a block of the reserved type": lambda data: b"\7" + deflate(data, 0)[1:],
     }
     for words, stream in streams.items():
-        yield row.refuses(f"a deflated storage of {words}", edit=member(packed=stream), frozen="no end" in words)
+        yield row.refuses(f"a deflated storage of {words}", edit=member(packed=stream))
     doubt = "torch refuses every method but stored and deflated."
-    row = ZIP.but(rule="zip.method", prepare=member(method=12, packed=bz2.compress), doubt=doubt, frozen=False)
+    row = ZIP.but(rule="zip.method", prepare=member(method=12, packed=bz2.compress), doubt=doubt)
     yield row.reads("a storage in bzip2")
-    yield row.refuses("a storage in bzip2 that is cut short", edit=member(packed=lambda data: bz2.compress(data)[:-20]), frozen=True)
+    yield row.refuses("a storage in bzip2 that is cut short", edit=member(packed=lambda data: bz2.compress(data)[:-20]))
 
 
 def _records() -> Iterator[Row]:
-    row = ZIP.but(frozen=False)
+    row = ZIP
     yield row.refuses("no pickle", rule="checkpoint.pickle", edit=lambda archive: archive.remove("data.pkl"))
-    yield row.refuses("no record for a storage", rule="checkpoint.storage-record", edit=lambda archive: archive.remove("data/0"))
-    yield row.refuses("a record that is a byte short", rule="checkpoint.storage-size", edit=member(data=lambda data: data[:-1]))
+    yield row.refuses(
+        "no record for a storage", rule="checkpoint.storage-record", edit=lambda archive: archive.remove("data/0")
+    )
+    yield row.refuses(
+        "a record that is a byte short", rule="checkpoint.storage-size", edit=member(data=lambda data: data[:-1])
+    )
     for order in ("middle", "", "Little", "little-endian", "bigger"):
-        words = f"the byte order '{order}'" if order.islower() else f"a byte order that is {'capitalised' if order else 'empty'}"
-        yield row.refuses(words, rule="checkpoint.byteorder", edit=member("byteorder", data=order.encode()), frozen=order != "middle")
+        words = (
+            f"the byte order '{order}'"
+            if order.islower()
+            else f"a byte order that is {'capitalised' if order else 'empty'}"
+        )
+        yield row.refuses(words, rule="checkpoint.byteorder", edit=member("byteorder", data=order.encode()))
     for name in ("data/0", "DATA/0", "data.pkl", "byteorder"):
+
         def twice(archive: Archive, name: str = name) -> None:
             archive.members.append(replace(archive[name], name=f"archive/{name}"))
 
@@ -110,10 +135,13 @@ def _records() -> Iterator[Row]:
     yield row.refuses("the pickle protocol 6", rule="pickle.protocol", profile="pickle", layers=(), edit=protocol)
     row = ZIP.but(rule="checkpoint.other-records")
     other = tensor(first=41).storage.data
-    yield row.reads("the records of a package too", edit=adding({"archive/.data/extern_modules": b"torch\n", "archive/.data/0.storage": other}))
+    yield row.reads(
+        "the records of a package too",
+        edit=adding({"archive/.data/extern_modules": b"torch\n", "archive/.data/0.storage": other}),
+    )
     yield row.reads("CONSTANTS.PKL in capitals", edit=adding({"archive/CONSTANTS.PKL": pickle_bytes((1,))}))
     yield row.reads("a storage under tensors too", edit=adding({"archive/tensors/0": other}, first=True))
-    yield row.reads("the records of an exported program too", edit=adding({"archive/archive_format": b"pt2"}), frozen=False)
+    yield row.reads("the records of an exported program too", edit=adding({"archive/archive_format": b"pt2"}))
 
     def in_macos_folder(archive: Archive) -> None:
         for one in archive.members:
@@ -121,20 +149,35 @@ def _records() -> Iterator[Row]:
 
     yield row.reads("the folder __MACOSX", edit=in_macos_folder, rule="zip.prefix")
     litter = adding({"__MACOSX/archive/._data.pkl": b"\0\5\x16\7"}, first=True)
-    yield row.reads("macOS's litter in front", edit=litter, rule="zip.irregular", doubt="A member lies outside the folder.", frozen=False)
+    yield row.reads(
+        "macOS's litter in front", edit=litter, rule="zip.irregular", doubt="A member lies outside the folder."
+    )
     decoy = {f"other/{m.name.partition('/')[2]}": m.data for m in checkpoint({"first": tensor(first=41)}).members}
     behind = in_turn(in_macos_folder, adding(decoy))
-    yield row.reads("the folder __MACOSX and then another", edit=behind, rule="zip.irregular", doubt="Members lie outside the folder.")
+    yield row.reads(
+        "the folder __MACOSX and then another",
+        edit=behind,
+        rule="zip.irregular",
+        doubt="Members lie outside the folder.",
+    )
 
 
 def _compressed() -> Iterator[Row]:
     doubt = "torch.load reads no compressed file."
-    row = ZIP.but(prefix="file in", sentence="A checkpoint in {}.", rule="container.compressed", profile="bundles", doubt=doubt, frozen=False)
+    row = ZIP.but(
+        prefix="file in", sentence="A checkpoint in {}.", rule="container.compressed", profile="bundles", doubt=doubt
+    )
     for name, compress in COMPRESSORS.items():
         packed = row.but(prepare=lambda archive, compress=compress: compress(archive.tobytes()))
         yield packed.reads(name)
-        yield packed.refuses(f"{name} that is cut short", edit=lambda data: data[:-30], rule="nemo.gzip" if name == "gzip" else row.rule)
-        yield packed.refuses(f"{name} that is damaged", edit=lambda data: data[:40] + b"\xff" * 40 + data[80:], rule="nemo.gzip" if name == "gzip" else row.rule)
+        yield packed.refuses(
+            f"{name} that is cut short", edit=lambda data: data[:-30], rule="nemo.gzip" if name == "gzip" else row.rule
+        )
+        yield packed.refuses(
+            f"{name} that is damaged",
+            edit=lambda data: data[:40] + b"\xff" * 40 + data[80:],
+            rule="nemo.gzip" if name == "gzip" else row.rule,
+        )
 
 
 ROWS = (*_members(), *_records(), *_compressed())

@@ -11,7 +11,7 @@ from ptformat_conformance.generator.model import Call, Global, tensor, tensor_of
 from ptformat_conformance.generator.reductions import PARAMETER, rebuild, reduction
 from ptformat_conformance.generator.tables.rows import Row, fixture
 
-# For each type of argument, what is not of it. The first stands for the clause.
+# For each type of argument, what is not of it.
 WRONG: dict[str, dict[str, Callable[[Any], Any]]] = {
     "storage": {"a tensor": lambda storage: model.Tensor(storage, (6,), (1,)), "None": lambda _: None},
     "integer": {"a float": float, "a bool": bool, "text": str},
@@ -94,7 +94,9 @@ def _signatures() -> Iterator[Signature]:
 def _rows(signature: Signature) -> Iterator[Row]:
     value, call, parameters, profile, around = signature
     name, args = call.callable.name, call.args
-    row = Row("arguments", name, f"A call of {name} with {{}}.", "tensor.arguments", profile, value=value, valid=around(call))
+    row = Row(
+        "arguments", name, f"A call of {name} with {{}}.", "tensor.arguments", profile, value=value, valid=around(call)
+    )
 
     def refuses(words: str, cell: tuple[str, str], *changed: Any, **fields: Any) -> Row:
         return row.refuses(words, around(replace(call, args=changed)), cell=cell, **fields)
@@ -105,12 +107,10 @@ def _rows(signature: Signature) -> Iterator[Row]:
     yield refuses("an argument too many", (name, "count"), *args, None, rule=counted)
     for at, parameter in enumerate(parameters.replace("|", "").split()):
         parameter, _, kind = parameter.partition(":")
-        for number, (wrong, make) in enumerate(WRONG.get(kind, {}).items()):
+        for wrong, make in WRONG.get(kind, {}).items():
             rule = "tensor.dtype" if kind == "dtype" else row.rule
-            is_shared = parameter in VIEW and name != "_rebuild_tensor_v2"  # One operation checks all of those.
-            frozen = (not number and not is_shared) or name == "_rebuild_tensor_v2" or (name, kind) == ("_rebuild_tensor_v3", "dtype")
             changed = *args[:at], make(args[at]), *args[at + 1 :]
-            yield refuses(f"{wrong} as {parameter}", (name, parameter), *changed, rule=rule, frozen=frozen)
+            yield refuses(f"{wrong} as {parameter}", (name, parameter), *changed, rule=rule)
 
 
 ROWS = tuple(row for signature in _signatures() for row in _rows(signature))

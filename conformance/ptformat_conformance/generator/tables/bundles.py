@@ -9,7 +9,7 @@ from ptformat_conformance.generator import model
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.distributed import Distributed, distributed, of_chunks
 from ptformat_conformance.generator.containers.tar import Tar
-from ptformat_conformance.generator.model import Call, Size, Tensor, tensor
+from ptformat_conformance.generator.model import Call, Tensor, tensor
 from ptformat_conformance.generator.tables.archives import in_turn, whole
 from ptformat_conformance.generator.tables.arguments import DENSE, WRAPPER
 from ptformat_conformance.generator.tables.dense import OTHER
@@ -18,9 +18,18 @@ from ptformat_conformance.generator.tables.scripts import malformed, setting
 from ptformat_conformance.model.dtypes import DTYPES
 
 SHARDS = Row("clauses", "shards with", "A shard index with {}.", "shards.index", containers=("shards",))
-DISTRIBUTED = Row("clauses", "distributed with", "A distributed checkpoint with {}.", "distributed.metadata", containers=("distributed",), layers=())
+DISTRIBUTED = Row(
+    "clauses",
+    "distributed with",
+    "A distributed checkpoint with {}.",
+    "distributed.metadata",
+    containers=("distributed",),
+    layers=(),
+)
 CHUNKS = DISTRIBUTED.but(rule="distributed.chunks", is_root=True, value={"w": DENSE})
-NEMO = Row("clauses", "nemo with", "A NeMo archive with {}.", "nemo.sharded", containers=("nemo",), layers=(), is_root=True)
+NEMO = Row(
+    "clauses", "nemo with", "A NeMo archive with {}.", "nemo.sharded", containers=("nemo",), layers=(), is_root=True
+)
 TOP, BOTTOM = tensor((1, 3), first=21), tensor((1, 3), first=24)
 HALVES = [((0, 0), TOP), ((1, 0), BOTTOM)]
 Chunks = list[tuple[tuple[int, ...], Any]]
@@ -35,7 +44,7 @@ def chunked(chunks: Chunks, shape: tuple[int, ...] = (2, 3)) -> Edit:
 
 
 def _shards() -> Iterator[Row]:
-    yield from malformed(SHARDS, lambda parts: parts.index, {"weight_map": (..., [], None)}, frozen=False)
+    yield from malformed(SHARDS, lambda parts: parts.index, {"weight_map": (..., [], None)})
     yield SHARDS.refuses("a list as its map", edit=setting(lambda parts: parts.index, weight_map=[]))
     yield from malformed(SHARDS, lambda parts: parts.index["weight_map"], {"first": (1, None)})
 
@@ -44,31 +53,47 @@ def _shards() -> Iterator[Row]:
 
     row = SHARDS.but(rule="shards.complete")
     yield row.refuses("a shard that is a list of its names", edit=first_shard(checkpoint(["first"]).tobytes()))
-    yield row.refuses("a shard that lacks its tensor", edit=first_shard(checkpoint({}).tobytes()), frozen=False)
+    yield row.refuses("a shard that lacks its tensor", edit=first_shard(checkpoint({}).tobytes()))
     yield row.refuses("a shard that is empty", edit=first_shard(b""), rule="container.unknown")
-    stray = row.but(prepare=lambda parts: parts.shards.update({"other.bin": checkpoint({"a": DENSE}).tobytes()}), layers=())
+    stray = row.but(
+        prepare=lambda parts: parts.shards.update({"other.bin": checkpoint({"a": DENSE}).tobytes()}), layers=()
+    )
     yield stray.refuses("a file that it does not name as the resource", asked="other.bin", rule="container.resource")
-    yield row.refuses("a shard missing", edit=lambda parts: replace(parts, shards={}), rule="bundle.missing", frozen=False)
+    yield row.refuses("a shard missing", edit=lambda parts: replace(parts, shards={}), rule="bundle.missing")
 
 
 def _metadata() -> Iterator[Row]:
     def entry(parts: Distributed) -> Any:
         return parts.entries["control"].state
 
-    yield DISTRIBUTED.refuses("no places", edit=whole(places=None), frozen=False)
+    yield DISTRIBUTED.refuses("no places", edit=whole(places=None))
     yield DISTRIBUTED.refuses("a list of entries", edit=whole(entries=[]))
     yield from malformed(DISTRIBUTED, entry, {"size": (...,), "chunks": (..., None), "properties": (...,)})
-    yield from malformed(DISTRIBUTED, lambda parts: entry(parts)["chunks"][0].state, {"offsets": (...,), "sizes": (...,)})
-    yield from malformed(DISTRIBUTED, last_place, {"relative_path": (..., 0), "offset": (..., 0.0), "length": (...,), "transform_descriptors": ("a", [1])})
+    yield from malformed(
+        DISTRIBUTED, lambda parts: entry(parts)["chunks"][0].state, {"offsets": (...,), "sizes": (...,)}
+    )
+    yield from malformed(
+        DISTRIBUTED,
+        last_place,
+        {"relative_path": (..., 0), "offset": (..., 0.0), "length": (...,), "transform_descriptors": ("a", [1])},
+    )
     yield from malformed(DISTRIBUTED, lambda parts: list(parts.places)[-1].state, {"fqn": (...,)})
     for words, state in {"empty properties": (), "properties that are text": "float32"}.items():
-        yield DISTRIBUTED.refuses(words, edit=setting(entry, properties=Call(fixture("Recorder"), state=state, new=True)))
+        yield DISTRIBUTED.refuses(
+            words, edit=setting(entry, properties=Call(fixture("Recorder"), state=state, new=True))
+        )
     yield DISTRIBUTED.refuses("a chunk with no state", edit=setting(entry, chunks=[Call(fixture("Plain"), new=True)]))
     yield DISTRIBUTED.refuses("an integer as a chunk", edit=setting(entry, chunks=[0]))
-    yield DISTRIBUTED.refuses("no chunks at all", edit=setting(entry, chunks=[]), rule="distributed.chunks", frozen=False)
-    yield DISTRIBUTED.refuses("a file missing", edit=setting(last_place, relative_path="__9_0.distcp"), rule="bundle.missing", frozen=False)
-    yield DISTRIBUTED.refuses("an unknown transform", edit=setting(last_place, transform_descriptors=["rot13/1"]), rule="container.other")
-    yield DISTRIBUTED.reads("an empty list of transforms", edit=setting(last_place, transform_descriptors=[]), rule="distributed.layout")
+    yield DISTRIBUTED.refuses("no chunks at all", edit=setting(entry, chunks=[]), rule="distributed.chunks")
+    yield DISTRIBUTED.refuses(
+        "a file missing", edit=setting(last_place, relative_path="__9_0.distcp"), rule="bundle.missing"
+    )
+    yield DISTRIBUTED.refuses(
+        "an unknown transform", edit=setting(last_place, transform_descriptors=["rot13/1"]), rule="container.other"
+    )
+    yield DISTRIBUTED.reads(
+        "an empty list of transforms", edit=setting(last_place, transform_descriptors=[]), rule="distributed.layout"
+    )
 
 
 def _chunks() -> Iterator[Row]:
@@ -97,9 +122,14 @@ def _chunks() -> Iterator[Row]:
 
         return edit
 
-    held = {"a list": [1.0], "a tensor of int32": tensor((1, 3), "int32"), "a transposed tensor": tensor((3, 1)), "no zip": b"N."}
+    held = {
+        "a list": [1.0],
+        "a tensor of int32": tensor((1, 3), "int32"),
+        "a transposed tensor": tensor((3, 1)),
+        "no zip": b"N.",
+    }
     for words, value in held.items():
-        yield row.refuses(f"a chunk that is {words}", edit=holding(value), frozen="tensor" not in words)
+        yield row.refuses(f"a chunk that is {words}", edit=holding(value))
     empty: Chunks = [((2, 0), tensor((0, 3)))] * 2
     yield row.reads("two empty chunks at one place", edit=chunked([*HALVES, *empty]), rule="distributed.layout")
 
@@ -117,30 +147,40 @@ def _chunks() -> Iterator[Row]:
     def wrapping(inner: Any, **more: Any) -> model.Meta:
         return replace(WRAPPER, shape=(1, 3), state={"first": inner, **more})
 
-    row = row.but(rule="distributed.wrappers", frozen=False)
-    hidden = {"a list": [BOTTOM], "a dict": {"a": BOTTOM}, "an object": Call(fixture("Plain"), state={"a": BOTTOM}, new=True), "two places": (BOTTOM, BOTTOM)}
+    row = row.but(rule="distributed.wrappers")
+    hidden = {
+        "a list": [BOTTOM],
+        "a dict": {"a": BOTTOM},
+        "an object": Call(fixture("Plain"), state={"a": BOTTOM}, new=True),
+        "two places": (BOTTOM, BOTTOM),
+    }
     for words, inner in hidden.items():
         yield row.reads(f"a wrapper of its tensor in {words}", edit=chunked([HALVES[0], ((1, 0), wrapping(inner))]))
     row = row.but(doubt="Only their class can put the chunks together.", valid=row.value)
     odd = {
         "two tensors": wrapping(BOTTOM, scale=[tensor((1,))]),
-        "a second tensor in an object": wrapping(BOTTOM, scale=Call(fixture("Plain"), state={"a": tensor((1,))}, new=True)),
+        "a second tensor in an object": wrapping(
+            BOTTOM, scale=Call(fixture("Plain"), state={"a": tensor((1,))}, new=True)
+        ),
         "a tensor of another dtype": wrapping(tensor((1, 3), "int8")),
         "a tensor of another shape": wrapping(tensor((3,))),
     }
     for words, wrapper in odd.items():
         apart = {"w": {(0, 0): TOP, (1, 0): wrapper}}
-        yield row.reads(f"a wrapper of {words}", value=apart, prepare=chunked([HALVES[0], ((1, 0), wrapper), empty[0]]), frozen=True)
+        yield row.reads(f"a wrapper of {words}", value=apart, prepare=chunked([HALVES[0], ((1, 0), wrapper), empty[0]]))
     same_corner: Chunks = [((0, 0), replace(WRAPPER, shape=(1, 2))), ((0, 0), tensor((2, 2)))]
     row = row.but(value=apart, prepare=chunked([HALVES[0], ((1, 0), wrapper), empty[0]]))
-    yield row.refuses("a wrapper and a chunk at one offset", edit=chunked(same_corner), rule="distributed.chunks", frozen=True)
+    yield row.refuses("a wrapper and a chunk at one offset", edit=chunked(same_corner), rule="distributed.chunks")
 
 
 def by_rank(*parts: Distributed) -> Edit:
     def edit(_: Any) -> dict[str, bytes]:
         files = {}
         for rank, own in enumerate(parts):
-            places = {index: replace(place, state=place.state | {"relative_path": f"__{rank}_0.distcp"}) for index, place in (own.places or {}).items()}
+            places = {
+                index: replace(place, state=place.state | {"relative_path": f"__{rank}_0.distcp"})
+                for index, place in (own.places or {}).items()
+            }
             written = replace(own, places=places).files()
             files |= {f"__{rank}.metadata": written[".metadata"], f"__{rank}_0.distcp": written["__0_0.distcp"]}
         return files
@@ -150,12 +190,21 @@ def by_rank(*parts: Distributed) -> Edit:
 
 def _ranks() -> Iterator[Row]:
     top, bottom = (of_chunks("w", "float32", (2, 3), [half]) for half in HALVES)
-    row = CHUNKS.but(prefix="ranks with", sentence="Metadata for each rank, with {}.", rule="distributed.ranks", prepare=by_rank(top, bottom), frozen=False)
+    row = CHUNKS.but(
+        prefix="ranks with",
+        sentence="Metadata for each rank, with {}.",
+        rule="distributed.ranks",
+        prepare=by_rank(top, bottom),
+    )
     yield row.reads("a half each")
     yield row.reads("one half on two of three", edit=by_rank(top, bottom, bottom))
-    yield row.refuses("the first rank's metadata missing", edit=lambda files: without(files, "__0.metadata"), rule="bundle.missing", frozen=True)
-    yield row.refuses("the last rank's metadata missing", edit=lambda files: without(files, "__1.metadata"), rule="bundle.missing")
-    row = row.but(doubt="Each rank has a value of its own under one name.", valid=row.value, frozen=True)
+    yield row.refuses(
+        "the first rank's metadata missing", edit=lambda files: without(files, "__0.metadata"), rule="bundle.missing"
+    )
+    yield row.refuses(
+        "the last rank's metadata missing", edit=lambda files: without(files, "__1.metadata"), rule="bundle.missing"
+    )
+    row = row.but(doubt="Each rank has a value of its own under one name.", valid=row.value)
     for words, other in {"other data on the third": OTHER, "another shape on the third": tensor((3,))}.items():
         ranks = [distributed({"w": one}) for one in (DENSE, DENSE, other)]
         yield row.reads(words, value={"w": {0: DENSE, 1: DENSE, 2: other}}, prepare=by_rank(*ranks))
@@ -176,7 +225,12 @@ def for_hugging_face(*files: bytes) -> Edit:
 
 def _safetensors() -> Iterator[Row]:
     doubt, top = "The chunks are in safetensors.", safetensors(TOP, [0, 0])
-    row = CHUNKS.but(prefix="safetensors with", sentence="Chunks in safetensors, with {}.", rule="distributed.safetensors", doubt=doubt)
+    row = CHUNKS.but(
+        prefix="safetensors with",
+        sentence="Chunks in safetensors, with {}.",
+        rule="distributed.safetensors",
+        doubt=doubt,
+    )
     row = row.but(prepare=for_hugging_face(top, safetensors(BOTTOM, [1, 0])))
     yield row.reads("a half each")
     wrong = {
@@ -193,14 +247,28 @@ def _safetensors() -> Iterator[Row]:
     }
     for words, data in wrong.items():
         yield row.refuses(words, edit=for_hugging_face(top, data))
-    unlike = {"offsets of another rank": safetensors(BOTTOM, [1]), "a chunk of another rank": safetensors(tensor((3,)), [1, 0]), "a chunk of int32": safetensors(tensor((1, 3), "int32"), [1, 0])}
+    unlike = {
+        "offsets of another rank": safetensors(BOTTOM, [1]),
+        "a chunk of another rank": safetensors(tensor((3,)), [1, 0]),
+        "a chunk of int32": safetensors(tensor((1, 3), "int32"), [1, 0]),
+    }
     for words, data in unlike.items():
-        yield row.refuses(words, edit=for_hugging_face(top, data), rule="distributed.chunks", frozen="rank" in words)
-    yield row.reads("data behind a gap", edit=for_hugging_face(top, (data := safetensors(BOTTOM, [1, 0], data_offsets=[4, 16]))[:-12] + bytes(4) + data[-12:]), frozen=False)
+        yield row.refuses(words, edit=for_hugging_face(top, data), rule="distributed.chunks")
+    yield row.reads(
+        "data behind a gap",
+        edit=for_hugging_face(
+            top, (data := safetensors(BOTTOM, [1, 0], data_offsets=[4, 16]))[:-12] + bytes(4) + data[-12:]
+        ),
+    )
     for dtype in (name for name, known in DTYPES.items() if known.safetensors not in (None, "F4")):
         elements = model.Storage(dtype, bytes(range(1, 17)) if dtype != "bool" else b"\1\0")
         vector = Tensor(elements, (elements.count,), (1,))
-        yield row.reads(f"the code of {dtype}", value={"w": vector}, prepare=for_hugging_face(safetensors(vector, [0])), table="forms", frozen=False)
+        yield row.reads(
+            f"the code of {dtype}",
+            value={"w": vector},
+            prepare=for_hugging_face(safetensors(vector, [0])),
+            table="forms",
+        )
 
     def in_slices(name: str) -> Edit:
         def edit(parts: Distributed) -> None:
@@ -210,7 +278,7 @@ def _safetensors() -> Iterator[Row]:
         return edit
 
     row = row.but(prepare=in_slices("w"))
-    yield row.reads("a .metadata", frozen=False)
+    yield row.reads("a .metadata")
     yield row.refuses("a .metadata that names another tensor", edit=in_slices("v"))
 
 
@@ -223,25 +291,30 @@ def _nemo() -> Iterator[Row]:
         members = {"model_config.yaml": b"name: drawn\n"} if config else {}
         return lambda _: Tar(members | {folder + name: data for name, data in files.items()})
 
-    row = NEMO.but(value={"w": DENSE} | common, prepare=packed(files), doubt="Its weights are sharded.", tensors_only=True)
-    yield row.reads("sharded weights", frozen=False)
-    yield row.reads("sharded weights in the folder weights", prepare=packed(files, "weights/", config=False), frozen=False)
+    row = NEMO.but(
+        value={"w": DENSE} | common, prepare=packed(files), doubt="Its weights are sharded.", tensors_only=True
+    )
+    yield row.reads("sharded weights")
+    yield row.reads("sharded weights in the folder weights", prepare=packed(files, "weights/", config=False))
     yield row.reads("sharded weights in no folder", prepare=packed(files, ""))
-    yield row.reads("a .metadata alone", value={"w": DENSE}, prepare=packed(sharded), frozen=False)
+    yield row.reads("a .metadata alone", value={"w": DENSE}, prepare=packed(sharded))
     yield row.reads("common.pt and no metadata.json", prepare=packed(without(files, "metadata.json")))
     yield row.refuses("a list in common.pt", edit=packed(files | {"common.pt": checkpoint([OTHER]).tobytes()}))
-    yield row.refuses("one name in both parts", edit=packed(files | {"common.pt": checkpoint({"w": OTHER}).tobytes()}), frozen=False)
-    yield row.refuses("metadata.json and no common.pt", edit=packed(without(files, "common.pt")), rule="bundle.missing", frozen=False)
+    yield row.refuses("one name in both parts", edit=packed(files | {"common.pt": checkpoint({"w": OTHER}).tobytes()}))
+    yield row.refuses("metadata.json and no common.pt", edit=packed(without(files, "common.pt")), rule="bundle.missing")
     yield row.refuses("common.pt alone", edit=packed({"common.pt": files["common.pt"]}), rule="nemo.weights")
     zarr = without(files, *sharded) | {"metadata.json": b'{"sharded_backend": "zarr"}'}
-    yield row.refuses("another backend", edit=packed(zarr), rule="container.other", frozen=False)
+    yield row.refuses("another backend", edit=packed(zarr), rule="container.other")
     weights = {"model_weights.ckpt": checkpoint({"w": DENSE}).tobytes()}
     row = NEMO.but(value={"w": DENSE}, rule="nemo.weights")
     yield row.reads("no configuration", edit=packed(weights, "", config=False))
-    yield row.refuses("no weights", edit=packed({}), frozen=False)
-    ranks = {f"mp_rank_0{rank}/model_weights.ckpt": checkpoint({"w": one}).tobytes() for rank, one in ((1, OTHER), (0, DENSE))}
+    yield row.refuses("no weights", edit=packed({}))
+    ranks = {
+        f"mp_rank_0{rank}/model_weights.ckpt": checkpoint({"w": one}).tobytes()
+        for rank, one in ((1, OTHER), (0, DENSE))
+    }
     split = {"mp_rank_00": {"w": DENSE}, "mp_rank_01": {"w": OTHER}}
-    yield row.reads("two ranks", value=split, prepare=packed(ranks, ""), doubt="Its model is split.", frozen=False)
+    yield row.reads("two ranks", value=split, prepare=packed(ranks, ""), doubt="Its model is split.")
     yield row.reads("weights at the top and in a folder", edit=in_turn(packed(ranks | weights, "")))
 
 

@@ -1,6 +1,17 @@
 """Every row."""
 
-from ptformat_conformance.generator.tables import archives, arguments, bundles, dense, integers, pickles, scripts, sequences, sizes, special
+from ptformat_conformance.generator.tables import (
+    archives,
+    arguments,
+    bundles,
+    dense,
+    integers,
+    pickles,
+    scripts,
+    sequences,
+    sizes,
+    special,
+)
 
 ROWS = tuple(
     row

@@ -38,36 +38,54 @@ def with_records(*keys: Any, data: bytes = DENSE.storage.data) -> Edit:
 
 def _drawn_views() -> Iterator[Row]:
     """These take their geometry from the fuzzer."""
-    row = TENSOR.but(value=lambda first: replace(first), rule="tensor.bounds", frozen=False)
+    row = TENSOR.but(value=lambda first: replace(first), rule="tensor.bounds")
 
     def changed(t: Tensor, **fields: Any) -> Call:
         return view(t.storage, **{"offset": t.offset, "size": t.shape, "stride": t.strides} | fields)
 
-    yield row.refuses("its end past the storage", lambda t: changed(t, offset=t.storage.count - reach(t.shape, t.strides) + 1))
+    yield row.refuses(
+        "its end past the storage", lambda t: changed(t, offset=t.storage.count - reach(t.shape, t.strides) + 1)
+    )
     yield row.refuses("a stride as long as the storage", lambda t: changed(t, size=(2,), stride=(t.storage.count,)))
     yield row.refuses("a stride too many", lambda t: changed(t, stride=(*t.strides, 1)), rule="tensor.rank")
     yield row.refuses("a size too many", lambda t: changed(t, size=(*t.shape, 1)), rule="tensor.rank")
 
 
 def _ids() -> Iterator[Row]:
-    row = TENSOR.but(prefix="id with", sentence="A storage's id with {}.", rule="storage.id", valid=by_id(), prepare=with_records("9"))
-    yield row.refuses("no count", by_id(count=...), frozen=False)
+    row = TENSOR.but(
+        prefix="id with",
+        sentence="A storage's id with {}.",
+        rule="storage.id",
+        valid=by_id(),
+        prepare=with_records("9"),
+    )
+    yield row.refuses("no count", by_id(count=...))
     yield row.refuses("seven items", by_id(None, None))
     yield row.refuses("its items in a list", view(Persistent(list(ID.values()))))
     yield row.refuses("False as a sixth item", by_id(False))
-    yield row.refuses("another tag", by_id(tag="store"), frozen=False)
+    yield row.refuses("another tag", by_id(tag="store"))
     for kind, key in {"a float": 9.0, "a bool": True, "a negative": -9, "2**63": 2**63, "a tuple": (9,)}.items():
         yield row.refuses(f"{kind} as its key", by_id(key=key), edit=with_records(key))
     for key in (0, 2**63 - 1):
-        alone = row.but(is_root=True, value={"subject": DENSE}, prepare=with_records(key), profile="zip", rule="checkpoint.storage-key")
-        yield alone.reads(f"the integer key {key}", {"subject": by_id(key=key)}, frozen=bool(key))
+        alone = row.but(
+            is_root=True,
+            value={"subject": DENSE},
+            prepare=with_records(key),
+            profile="zip",
+            rule="checkpoint.storage-key",
+        )
+        yield alone.reads(f"the integer key {key}", {"subject": by_id(key=key)})
     for kind, location in {"None": None, "an integer": 0}.items():
-        yield row.refuses(f"{kind} as its location", by_id(location=location), frozen=location is None)
+        yield row.refuses(f"{kind} as its location", by_id(location=location))
     yield row.refuses("a float as its count", by_id(count=6.0))
     yield row.refuses("a bool as its count", view(Persistent((*list(ID.values())[:4], True)), 0, (1,), (1,)))
-    classes = {"text": "FloatStorage", "an unknown class": Global("torch", "QuadStorage"), "a dtype": Global("torch", "float32")}
+    classes = {
+        "text": "FloatStorage",
+        "an unknown class": Global("torch", "QuadStorage"),
+        "a dtype": Global("torch", "float32"),
+    }
     for kind, cls in classes.items():
-        yield row.refuses(f"{kind} as its class", by_id(**{"class": cls}), rule="storage.class", frozen=kind == "text")
+        yield row.refuses(f"{kind} as its class", by_id(**{"class": cls}), rule="storage.class")
     nul = with_records("9\0x", data=OTHER.storage.data)
     yield row.refuses("a NUL in its key", by_id(key="9\0x"), edit=nul, rule="zip.nul", profile="zip")
     twice = row.but(rule="storage.consistent", value=[DENSE, replace(DENSE)], valid=[by_id(), by_id()])
@@ -76,9 +94,13 @@ def _ids() -> Iterator[Row]:
     yield twice.refuses("a larger count the second time", [short, by_id()])
     yield twice.refuses("no elements the second time", [by_id(), empty])
     yield twice.refuses("no elements the first time", [empty, by_id()])
-    yield twice.refuses("a dtype of the same size the second time", [by_id(), by_id(**{"class": storage_class("int32")})], frozen=False)
+    yield twice.refuses(
+        "a dtype of the same size the second time", [by_id(), by_id(**{"class": storage_class("int32")})]
+    )
     printed = "('storage', <class 'torch.FloatStorage'>, '9', 'cpu', 6)"
-    text = row.but(valid=view(Persistent(printed)), doubt="No release of torch reads the printed storage ids of protocol 0.")
+    text = row.but(
+        valid=view(Persistent(printed)), doubt="No release of torch reads the printed storage ids of protocol 0."
+    )
     yield text.reads("its tuple printed as text", rule="storage.printed-id")
     yield text.refuses("more text behind its printed form", view(Persistent(f"{printed}x")))
 
@@ -86,22 +108,25 @@ def _ids() -> Iterator[Row]:
 def _flags() -> Iterator[Row]:
     row = TENSOR.but(rule="tensor.flags", value=replace(DENSE, neg=True))
     for kind, value in {"False": False, "None": None, "zero": 0}.items():
-        yield row.refuses(f"{kind} as its neg flag", call_of(DENSE, {"neg": value}), frozen=value is not False)
+        yield row.refuses(f"{kind} as its neg flag", call_of(DENSE, {"neg": value}))
     both = tensor(dtype="complex64", first=21)
     flags = {"conj": False, "neg": True}
     yield row.refuses("one true flag and one false", call_of(both, flags), value=replace(both, conj=True, neg=True))
     yield row.reads("a flag of another name", call_of(DENSE, {"other": True}), value=DENSE)
     for dtype in ("bool", "bits8", "bits16", "float4_e2m1fn_x2"):
         plain = tensor(dtype=dtype, first=0, shape=(2,))
-        yield row.refuses(f"the neg flag on {dtype}", call_of(plain, {"neg": True}), value=plain, frozen=dtype == "bits8")
+        yield row.refuses(f"the neg flag on {dtype}", call_of(plain, {"neg": True}), value=plain)
     for dtype in ("float64", "float16", "bfloat16", "int64", "int16", "uint8", "uint16", "complex128", "complex32"):
         negated = tensor((2,), dtype if dtype != "complex32" else "complex64", first=21, neg=True)
-        yield row.reads(f"negated {dtype}", value=negated, table="forms", frozen=dtype in ("uint8", "float16"))
+        yield row.reads(f"negated {dtype}", value=negated, table="forms")
 
 
 def _states() -> Iterator[Row]:
     row = TENSOR.but(prefix="state that sets", sentence="A tensor whose state sets {}.", rule="tensor.state")
-    noted, parameter = row.but(value=replace(DENSE, state={"note": 1})), replace(DENSE, parameter=True, state={"note": 1})
+    noted, parameter = (
+        row.but(value=replace(DENSE, state={"note": 1})),
+        replace(DENSE, parameter=True, state={"note": 1}),
+    )
 
     def setting(state: Any, target: Tensor = DENSE) -> Call:
         call = call_of(replace(target, state={"note": 1}))
@@ -121,9 +146,11 @@ def _states() -> Iterator[Row]:
     yield same.reads("data to the same view")
     for field, other in {"offset": 1, "shape": (3,), "strides": (2,), "neg": True}.items():
         changes: dict[str, Any] = {field: other}
-        yield same.refuses(f"data to a view with other {field}", replace(same.value, state={"data": replace(rows, **changes)}))
+        yield same.refuses(
+            f"data to a view with other {field}", replace(same.value, state={"data": replace(rows, **changes)})
+        )
     yield same.refuses("data to None", replace(same.value, state={"data": None}))
-    yield same.refuses("real to the same view", replace(same.value, state={"real": rows}), frozen=False)
+    yield same.refuses("real to the same view", replace(same.value, state={"real": rows}))
     yield row.reads("grad", value=replace(DENSE, state={"grad": OTHER}), tensors_only=True)
     inner = call_of(noted.value)
     nested = replace(inner, args=(inner.callable, Global("torch", "Tensor"), inner.args, {}))
@@ -132,7 +159,7 @@ def _states() -> Iterator[Row]:
     yield noted.refuses("nothing, around a storage", standard, rule="tensor.arguments")
     for age, name in (("earlier", "torch._tensor"), ("earliest", "torch.tensor")):
         earlier = replace(inner, callable=Global(name, "_rebuild_from_type"))
-        yield noted.reads(f"a note, through the {age} function", earlier, rule="tensor.subclass", frozen=name == "torch._tensor")
+        yield noted.reads(f"a note, through the {age} function", earlier, rule="tensor.subclass")
 
 
 def _built() -> Iterator[Row]:
@@ -152,16 +179,37 @@ def _built() -> Iterator[Row]:
     }
     for words, state in states.items():
         yield row.refuses(words, applied("BUILD", DENSE, state))
-    yield row.refuses("a view past its storage", applied("BUILD", DENSE, (OTHER.storage, 1, *geometry[1:])), rule="tensor.bounds")
+    yield row.refuses(
+        "a view past its storage", applied("BUILD", DENSE, (OTHER.storage, 1, *geometry[1:])), rule="tensor.bounds"
+    )
     quantized = applied("BUILD", Call(PARAMETER, (DENSE, False)), (QUANTIZED, None, None, False, False))
     yield row.refuses("a quantized tensor", quantized, value=QUANTIZED, valid=QUANTIZED)
     for kind, target in (("quantized", QUANTIZED), ("sparse", COO), ("meta", model.Meta("float32", (2, 3)))):
         written = applied("BUILD", target, (False, False, None))
         yield row.refuses(f"three items, though it is {kind}", written, value=target, valid=target, rule="pickle.build")
+    moved = rebuild("device_tensor_from_cpu_tensor", DENSE, Global("torch", "float32"), "cpu", False)
+    other_view = OTHER.storage, *geometry
+    for words, outer, value in (
+        ("a device tensor", moved, replace(DENSE, through="cpu_tensor")),
+        ("a jagged tensor", *[model.Jagged(DENSE, (0, 1, 2))] * 2),
+    ):
+        written = [outer, applied("BUILD", DENSE, other_view)]
+        yield row.refuses(f"a view, after it went into {words}", written, value=value, valid=value, rule="pickle.build")
+    yield row.refuses(
+        "a view, though it is a device tensor",
+        applied("BUILD", moved, other_view),
+        value=(value := replace(DENSE, through="cpu_tensor")),
+        valid=value,
+        rule="pickle.build",
+    )
     row = row.but(profile="historic", rule="early.variable")
     trained = replace(DENSE, parameter=True, requires_grad=True)
-    yield row.reads("three items that set requires_grad", Call(PARAMETER, (DENSE, False), state=(True, False, None)), value=trained)
-    yield row.reads("another tensor", Call(PARAMETER, (OTHER, False), state=(DENSE, None, None, True, False)), value=trained)
+    yield row.reads(
+        "three items that set requires_grad", Call(PARAMETER, (DENSE, False), state=(True, False, None)), value=trained
+    )
+    yield row.reads(
+        "another tensor", Call(PARAMETER, (OTHER, False), state=(DENSE, None, None, True, False)), value=trained
+    )
     yield row.reads("nothing, as a Parameter of one argument", Call(PARAMETER, (DENSE,)), value=trained)
 
 
@@ -180,7 +228,7 @@ def _classes() -> Iterator[Row]:
     }
     for name, args in others.items():
         cls = Global(*f"torch.{name}".rsplit(".", 1))
-        yield row.refuses(f"torch.{name}", Call(cls, args), frozen="cuda" not in name)
+        yield row.refuses(f"torch.{name}", Call(cls, args))
     yield row.refuses("NEWOBJ on torch.Tensor", Call(Global("torch", "Tensor"), ([1.0],), new=True))
     yield row.refuses("torch.FloatStorage on a count", view(Call(FLOAT_STORAGE, (6,))), rule="tensor.arguments")
     row = row.but(table="forms", profile="historic", rule="early.numbers")
@@ -188,44 +236,79 @@ def _classes() -> Iterator[Row]:
         least = 255 if dtype == "uint8" else -2
         value, prefix = tensor_of([[1, least, 3], [4, 5, 6]], dtype), STORAGE_CLASSES[dtype]
         cls, on_cpu = Global(module, f"{prefix}Tensor"), module == "torch"
-        listed = row.but(value=value, frozen=on_cpu, tensors_only=not on_cpu)
+        listed = row.but(value=value, tensors_only=not on_cpu)
         yield listed.reads(f"{module}.{prefix}Tensor on numbers", Call(cls, ([[1, least, 3], [4, 5, 6]],)))
         storage = Call(Global(module, f"{prefix}Storage"), ([1, least, 3, 4, 5, 6],))
-        yield listed.reads(f"{module}.{prefix}Storage on numbers", view(storage), frozen=on_cpu and dtype == "float32")
+        yield listed.reads(f"{module}.{prefix}Storage on numbers", view(storage))
     numbers = row.but(value=tensor_of([[1, 2], [3, 4]], "float32"), valid=Call(FLOAT_TENSOR, (((1, 2), (3, 4)),)))
     yield numbers.reads("torch.FloatTensor on tuples")
     yield row.reads("torch.FloatTensor on nothing", Call(FLOAT_TENSOR), value=tensor((0,)))
     yield row.reads("torch.FloatTensor on empty rows", Call(FLOAT_TENSOR, ([[], []],)), value=tensor((2, 0)))
-    yield row.reads("NEWOBJ on torch.FloatTensor", Call(FLOAT_TENSOR, ([1],), new=True), value=tensor((1,)), rule="value.new")
-    wrong = {"text": "ab", "a longer second row": [[1], [2, 3]], "a number after a row": [[1], 2], "a row after a number": [1, [2]]}
+    yield row.reads(
+        "NEWOBJ on torch.FloatTensor", Call(FLOAT_TENSOR, ([1],), new=True), value=tensor((1,)), rule="value.new"
+    )
+    wrong = {
+        "text": "ab",
+        "a longer second row": [[1], [2, 3]],
+        "a number after a row": [[1], 2],
+        "a row after a number": [1, [2]],
+    }
     for words, elements in wrong.items():
         yield numbers.refuses(f"torch.FloatTensor on {words}", Call(FLOAT_TENSOR, (elements,)), rule="tensor.arguments")
-    yield numbers.refuses("torch.ByteTensor on -1", Call(Global("torch", "ByteTensor"), ([-1],)), rule="tensor.arguments")
-    yield numbers.refuses("torch.FloatStorage on text", view(Call(FLOAT_STORAGE, ("",)), 0, (0,), (1,)), rule="tensor.arguments")
+    yield numbers.refuses(
+        "torch.FloatTensor on a size", Call(FLOAT_TENSOR, (model.Size((2, 3)),)), rule="tensor.arguments"
+    )
+    yield numbers.refuses(
+        "torch.ByteTensor on -1", Call(Global("torch", "ByteTensor"), ([-1],)), rule="tensor.arguments"
+    )
+    yield numbers.refuses(
+        "torch.FloatStorage on text", view(Call(FLOAT_STORAGE, ("",)), 0, (0,), (1,)), rule="tensor.arguments"
+    )
     scalar = tensor((), first=21)
-    yield numbers.refuses("_rebuild_tensor with no axes and no storage", rebuild("tensor", None, 0, (), ()), rule="tensor.arguments")
-    yield row.reads("_rebuild_tensor with no axes", rebuild("tensor", scalar.storage, 0, (), ()), value=scalar, rule="early.tensor")
+    yield numbers.refuses(
+        "_rebuild_tensor with no axes and no storage", rebuild("tensor", None, 0, (), ()), rule="tensor.arguments"
+    )
+    yield row.reads(
+        "_rebuild_tensor with no axes", rebuild("tensor", scalar.storage, 0, (), ()), value=scalar, rule="early.tensor"
+    )
     empty = rebuild("tensor", tensor((0,)).storage, 0, (0, 3), (3, 1))
     yield row.reads("_rebuild_tensor with no rows", empty, value=tensor((0, 3)), rule="early.tensor")
 
 
 def _unknown() -> Iterator[Row]:
-    row = TENSOR.but(prefix="unknown function with", sentence="An unknown reconstructor with {}.", rule="tensor.unknown", tensors_only=True)
+    row = TENSOR.but(
+        prefix="unknown function with",
+        sentence="An unknown reconstructor with {}.",
+        rule="tensor.unknown",
+        tensors_only=True,
+    )
     vendor, args = Global("vendor.serialization", "rebuild"), view(DENSE.storage).args
     doubt = "Only the function knows what its options mean."
     enum = Call(fixture("Colour"), (3,))
     yield row.reads("each kind of option", Call(vendor, (*args, None, True, 3, enum)), doubt=doubt)
-    options = {"a float": 0.5, "text": "a", "an enum of text": Call(enum.callable, ("g",)), "a record of two": Call(fixture("Pair"), (1, 2))}
+    options = {
+        "a float": 0.5,
+        "text": "a",
+        "an enum of text": Call(enum.callable, ("g",)),
+        "a record of two": Call(fixture("Pair"), (1, 2)),
+    }
     for kind, option in options.items():
         yield row.refuses(f"{kind} as its second option", Call(vendor, (*args, 3, option)))
-    for at, (kind, other) in enumerate({"offset": 0.0, "size": [2, 3], "stride": None, "requires_grad": 0, "hooks": 3}.items(), 1):
-        yield row.refuses(f"another type of {kind}", Call(vendor, (*args[:at], other, *args[at + 1 :])), frozen=kind in ("size", "hooks"))
+    for at, (kind, other) in enumerate(
+        {"offset": 0.0, "size": [2, 3], "stride": None, "requires_grad": 0, "hooks": 3}.items(), 1
+    ):
+        yield row.refuses(f"another type of {kind}", Call(vendor, (*args[:at], other, *args[at + 1 :])))
     yield row.refuses("a quantized storage", Call(vendor, (QUANTIZED.storage, *args[1:])))
     yield row.refuses("its name in a module of torch", Call(Global("torch.vendor", "rebuild"), args))
     yield row.refuses("a reserved name of torch._tensor", Call(Global("torch._tensor", "_rebuild_later"), (DENSE,)))
     yield row.refuses("an empty shape far behind its storage", Call(vendor, (DENSE.storage, "a", None, ())))
     yield row.refuses("a shape that only begins with an integer", Call(vendor, (DENSE.storage, [2, "a"])))
-    row = row.but(prefix="function with", sentence="A call that is no reconstructor, with {}.", rule="value.record", profile="objects")
+    row = row.but(
+        prefix="function with",
+        sentence="A call that is no reconstructor, with {}.",
+        rule="value.record",
+        profile="objects",
+    )
     arguments = {
         "a shape before a storage": ((2, 3), DENSE.storage),
         "words behind a storage": (DENSE.storage, ("a", 1), 7),

@@ -22,16 +22,21 @@ def spelled(number: int) -> str:
     for bits in (15, 16, 31, 32, 63, 64):
         for sign, power in (("", 1 << bits), ("-", -(1 << bits))):
             if abs(number - power) < 100:
-                return f"{sign}2**{bits}" + {-1: f" less {power - number}", 0: "", 1: f" plus {number - power}"}[(number > power) - (number < power)]
+                return (
+                    f"{sign}2**{bits}"
+                    + {-1: f" less {power - number}", 0: "", 1: f" plus {number - power}"}[
+                        (number > power) - (number < power)
+                    ]
+                )
     return str(number)
 
 
-def edges(template: Row, field: str, make: Callable[[Any], Fields], outcomes: dict[Any, str], frozen: tuple[Any, ...] = ()) -> Iterator[Row]:
+def edges(template: Row, field: str, make: Callable[[Any], Fields], outcomes: dict[Any, str]) -> Iterator[Row]:
     """`outcomes` has the rule that refuses each number. After a `+`, it is the rule by which the file is read."""
     row = template.but(table="integers", prefix="", sentence="{}.")
     for number, rule in outcomes.items():
         at = spelled(number) if isinstance(number, int) else number
-        fields = {"rule": rule.lstrip("+"), "cell": (field, at), "frozen": number in frozen} | make(number)
+        fields = {"rule": rule.lstrip("+"), "cell": (field, at)} | make(number)
         if not rule.startswith("+"):  # The twin is the template's own file.
             fields = {name: given for name, given in fields.items() if name != "value"}
         yield (row.reads if rule.startswith("+") else row.refuses)(f"{field} is {at}", **fields)
@@ -42,62 +47,145 @@ def _views() -> Iterator[Row]:
     storage = DENSE.storage
 
     def geometry(offset: int, size: tuple[int, ...], stride: tuple[int, ...]) -> Fields:
-        return {"written": dense.view(storage, offset, size, stride), "value": lambda _: Tensor(storage, size, stride, offset)}
+        return {
+            "written": dense.view(storage, offset, size, stride),
+            "value": lambda _: Tensor(storage, size, stride, offset),
+        }
 
     large = {SIGN[32]: outside, 2**32: outside, 2**63 - 1: outside, 2**63: unfit, 2**64: unfit}
     row = dense.TENSOR
-    yield from edges(row, "A tensor's offset", lambda n: geometry(n, (2,), (1,)), {-1: negative, 0: "+tensor.offset", 4: "+tensor.offset", 5: outside} | large, (SIGN[32], 2**64))
-    yield from edges(row, "A tensor's size", lambda n: geometry(0, (n,), (1,)), {-1: negative, 0: "+tensor.shape", 6: "+tensor.shape", 7: outside, 2**32 + 2: outside} | large, (2**32 + 2, 2**63 - 1))
-    yield from edges(row, "A tensor's stride", lambda n: geometry(1, (2,), (n,)), {-1: negative, 0: "+tensor.strides", 4: "+tensor.strides", 5: outside, 2**32 + 1: outside} | large, (-1, 2**32 + 1))
+    yield from edges(
+        row,
+        "A tensor's offset",
+        lambda n: geometry(n, (2,), (1,)),
+        {-1: negative, 0: "+tensor.offset", 4: "+tensor.offset", 5: outside} | large,
+    )
+    yield from edges(
+        row,
+        "A tensor's size",
+        lambda n: geometry(0, (n,), (1,)),
+        {-1: negative, 0: "+tensor.shape", 6: "+tensor.shape", 7: outside, 2**32 + 2: outside} | large,
+    )
+    yield from edges(
+        row,
+        "A tensor's stride",
+        lambda n: geometry(1, (2,), (n,)),
+        {-1: negative, 0: "+tensor.strides", 4: "+tensor.strides", 5: outside, 2**32 + 1: outside} | large,
+    )
     anything = "+tensor.strides"
     ends = {-(2**63) - 1: unfit, -(2**63): anything, -1: anything, 0: anything, 2**63 - 1: anything, 2**63: unfit}
-    yield from edges(row, "The stride of an axis of one", lambda n: geometry(0, (1, 2), (n, 1)), ends, tuple(ends))
+
+    def unit_stride(n: int) -> Fields:
+        doubt = "torch cannot count a stride below -2**62." if n == -(2**63) else None
+        return geometry(0, (1, 2), (n, 1)) | {"tensors_only": n in (-1, -(2**63)), "doubt": doubt}
+
+    yield from edges(row, "The stride of an axis of one", unit_stride, ends)
     ends = {-1: negative, 2**63 - 1: "+tensor.bounds", 2**63: unfit}
-    yield from edges(row, "An empty tensor's offset", lambda n: geometry(n, (0,), (1,)), ends, tuple(ends))
-    yield from edges(row, "An empty tensor's other size", lambda n: geometry(0, (0, n), (1, 1)), ends, tuple(ends))
+    yield from edges(row, "An empty tensor's offset", lambda n: geometry(n, (0,), (1,)), ends)
+    yield from edges(row, "An empty tensor's other size", lambda n: geometry(0, (0, n), (1, 1)), ends)
     row = row.but(valid=dense.by_id(), prepare=dense.with_records("9"))
     short = "checkpoint.storage-size"
-    counts = {-1: "storage.id", 7: short, SIGN[32]: short, 2**32 + 6: short, 2**63 - 1: short, 2**63: "storage.id", 2**64 + 6: "storage.id"}
-    yield from edges(row, "A storage's count", lambda n: {"written": dense.by_id(count=n)}, counts, (2**32 + 6, 2**64 + 6))
+    counts = {
+        -1: "storage.id",
+        7: short,
+        SIGN[32]: short,
+        2**32 + 6: short,
+        2**63 - 1: short,
+        2**63: "storage.id",
+        2**64 + 6: "storage.id",
+    }
+    yield from edges(row, "A storage's count", lambda n: {"written": dense.by_id(count=n)}, counts)
 
 
 def _operands() -> Iterator[Row]:
-    def pushing(name: str, make: Callable[[int], Any] = lambda n: n, value: Callable[[Any], Any] = lambda given: given) -> Callable[[int], Fields]:
+    def pushing(
+        name: str, make: Callable[[int], Any] = lambda n: n, value: Callable[[Any], Any] = lambda given: given
+    ) -> Callable[[int], Fields]:
         return lambda n: {"value": value(make(n)), "written": Raw(op(name, make(n)))}
 
-    numbers = {"BININT1": (0, 127, 128, 255), "BININT2": (0, 2**15 - 1, 2**15, 2**16 - 1), "BININT": (-SIGN[32], -1, 0, SIGN[32] - 1)}
+    numbers = {
+        "BININT1": (0, 127, 128, 255),
+        "BININT2": (0, 2**15 - 1, 2**15, 2**16 - 1),
+        "BININT": (-SIGN[32], -1, 0, SIGN[32] - 1),
+    }
     for name, each in numbers.items():
-        yield from edges(PICKLE, f"The operand of {name}", pushing(name), dict.fromkeys(each, "+pickle.integer"), (255, 2**16 - 1, -SIGN[32]))
+        yield from edges(PICKLE, f"The operand of {name}", pushing(name), dict.fromkeys(each, "+pickle.integer"))
     for name in ("SHORT_BINUNICODE", "SHORT_BINSTRING"):
-        yield from edges(PICKLE, f"The length of {name}", pushing(name, lambda n: "a" * n), dict.fromkeys((0, 127, 128, 255), "+pickle.text"))
-    yield from edges(PICKLE, "The length of SHORT_BINBYTES", pushing("SHORT_BINBYTES", bytes), dict.fromkeys((0, 127, 128, 255), "+pickle.bytes"))
-    yield from edges(PICKLE, "The length of LONG1", pushing("LONG1", lambda n: -(1 << 8 * n - 1)), dict.fromkeys((1, 127, 128, 255), "+pickle.integer"))
-    lengths = {"BINSTRING": 32, "LONG4": 32, "BINUNICODE": 32, "BINBYTES": 32, "BINUNICODE8": 64, "BINBYTES8": 64, "BYTEARRAY8": 64}
+        yield from edges(
+            PICKLE,
+            f"The length of {name}",
+            pushing(name, lambda n: "a" * n),
+            dict.fromkeys((0, 127, 128, 255), "+pickle.text"),
+        )
+    yield from edges(
+        PICKLE,
+        "The length of SHORT_BINBYTES",
+        pushing("SHORT_BINBYTES", bytes),
+        dict.fromkeys((0, 127, 128, 255), "+pickle.bytes"),
+    )
+    yield from edges(
+        PICKLE,
+        "The length of LONG1",
+        pushing("LONG1", lambda n: -(1 << 8 * n - 1)),
+        dict.fromkeys((1, 127, 128, 255), "+pickle.integer"),
+    )
+    lengths = {
+        "BINSTRING": 32,
+        "LONG4": 32,
+        "BINUNICODE": 32,
+        "BINBYTES": 32,
+        "BINUNICODE8": 64,
+        "BINBYTES8": 64,
+        "BYTEARRAY8": 64,
+    }
     for name, bits in lengths.items():
         high = "pickle.length" if name in ("BINSTRING", "LONG4") else "pickle.truncated"
-        outcomes = {SIGN[bits] - 1: "pickle.truncated", SIGN[bits]: high, 2**bits - 1: high} | ({2**32 + 1: high} if bits == 64 else {})
+        outcomes = {SIGN[bits] - 1: "pickle.truncated", SIGN[bits]: high, 2**bits - 1: high} | (
+            {2**32 + 1: high} if bits == 64 else {}
+        )
         sound = op(name, b"a")
         row = RECORD.but(prepare=ending(sound + assemble("POP STOP")))
 
         def declared(n: int, sound: bytes = sound, bits: int = bits) -> Fields:
-            return {"edit": ending(n.to_bytes(bits // 8, "little") + assemble(b"a", "POP STOP"), dropped=len(sound) + 1)}
+            return {
+                "edit": ending(n.to_bytes(bits // 8, "little") + assemble(b"a", "POP STOP"), dropped=len(sound) + 1)
+            }
 
-        yield from edges(row, f"The length of {name}", declared, outcomes, (SIGN[32],) if name == "LONG4" else (2**32 + 1,) * (name != "BINUNICODE8"))
-    frames = {1: "+pickle.frame", 2: "pickle.frame", 2**32 + 1: "pickle.frame", SIGN[64]: "pickle.frame", 2**64 - 1: "pickle.frame"}
+        yield from edges(row, f"The length of {name}", declared, outcomes)
+    frames = {
+        1: "+pickle.frame",
+        2: "pickle.frame",
+        2**32 + 1: "pickle.frame",
+        SIGN[64]: "pickle.frame",
+        2**64 - 1: "pickle.frame",
+    }
     row = RECORD.but(prepare=ending(assemble(("FRAME", 1), "STOP")))
-    yield from edges(row, "The length of the last frame", lambda n: {"edit": ending(assemble(("FRAME", n), "STOP"), 10)}, frames, (2, SIGN[64]))
+    yield from edges(
+        row, "The length of the last frame", lambda n: {"edit": ending(assemble(("FRAME", n), "STOP"), 10)}, frames
+    )
 
     def announcing(n: int) -> Fields:
         return {"edit": member("data.pkl", data=lambda data: op("PROTO", n) + data[2:])}
 
-    protocols = {0: "+pickle.opcodes", 5: "+pickle.opcodes", 6: "pickle.protocol", 128: "pickle.protocol", 255: "pickle.protocol"}
-    yield from edges(RECORD, "The protocol", announcing, protocols, (128,))
+    protocols = {
+        0: "+pickle.opcodes",
+        5: "+pickle.opcodes",
+        6: "pickle.protocol",
+        128: "pickle.protocol",
+        255: "pickle.protocol",
+    }
+    yield from edges(RECORD, "The protocol", announcing, protocols)
     for put, indexes in (("BINPUT", (128, 255)), ("LONG_BINPUT", (2**15, 2**16)), ("PUT", (0,))):
 
         def recalled(n: int, put: str = put) -> Fields:
             return {"value": 7, "written": Raw(assemble(("BININT1", 7), (put, n), "POP", ("GET", n)))}
 
-        yield from edges(PICKLE.but(layers=(), containers=("checkpoint",)), f"The index of {put}", recalled, dict.fromkeys(indexes, "+pickle.memo"), (0, 128))
+        yield from edges(
+            PICKLE.but(layers=(), containers=("checkpoint",)),
+            f"The index of {put}",
+            recalled,
+            dict.fromkeys(indexes, "+pickle.memo"),
+        )
 
 
 def _zip() -> Iterator[Row]:
@@ -107,44 +195,87 @@ def _zip() -> Iterator[Row]:
     def both_sizes(n: int) -> Fields:
         return {"edit": member(central={"size": n, "packed": n, "crc": 0}, zip64=("size", "packed") if n >> 32 else ())}
 
-    sizes = {0: "checkpoint.storage-size", 23: "checkpoint.storage-size", SIGN[32]: extent, 2**32 - 2: extent, 2**32 + 24: extent, SIGN[64]: extent, 2**64 - 1: extent}
-    yield from edges(row, "A record's size", both_sizes, sizes, (SIGN[32], 2**32 + 24, SIGN[64]))
+    sizes = {
+        0: "checkpoint.storage-size",
+        23: "checkpoint.storage-size",
+        SIGN[32]: extent,
+        2**32 - 2: extent,
+        2**32 + 24: extent,
+        SIGN[64]: extent,
+        2**64 - 1: extent,
+    }
+    yield from edges(row, "A record's size", both_sizes, sizes)
     offsets = {1: "zip.local-header", SIGN[32]: extent, 2**32 - 2: extent, SIGN[64]: extent, 2**64 - 1: extent}
-    yield from edges(row, "A header's offset", lambda n: {"edit": member(central={"offset": n}, zip64=("offset",) if n >> 32 else ())}, offsets, (SIGN[32], SIGN[64]))
+    yield from edges(
+        row,
+        "A header's offset",
+        lambda n: {"edit": member(central={"offset": n}, zip64=("offset",) if n >> 32 else ())},
+        offsets,
+    )
     methods = dict.fromkeys((1, 7, 9, 256, 2048, SIGN[16], 2**16 - 1), "zip.method")
-    yield from edges(row, "A record's method", lambda n: {"edit": member(central={"method": n}, local={"method": n})}, methods, (9, 256))
+    yield from edges(
+        row, "A record's method", lambda n: {"edit": member(central={"method": n}, local={"method": n})}, methods
+    )
     long: dict[str, tuple[str, Callable[[int], Edit]]] = {
         "The length of a local name": ("zip.irregular", lambda n: member(local_name="a" * n)),
-        "The length of a local extra field": ("zip.data-offset", lambda n: member(alignment=None, local_extra=extra_field(9, bytes(n - 4)))),
-        "The length of an entry's extra fields": ("zip.zip64", lambda n: member(zip64=("offset",), central_extra=extra_field(0x9009, bytes(n - 16)))),
+        "The length of a local extra field": (
+            "zip.data-offset",
+            lambda n: member(alignment=None, local_extra=extra_field(9, bytes(n - 4))),
+        ),
+        "The length of an entry's extra fields": (
+            "zip.zip64",
+            lambda n: member(zip64=("offset",), central_extra=extra_field(0x9009, bytes(n - 16))),
+        ),
         "The length of an entry's comment": ("zip.directory", lambda n: member(comment=b"c" * n)),
-        "The length of an entry's name": ("zip.lookup", lambda n: member(".format_version", name="archive/".ljust(n, "n"))),
+        "The length of an entry's name": (
+            "zip.lookup",
+            lambda n: member(".format_version", name="archive/".ljust(n, "n")),
+        ),
     }
     for field, (rule, edit) in long.items():
         doubt = "A local name differs from the one in the central directory." if "local name" in field else None
         lengths = dict.fromkeys((SIGN[16] + 16, 2**16 - 1), f"+{rule}")
-        yield from edges(row.but(doubt=doubt), field, lambda n, edit=edit: {"edit": edit(n)}, lengths, (SIGN[16] + 16,))  # type: ignore[misc]
+        yield from edges(row.but(doubt=doubt), field, lambda n, edit=edit: {"edit": edit(n)}, lengths)  # type: ignore[misc]
 
     def reaching(past: str) -> Fields:
         def edit(archive: Archive) -> None:
             last = archive["data/0"]
             archive.members = [*(one for one in archive.members if one is not last), last]
-            last.descriptor, last.alignment, last.local = None, None, {"extra_length": int(past == "one byte into the directory")}
+            last.descriptor, last.alignment, last.local = (
+                None,
+                None,
+                {"extra_length": int(past == "one byte into the directory")},
+            )
 
         return {"edit": edit}
 
     places = {"the start of the directory": "+zip.extent", "one byte into the directory": extent}
-    yield from edges(row, "The end of the last record", reaching, places, tuple(places))
+    yield from edges(row, "The end of the last record", reaching, places)
     for name, header, form in (("end record", "end", {"zip64": False}), ("zip64 end record", "end64", {})):
         bits = 32 if header == "end" else 64
         ends = row.but(prepare=whole(**form))
         for field, numbers in {"size": (0, SIGN[bits], 2**bits - 2), "offset": (0, SIGN[bits], 2**bits - 2)}.items():
-            yield from edges(ends, f"The {field} in the {name}", lambda n, h=header, f=field: {"edit": whole(**{h: {f: n}})}, dict.fromkeys(numbers, directory), (SIGN[bits],))  # type: ignore[misc]
+            yield from edges(
+                ends,
+                f"The {field} in the {name}",
+                lambda n, h=header, f=field: {"edit": whole(**{h: {f: n}})},
+                dict.fromkeys(numbers, directory),
+            )  # type: ignore[misc]
         counts = dict.fromkeys((0, 6, 8, SIGN[16] if bits == 32 else 2**16 + 7), directory)
-        yield from edges(ends, f"The count in the {name}", lambda n, h=header: {"edit": whole(**{h: {"count": n, "count_here": n}})}, counts, (0, 2**16 + 7))  # type: ignore[misc]
+        yield from edges(
+            ends,
+            f"The count in the {name}",
+            lambda n, h=header: {"edit": whole(**{h: {"count": n, "count_here": n}})},
+            counts,
+        )  # type: ignore[misc]
     lengths = dict.fromkeys((0, 43, 45, 2**32 + 44, SIGN[64] + 44), directory)
-    yield from edges(row, "The length of the zip64 end record", lambda n: {"edit": whole(end64={"length": n})}, lengths, (43, 2**32 + 44))
-    yield from edges(row, "The locator's offset", lambda n: {"edit": whole(locator={"offset": n})}, {0: directory, SIGN[64]: "zip.zip64", 2**64 - 1: "zip.zip64"}, (SIGN[64],))
+    yield from edges(row, "The length of the zip64 end record", lambda n: {"edit": whole(end64={"length": n})}, lengths)
+    yield from edges(
+        row,
+        "The locator's offset",
+        lambda n: {"edit": whole(locator={"offset": n})},
+        {0: directory, SIGN[64]: "zip.zip64", 2**64 - 1: "zip.zip64"},
+    )
 
 
 def _patched(at: int) -> Callable[[int], Fields]:
@@ -157,46 +288,84 @@ def _patched(at: int) -> Callable[[int], Fields]:
 def _sequences() -> Iterator[Row]:
     row = sequences.LEGACY.but(is_root=True, value={"first": DENSE})
     counts = dict.fromkeys((-1, 0, 5, 7, 2**32 + 6, 6 - SIGN[64]), "legacy.count")
-    yield from edges(row, "A block's count", lambda n: {"edit": whole(storages=[(n, DENSE.storage.data)])}, counts, (2**32 + 6, 6 - SIGN[64]))
-    row = row.but(value={"a": sequences.window(4, 2)}, valid={"a": sequences.vector("5", ("v", 4, 2))}, prepare=sequences.blocks("5"))
+    yield from edges(row, "A block's count", lambda n: {"edit": whole(storages=[(n, DENSE.storage.data)])}, counts)
+    row = row.but(
+        value={"a": sequences.window(4, 2)},
+        valid={"a": sequences.vector("5", ("v", 4, 2))},
+        prepare=sequences.blocks("5"),
+    )
     outside = dict.fromkeys((-1, 5, 2**32 + 2, 2**63 - 1, 2**64 + 2), "storage.view")
-    yield from edges(row, "A view's offset", lambda n: {"written": {"a": sequences.vector("5", ("v", n, 2))}}, outside, (5, 2**63 - 1))
-    yield from edges(row, "A view's length", lambda n: {"written": {"a": sequences.vector("5", ("v", 2, n), 0)}}, outside, (-1, 2**63 - 1))
+    yield from edges(row, "A view's offset", lambda n: {"written": {"a": sequences.vector("5", ("v", n, 2))}}, outside)
+    yield from edges(
+        row, "A view's length", lambda n: {"written": {"a": sequences.vector("5", ("v", 2, n), 0)}}, outside
+    )
     row = sequences.TAR.but(prepare=sequences.tar_of())
 
     def tar(name: str, make: Callable[[int], Any] = lambda n: n) -> Callable[[int], Fields]:
         return lambda n: {"edit": sequences.tar_of(**{name: make(n)})}
 
-    yield from edges(row, "The number of storages in a tar", tar("counts", lambda n: (n, 1)), {-1: "tar.storages", 2: "tar.storages"}, (-1, 2))
-    yield from edges(row, "The number of tensors in a tar", tar("counts", lambda n: (1, n)), {-1: "tar.tensors", 0: "tar.keys"}, (-1,))
-    yield from edges(row, "A tar storage's count", tar("elements"), dict.fromkeys((-1, 2**32 + 6, 6 - SIGN[64], 2**62 + 6), "tar.storages"), (-1, 2**32 + 6))
-    yield from edges(row, "A tar tensor's rank", tar("rank"), dict.fromkeys((-1, 3, SIGN[32] - 1, 2 - SIGN[32]), "tar.tensors"), (-1, 3))
+    yield from edges(
+        row, "The number of storages in a tar", tar("counts", lambda n: (n, 1)), {-1: "tar.storages", 2: "tar.storages"}
+    )
+    yield from edges(
+        row, "The number of tensors in a tar", tar("counts", lambda n: (1, n)), {-1: "tar.tensors", 0: "tar.keys"}
+    )
+    yield from edges(
+        row,
+        "A tar storage's count",
+        tar("elements"),
+        dict.fromkeys((-1, 2**32 + 6, 6 - SIGN[64], 2**62 + 6), "tar.storages"),
+    )
+    yield from edges(
+        row, "A tar tensor's rank", tar("rank"), dict.fromkeys((-1, 3, SIGN[32] - 1, 2 - SIGN[32]), "tar.tensors")
+    )
     bounds = {-1: "tensor.negative", 2**32: "tensor.bounds", -SIGN[64]: "tensor.negative"}
     for at, name in ((0, "size"), (2, "stride"), (4, "offset")):
-        yield from edges(row, f"A tar tensor's {name}", tar("geometry", lambda n, at=at: tuple(n if i == at else g for i, g in enumerate((2, 3, 3, 1, 0)))), bounds, (2**32,))  # type: ignore[misc]
-    unit = row.but(value={"subject": replace(DENSE, shape=(1, 3), strides=(-1, 1))}, valid=row.value)
-    yield from edges(unit, "The stride of a tar tensor's axis of one", tar("geometry", lambda n: (1, 3, n, 1, 0)), {-1: "+tar.layout"}, (-1,))
+        yield from edges(
+            row,
+            f"A tar tensor's {name}",
+            tar("geometry", lambda n, at=at: tuple(n if i == at else g for i, g in enumerate((2, 3, 3, 1, 0)))),
+            bounds,
+        )  # type: ignore[misc]
+    unit = row.but(value={"subject": replace(DENSE, shape=(1, 3), strides=(-1, 1))}, valid=row.value, tensors_only=True)
+    yield from edges(
+        unit,
+        "The stride of a tar tensor's axis of one",
+        tar("geometry", lambda n: (1, 3, n, 1, 0)),
+        {-1: "+tar.layout"},
+    )
     row, footer, record = sequences.FLAT, "flat.footer", "flat.record"
-    yield from edges(row, "A flat file's version", _patched(8), dict.fromkeys((2, 2**32 + 1, SIGN[64]), "flat.header"), (2**32 + 1, SIGN[64]))
-    yield from edges(row, "A flat record's tag", _patched(192), dict.fromkeys((0, 2, 2**32 + 1), record), (0, 2**32 + 1))
-    yield from edges(row, "A flat record's length", _patched(200), dict.fromkeys((65, 2**32 + 5, SIGN[64] + 5, 2**64 - 1), record), (65, 2**64 - 1))
-    yield from edges(row, "A flat footer's tag", _patched(320), dict.fromkeys((0, 1, 3, 2**32 + 2), footer), (3,))
+    yield from edges(row, "A flat file's version", _patched(8), dict.fromkeys((2, 2**32 + 1, SIGN[64]), "flat.header"))
+    yield from edges(row, "A flat record's tag", _patched(192), dict.fromkeys((0, 2, 2**32 + 1), record))
+    yield from edges(
+        row, "A flat record's length", _patched(200), dict.fromkeys((65, 2**32 + 5, SIGN[64] + 5, 2**64 - 1), record)
+    )
+    yield from edges(row, "A flat footer's tag", _patched(320), dict.fromkeys((0, 1, 3, 2**32 + 2), footer))
     keys = {0: record, 191: record, 256: record, 320: record, 384: footer, 2**32 + 192: footer, SIGN[64] + 192: footer}
-    yield from edges(row, "A flat footer's key", _patched(328), keys, (0, 320, SIGN[64] + 192))
+    yield from edges(row, "A flat footer's key", _patched(328), keys)
 
 
 def _documents() -> Iterator[Row]:
-    def setting(part: Callable[[Any], Any], name: str, make: Callable[[int], Any] = lambda n: n) -> Callable[[int], Fields]:
+    def setting(
+        part: Callable[[Any], Any], name: str, make: Callable[[int], Any] = lambda n: n
+    ) -> Callable[[int], Fields]:
         return lambda n: {"edit": scripts.setting(part, **{name: make(n)})}
 
     outside = {-1: "tensor.negative", 2**32: "tensor.bounds", 2**63 - 1: "tensor.bounds", 2**63: "tensor.arguments"}
-    yield from edges(scripts.MODEL, "An offset in model.json", setting(scripts.table_entry, "offset", str), outside, (-1, 2**32))
+    yield from edges(scripts.MODEL, "An offset in model.json", setting(scripts.table_entry, "offset", str), outside)
     ids = dict.fromkeys((-1, 2, 2**32), "model-json.ids")
-    yield from edges(scripts.MODEL, "A tensor's id in model.json", setting(scripts.parameter_entry, "tensorId", str), ids, (2, 2**32))
-    yield from edges(scripts.EXPORT, "An exported weight's offset", setting(scripts.weight_meta, "storage_offset", lambda n: {"as_int": n}), outside, (-1, 2**32))
+    yield from edges(
+        scripts.MODEL, "A tensor's id in model.json", setting(scripts.parameter_entry, "tensorId", str), ids
+    )
+    yield from edges(
+        scripts.EXPORT,
+        "An exported weight's offset",
+        setting(scripts.weight_meta, "storage_offset", lambda n: {"as_int": n}),
+        outside,
+    )
     places = {-1: "distributed.metadata", 2**32: "distributed.chunks", 2**63: "distributed.metadata"}
     for name in ("offset", "length"):
-        yield from edges(bundles.DISTRIBUTED, f"A slice's {name}", setting(bundles.last_place, name), places, (2**32,))
+        yield from edges(bundles.DISTRIBUTED, f"A slice's {name}", setting(bundles.last_place, name), places)
 
 
 ROWS = (*_views(), *_operands(), *_zip(), *_sequences(), *_documents())

@@ -14,7 +14,7 @@ from ptformat_conformance.generator.zip_builder import Archive
 
 PICKLE = Row("clauses", "", "A pickle with {}.", "", "pickle", ("checkpoint", "legacy", "pickle"), ("zip", "pickle"))
 WITH_TENSORS = PICKLE.but(containers=("checkpoint", "legacy"))
-RECORD = PICKLE.but(containers=("checkpoint",), layers=(), frozen=False)
+RECORD = PICKLE.but(containers=("checkpoint",), layers=())
 ORDERED, RECORDER = Global("collections", "OrderedDict"), fixture("Recorder")
 
 
@@ -65,31 +65,73 @@ CHANGERS = {
     "READONLY_BUFFER": ("pickle.buffer", "bytes, a bytearray"),
 }
 TARGETS = {
-    **{"None": None, "a bool": True, "an integer": 7, "a float": 0.5, "a complex": 1j, "text": "a", "bytes": b"a"},
-    **{"a bytearray": bytearray(b"a"), "a tuple": (1,), "a list": [1], "a dict": {"z": 0}, "a set": {0}},
-    **{"an ordered dict": OrderedDict(z=0), "a frozenset": frozenset({0}), "a global": ORDERED},
-    **{"a size": model.Size((1,)), "a device": model.Device("cpu")},
-    **{"a storage": tensor(first=21).storage, "a tensor": tensor(first=21)},
+    "None": None,
+    "a bool": True,
+    "an integer": 7,
+    "a float": 0.5,
+    "a complex": 1j,
+    "text": "a",
+    "bytes": b"a",
+    "a bytearray": bytearray(b"a"),
+    "a tuple": (1,),
+    "a list": [1],
+    "a dict": {"z": 0},
+    "a set": {0},
+    "an ordered dict": OrderedDict(z=0),
+    "a frozenset": frozenset({0}),
+    "a global": ORDERED,
+    "a size": model.Size((1,)),
+    "a device": model.Device("cpu"),
+    "a storage": tensor(first=21).storage,
+    "a tensor": tensor(first=21),
 }
 NO_KEYS = {
-    **{"a list": [1], "a dict": {"a": 1}, "an ordered dict": OrderedDict(), "a set": {1}},
-    **{"a bytearray": bytearray(b"a"), "a list deep in tuples": (1, (2, [3]))},
+    "a list": [1],
+    "a dict": {"a": 1},
+    "an ordered dict": OrderedDict(),
+    "a set": {1},
+    "a bytearray": bytearray(b"a"),
+    "a list deep in tuples": (1, (2, [3])),
 }
 # An opcode, the value and the spelling of a sound operand, the rule, and operands that are malformed.
 OPERANDS: tuple[tuple[str, Any, bytes, str, dict[str, bytes]], ...] = (
-    ("INT", 7, b"7", "pickle.integer", {"empty": b"", "a sign alone": b"-", "a fraction": b"7.5", "7z": b"7z", "7L": b"7L"}),
+    (
+        "INT",
+        7,
+        b"7",
+        "pickle.integer",
+        {"empty": b"", "a sign alone": b"-", "a fraction": b"7.5", "7z": b"7z", "7L": b"7L"},
+    ),
     ("LONG", 7, b"7L", "pickle.integer", {"its suffix alone": b"L", "7LL": b"7LL", "signed twice": b"--7L"}),
-    ("FLOAT", 1.5, b"1.5", "pickle.float", {"empty": b"", "1,5": b"1,5", "1e": b"1e", "a point": b".", "1.5z": b"1.5z"}),
+    (
+        "FLOAT",
+        1.5,
+        b"1.5",
+        "pickle.float",
+        {"empty": b"", "1,5": b"1,5", "1e": b"1e", "a point": b".", "1.5z": b"1.5z"},
+    ),
     ("UNICODE", "é", b"\\u00e9", "pickle.text", {"a short escape": b"\\u0e9", "beyond Unicode": b"\\U00110000"}),
     *(
-        (name, "é", "é".encode(), "pickle.text", {"Latin-1": b"\xe9!", "overlong": b"\xc0\xaf", "cut in a character": b"a\xc3"})
+        (
+            name,
+            "é",
+            "é".encode(),
+            "pickle.text",
+            {"Latin-1": b"\xe9!", "overlong": b"\xc0\xaf", "cut in a character": b"a\xc3"},
+        )
         for name in ("BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8")
     ),
     (
         *("STRING", "A", b"'\\x41'", "pickle.python2-string"),
         {
-            **{"not closed": b"'open", "not opened": b"open'", "in two kinds of quote": b"'a\"", "one quote": b"'"},
-            **{"empty": b"", "between letters": b"aba", "an open escape": b"'a\\'", "short hex": b"'\\x4'"},
+            "not closed": b"'open",
+            "not opened": b"open'",
+            "in two kinds of quote": b"'a\"",
+            "one quote": b"'",
+            "empty": b"",
+            "between letters": b"aba",
+            "an open escape": b"'a\\'",
+            "short hex": b"'\\x4'",
         },
     ),
 )
@@ -98,7 +140,10 @@ SAMPLE_OPERANDS: dict[str, Any] = {
     **dict.fromkeys(("FLOAT", "BINFLOAT"), 1.5),
     **dict.fromkeys(("UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8", "STRING", "BINSTRING"), "ab"),
     **dict.fromkeys(("SHORT_BINSTRING", "SHORT_BINBYTES", "BINBYTES", "BINBYTES8", "BYTEARRAY8"), b"ab"),
-    **{"GLOBAL": ("torch", "float32"), "GET": 0, "BINGET": 0, "LONG_BINGET": 0},
+    "GLOBAL": ("torch", "float32"),
+    "GET": 0,
+    "BINGET": 0,
+    "LONG_BINGET": 0,
 }
 
 
@@ -119,18 +164,18 @@ def _stack() -> Iterator[Row]:
     for name, (_, operands) in USES.items():
         if operands[0] is not MARK:
             split = applied("POP_MARK", operands[0], MARK, applied(name, *operands[1:]))
-            yield using(name, "pickle.stack").refuses(f"{name} across a mark", split, frozen=name in CHANGERS)
+            yield using(name, "pickle.stack").refuses(f"{name} across a mark", split)
         if MARK in operands:
             row = using(name, "pickle.mark", RECORD)
             yield row.refuses(f"{name} and no open mark", edit=ending(assemble(name, "STOP")))
     plain = PICKLE.but(value=7, rule="pickle.stack")
     for name in ("DUP", "MEMOIZE", "BINPERSID", "OBJ"):
-        yield plain.refuses(f"{name} of a mark", Raw(assemble("NONE MARK", name, "POP_MARK")), frozen=False)
+        yield plain.refuses(f"{name} of a mark", Raw(assemble("NONE MARK", name, "POP_MARK")))
     yield RECORD.refuses("POP_MARK and no open mark", rule="pickle.mark", edit=ending(assemble("POP_MARK STOP")))
-    yield RECORD.refuses("STOP on a mark", rule="pickle.stack", edit=ending(assemble("MARK STOP")), frozen=True)
+    yield RECORD.refuses("STOP on a mark", rule="pickle.stack", edit=ending(assemble("MARK STOP")))
     yield RECORD.refuses("POP of nothing", rule="pickle.stack", edit=ending(assemble("POP POP NONE STOP")))
     for name, index in (("GET", 1_000_003), ("GET", -1), ("LONG_BINGET", 1_000_003), ("LONG_BINGET", 2**32 - 1)):
-        yield plain.refuses(f"{name} {index}", Raw(op(name, index)), rule="pickle.memo", frozen=False)
+        yield plain.refuses(f"{name} {index}", Raw(op(name, index)), rule="pickle.memo")
     stored = Raw(op("PUT", 90_000), (7,))
     yield plain.refuses("PUT -1", Raw(op("PUT", -1), (7,)), rule="pickle.memo", valid=stored, layers=())
 
@@ -143,24 +188,30 @@ def _targets() -> Iterator[Row]:
                 row = using(name, rule, WITH_TENSORS if has_data else PICKLE).but(table="targets", cell=(kind, name))
                 written = applied(name, target, *USES[name][1][1:])
                 own_rule = "tensor.arguments" if (name, kind) == ("BUILD", "a tensor") else rule
-                is_near = kind in ("a list", "a dict", "a set", "a tensor") and name != "READONLY_BUFFER"
-                yield row.refuses(f"{name} on {kind}", written, rule=own_rule, frozen=is_near)
+                yield row.refuses(f"{name} on {kind}", written, rule=own_rule)
     assigned = applied("SETITEM", tensor(first=21), 0, 5.0)
     yield using("SETITEM", "pickle.items", WITH_TENSORS).refuses("SETITEM on a row of a tensor", assigned)
     added = applied("ADDITEMS", Call(RECORDER, new=True), MARK, 1, 2)
     yield PICKLE.reads("ADDITEMS on an object", added, value=Call(RECORDER, items=[1, 2]), rule="value.record")
-    yield PICKLE.reads("None as the state of an ordered dict", applied("BUILD", OrderedDict(), None), value=OrderedDict(), rule="value.ordered-dict")
+    yield PICKLE.reads(
+        "None as the state of an ordered dict",
+        applied("BUILD", OrderedDict(), None),
+        value=OrderedDict(),
+        rule="value.ordered-dict",
+    )
     numbered: OrderedDict[Any, Any] = OrderedDict()
     vars(numbered)[1] = 2  # type: ignore[index]
-    yield PICKLE.reads("an ordered dict whose attribute is named by an integer", value=numbered, rule="value.ordered-dict")
+    yield PICKLE.reads(
+        "an ordered dict whose attribute is named by an integer", value=numbered, rule="value.ordered-dict"
+    )
     for kind, state in (("a list", [("a", 1)]), ("an integer", 7), ("text", "a")):
         written = applied("BUILD", OrderedDict(), state)
-        yield using("BUILD", "pickle.build").refuses(f"{kind} as the state of an ordered dict", written, frozen=kind == "a list")
+        yield using("BUILD", "pickle.build").refuses(f"{kind} as the state of an ordered dict", written)
 
 
 def _keys() -> Iterator[Row]:
     yield using("DICT", "pickle.items").refuses("DICT of three values", applied("DICT", MARK, "a", 1, "b"))
-    yield using("SETITEMS", "pickle.items").refuses("SETITEMS of one value", applied("SETITEMS", {}, MARK, "a"), frozen=False)
+    yield using("SETITEMS", "pickle.items").refuses("SETITEMS of one value", applied("SETITEMS", {}, MARK, "a"))
     for kind, key in NO_KEYS.items():
         places = {
             "SETITEM": applied("SETITEM", {}, key, 1),
@@ -170,8 +221,8 @@ def _keys() -> Iterator[Row]:
             "FROZENSET": applied("FROZENSET", MARK, key),
         }
         for name, written in places.items():
-            yield using(name, "pickle.key").refuses(f"{kind} as a key of {name}", written, frozen=name == "SETITEM")
-        row = PICKLE.but(rule="pickle.key", frozen=kind == "a list")
+            yield using(name, "pickle.key").refuses(f"{kind} as a key of {name}", written)
+        row = PICKLE.but(rule="pickle.key")
         yield row.refuses(f"{kind} in a call of set", builtin("set", [key]), value={1}, valid=builtin("set", [1]))
         pairs = row.but(value=OrderedDict(a=1), valid=Call(ORDERED, ([["a", 1]],)))
         yield pairs.refuses(f"{kind} as a key in a call of OrderedDict", Call(ORDERED, ([[key, 1]],)))
@@ -179,19 +230,23 @@ def _keys() -> Iterator[Row]:
 
 def _operands() -> Iterator[Row]:
     for name, value, sound, rule, malformed in OPERANDS:
-        row = PICKLE.but(rule=rule, value=value, valid=Raw(op(name, sound)), frozen=name in ("FLOAT", "STRING", "LONG"))
+        row = PICKLE.but(rule=rule, value=value, valid=Raw(op(name, sound)))
         for words, operand in malformed.items():
             yield row.refuses(f"{name} that is {words}", Raw(op(name, operand)))
     for name, operand in SAMPLE_OPERANDS.items():
         row = RECORD.but(rule="pickle.truncated", prepare=ending(assemble((name, operand), "POP STOP")))
         yield row.refuses(f"its end inside {name}", edit=ending(b"", dropped=3))
-    plain = PICKLE.but(value=7, frozen=False)
+    plain = PICKLE.but(value=7)
     for byte in (0x00, 0x0A, 0x7F, 0x99, 0xFF):
         yield plain.refuses(f"the opcode {byte:02X}", Raw(bytes([byte]) + op("BININT1", 7)), rule="pickle.opcode")
     for name in ("EXT1", "EXT2", "EXT4"):
         yield plain.refuses(name, Raw(op(name, 200)), rule="pickle.extension")
-    popped = plain.but(valid=Raw(assemble(("BININT1", 7), "MARK POP_MARK")), frozen=True)
-    yield popped.refuses("NEXT_BUFFER whose value is dropped", Raw(assemble(("BININT1", 7), "MARK NEXT_BUFFER POP_MARK")), rule="pickle.buffer")
+    popped = plain.but(valid=Raw(assemble(("BININT1", 7), "MARK POP_MARK")))
+    yield popped.refuses(
+        "NEXT_BUFFER whose value is dropped",
+        Raw(assemble(("BININT1", 7), "MARK NEXT_BUFFER POP_MARK")),
+        rule="pickle.buffer",
+    )
     latin1 = Raw(op("BINUNICODE", b"\xe9!"))
     yield PICKLE.refuses("text that is not UTF-8", latin1, rule="pickle.text", value="é", containers=("legacy",))
     for words, code in (("BINPERSID", assemble("NONE BINPERSID")), ("PERSID", op("PERSID", "0"))):
@@ -201,25 +256,34 @@ def _operands() -> Iterator[Row]:
 
 def _calls() -> Iterator[Row]:
     for name in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
-        row, (f, args, *kwargs) = using(name, "pickle.call").but(frozen=name != "NEWOBJ_EX"), USES[name][1]
+        row, (f, args, *kwargs) = using(name, "pickle.call"), USES[name][1]
         yield row.refuses(f"{name} of text", applied(name, "a", args, *kwargs))
         yield row.refuses(f"{name} on a list", applied(name, f, list(args), *kwargs))
-        yield row.refuses(f"{name} on None", applied(name, f, None, *kwargs), frozen=False)
+        yield row.refuses(f"{name} on None", applied(name, f, None, *kwargs))
     row = using("NEWOBJ_EX", "pickle.call")
     yield row.refuses("keywords in a list", applied("NEWOBJ_EX", RECORDER, (), []))
     yield row.refuses("one keyword that is an integer", applied("NEWOBJ_EX", RECORDER, (), {"a": 1, 2: 3}))
-    yield using("OBJ", "pickle.call").refuses("OBJ of an integer", applied("OBJ", MARK, 7, 1), frozen=False)
+    yield using("OBJ", "pickle.call").refuses("OBJ of an integer", applied("OBJ", MARK, 7, 1))
     row = using("STACK_GLOBAL", "pickle.global")
     for words, parts in {"module": (7, "a"), "name": ("torch", 7), "module and name": (None, None)}.items():
         yield row.refuses(f"a global that lacks text as its {words}", applied("STACK_GLOBAL", *parts))
     named = PICKLE.but(value=Global("torch", "float32"))
     yield named.refuses("a carriage return after a module", Raw(b"ctorch\r\nfloat32\n"), rule="pickle.global")
     yield named.refuses("a module that is not UTF-8", Raw(b"ctorch\xff\nfloat32\n"), rule="pickle.text")
-    yield named.refuses("a name that is not UTF-8", Raw(b"ctorch\nfloat\xff\n"), rule="pickle.text", frozen=False)
+    yield named.refuses("a name that is not UTF-8", Raw(b"ctorch\nfloat\xff\n"), rule="pickle.text")
     for name in ("__torch__", "__torch__.a"):
         enum = Global(name, "Colour")
-        yield PICKLE.reads(f"an enum of {name}", applied("REDUCE", enum, 3), value=Call(enum, (3,)), rule="torchscript.enum", containers=("checkpoint",), profile="torchscript", frozen=False)
-    yield using("REDUCE", "pickle.call").refuses("a bare argument for a module like __torch__", applied("REDUCE", Global("__torch__x", "A"), 3))
+        yield PICKLE.reads(
+            f"an enum of {name}",
+            applied("REDUCE", enum, 3),
+            value=Call(enum, (3,)),
+            rule="torchscript.enum",
+            containers=("checkpoint",),
+            profile="torchscript",
+        )
+    yield using("REDUCE", "pickle.call").refuses(
+        "a bare argument for a module like __torch__", applied("REDUCE", Global("__torch__x", "A"), 3)
+    )
 
 
 def _new() -> Iterator[Row]:
@@ -233,9 +297,17 @@ def _new() -> Iterator[Row]:
     for call, value, empty in filled_later:
         name, new = call.callable.name, Call(call.callable, new=True)
         yield row.reads(f"NEWOBJ of {name} with no arguments", new, value=empty)
-        yield row.refuses(f"NEWOBJ of {name} with its contents", Call(call.callable, call.args, new=True), value=value, valid=call)
+        yield row.refuses(
+            f"NEWOBJ of {name} with its contents", Call(call.callable, call.args, new=True), value=value, valid=call
+        )
     for value in (frozenset({1}), b"a", 1 + 2j, model.Size((2,)), model.Device("cpu")):
-        call = builtin("bytes", b"a") if value == b"a" else builtin("frozenset", [1]) if value == {1} else reduction(value, Style())
+        call = (
+            builtin("bytes", b"a")
+            if value == b"a"
+            else builtin("frozenset", [1])
+            if value == {1}
+            else reduction(value, Style())
+        )
         yield row.reads(f"NEWOBJ of {call.callable.name}", Call(call.callable, call.args, new=True), value=value)
     functions = {b"a": Call(Global("_codecs", "encode"), ("a", "latin1")), one: reduction(one, Style())}
     noted = tensor(first=21, state={"note": 1})
@@ -243,7 +315,9 @@ def _new() -> Iterator[Row]:
     for value, call in functions.items():
         new = Call(call.callable, call.args, new=True)
         yield row.refuses(f"NEWOBJ of the function {call.callable.name}", new, value=value)
-    parameter = row.but(profile="historic", value=tensor(first=21, parameter=True), valid=Call(PARAMETER, (one, False), new=True))
+    parameter = row.but(
+        profile="historic", value=tensor(first=21, parameter=True), valid=Call(PARAMETER, (one, False), new=True)
+    )
     yield parameter.reads("NEWOBJ of Parameter")
     yield parameter.reads("Parameter through copyreg", Call(Global("copyreg", "__newobj__"), (PARAMETER, one, False)))
     yield parameter.refuses("NEWOBJ_EX of Parameter", Call(PARAMETER, (), {"data": one}))
@@ -278,12 +352,24 @@ def _standard_types() -> Iterator[Row]:
         "an unknown type through dill": Call(Global("dill._dill", "_load_type"), ("nothing",)),
     }
     for words, call in no_values.items():
-        yield row.reads(words, value=call, doubt="Python cannot make this call.", sentence="A call that spells no value: {}.")
+        yield row.reads(
+            words, value=call, doubt="Python cannot make this call.", sentence="A call that spells no value: {}."
+        )
     for age, package in (("dill", "dill._dill"), ("an early dill", "dill.dill")):
         loaded = Call(Global(package, "_load_type"), ("set",))
         doubt = "It names dill, without which torch refuses it."
-        yield row.reads(f"set through {age}", Call(loaded, ([1],)), value={1}, rule="value.by-value", doubt=doubt, profile="objects", containers=("checkpoint",))
-    row = WITH_TENSORS.but(table="forms", sentence="A checkpoint with {}.", prefix="", rule="value.record", tensors_only=True)
+        yield row.reads(
+            f"set through {age}",
+            Call(loaded, ([1],)),
+            value={1},
+            rule="value.by-value",
+            doubt=doubt,
+            profile="objects",
+            containers=("checkpoint",),
+        )
+    row = WITH_TENSORS.but(
+        table="forms", sentence="A checkpoint with {}.", prefix="", rule="value.record", tensors_only=True
+    )
     one, two = tensor(first=21), tensor(first=31)
     objects = {
         "one dict as its argument": Call(RECORDER, ({"a": one},), new=True),
@@ -293,7 +379,9 @@ def _standard_types() -> Iterator[Row]:
         "a pair as its state that is not of dicts": Call(RECORDER, state=(one, {"b": two}), new=True),
         "a dict and a tensor as its state": Call(RECORDER, state=({"a": one}, two), new=True),
         "three dicts as its state": Call(RECORDER, state=({}, {"a": one}, {"b": two}), new=True),
-        "two of a module's three tables": Call(RECORDER, state={"_parameters": {"a": one}, "_buffers": {}, "b": two}, new=True),
+        "two of a module's three tables": Call(
+            RECORDER, state={"_parameters": {"a": one}, "_buffers": {}, "b": two}, new=True
+        ),
     }
     for words, call in objects.items():
         yield row.reads(f"an object with {words}", value=call, rule="name.path", profile="objects")
@@ -302,16 +390,28 @@ def _standard_types() -> Iterator[Row]:
     backend = Call(Global("torch.nn.backends.thnn", "_get_thnn_function_backend"))
     yield row.reads("the backend of an early module", value=backend)
     for name in (f"{kind}{bits}" for kind in ("uint", "int") for bits in range(1, 8)):
-        constant = row.but(rule="value.device", profile="objects", tensors_only=False, frozen=name in ("uint4", "int4"))
+        constant = row.but(rule="value.device", profile="objects", tensors_only=False)
         yield constant.reads(f"the dtype {name} as a value", value=Global("torch", name))
 
 
 def _look_alikes() -> Iterator[Row]:
-    row = Row("clauses", "pickle of", "A bare pickle of {}.", "container.content", containers=("pickle",), layers=(), is_root=True)
+    row = Row(
+        "clauses",
+        "pickle of",
+        "A bare pickle of {}.",
+        "container.content",
+        containers=("pickle",),
+        layers=(),
+        is_root=True,
+    )
     yield row.reads("the word Metadata", value="Metadata")
     yield row.reads("the name of the metadata's module", value="torch.distributed.checkpoint.metadata")
-    yield row.reads("text before 1001", value="a", edit=lambda data: data + assemble(("BININT2", 1001), "STOP"), rule="pickle.stop")
-    yield row.reads("7 before the magic of a tar", value=7, edit=lambda _: assemble(("BININT1", 7), "STOP").ljust(257) + b"ustar\0")
+    yield row.reads(
+        "text before 1001", value="a", edit=lambda data: data + assemble(("BININT2", 1001), "STOP"), rule="pickle.stop"
+    )
+    yield row.reads(
+        "7 before the magic of a tar", value=7, edit=lambda _: assemble(("BININT1", 7), "STOP").ljust(257) + b"ustar\0"
+    )
 
 
 ROWS = (*_look_alikes(), *_stack(), *_targets(), *_keys(), *_operands(), *_calls(), *_new(), *_standard_types())

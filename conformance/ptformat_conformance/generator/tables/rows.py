@@ -29,7 +29,7 @@ def without(entries: dict[Any, Any], *keys: Any) -> dict[Any, Any]:
     return {key: item for key, item in entries.items() if key not in keys}
 
 
-@dataclass(frozen=True)
+@dataclass()
 class Row:
     """One file at an edge of the specification. Its verdict and its value are read off the text, and not off a reader.
 
@@ -66,14 +66,15 @@ class Row:
     """Why a loader may refuse the valid file."""
     tensors_only: bool = False
     """Whether loaders may rightly differ on the rest of the value."""
-    frozen: bool = True
-    """Whether it stands for a clause that no case of another recipe does. The others are left to the fuzzer."""
     cell: tuple[str, str] | None = None
     """Its place in a table of two dimensions."""
 
     @property
     def name(self) -> str:
-        return "-".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<![\w)])-(?=\d)", "minus ", f"{self.prefix} {self.words}").lower()))
+        words = (
+            re.sub(r"(?<!\w)-(?=\d)", "minus ", f"{self.prefix} {self.words}").replace("'s", "s").replace("**", " to ")
+        )
+        return "-".join(re.findall(r"[a-z0-9]+", words.lower()))
 
     @property
     def case(self) -> str:
@@ -128,7 +129,9 @@ def file_of(row: Row, encoding: Encoding, first: Tensor) -> File:
         expect=without(plain.expect or {}, *["value"] * row.tensors_only),
     )
     own = content_of(laid_out(root(row.written, row.valid, row.value), Style(encoding), row.prepare, row.edit)[0])
-    file = replace(valid, content=own, rules=(row.rule,), tags=(f"{'fault' if row.refused else 'edge'}:{row.name}", *plain.tags))
+    file = replace(
+        valid, content=own, rules=(row.rule,), tags=(f"{'fault' if row.refused else 'edge'}:{row.name}", *plain.tags)
+    )
     if not row.refused:
         return file
     return replace(file, verdict="reject", expect=None, reason=None, resource=row.asked or file.resource, twin=valid)

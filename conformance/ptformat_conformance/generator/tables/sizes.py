@@ -42,17 +42,19 @@ def _rows() -> Iterator[Row]:
     row = Row("sizes", "", "A file of {}.", "", "zip")
     for words, nbytes in SIZES.items():
         for name, container in CONTAINERS.items():
-            own = row.but(containers=(name,), rule=container.rule, is_root=name == "flat", layers=(), frozen=nbytes < 1 << 20)
+            own = row.but(containers=(name,), rule=container.rule, is_root=name == "flat", layers=())
             yield own.reads(f"over {words} in the container {name}", value=_subject(name, nbytes), cell=(name, words))
         for how, choices in (("deflated", {"compression": "deflated"}), ("big-endian", {"byteorder": "big"})):
             rule = "zip.deflate" if how == "deflated" else "checkpoint.byteorder"
-            own = row.but(rule=rule, choices=choices, layers=(), frozen=False, cell=(f"checkpoint, {how}", words))
+            own = row.but(rule=rule, choices=choices, layers=(), cell=(f"checkpoint, {how}", words))
             yield own.reads(f"over {words} that is {how}", value=_subject("checkpoint", nbytes))
-    crowded = row.but(rule="zip.directory", layers=(), frozen=False, cell=("checkpoint", "32,768 members"), edit=_crowded)
+    crowded = row.but(rule="zip.directory", layers=(), cell=("checkpoint", "32,768 members"), edit=_crowded)
     yield crowded.reads("over 32768 members and no zip64 end record")
     for protocol in range(6):
-        own = row.but(rule="pickle.memo", profile="pickle", layers=(), frozen=False, choices={"protocol": protocol})
-        own = own.but(containers=("checkpoint" if protocol else "pickle",), cell=(f"protocol {protocol}", "65,536 memo entries"))
+        own = row.but(rule="pickle.memo", profile="pickle", layers=(), choices={"protocol": protocol})
+        own = own.but(
+            containers=("checkpoint" if protocol else "pickle",), cell=(f"protocol {protocol}", "65,536 memo entries")
+        )
         yield own.reads(f"over 65536 memo entries at protocol {protocol}", value=_long_memo)
 
 
