@@ -10,7 +10,7 @@ SECTIONS = {
     "More values": "spec/special-tensors spec/numpy-values spec/early-tensors",
     "More containers": "spec/bare-pickle spec/torchscript spec/package spec/shards spec/nemo spec/export "
     "spec/distributed spec/model-json spec/tar spec/flat",
-    "Appendices": "spec/releases spec/rules",
+    "Appendices": "spec/edge-cases spec/departures spec/releases spec/rules",
     "Tools": "docs/commands docs/diagnosis docs/library docs/strategies docs/formats docs/limits docs/benchmarks",
     "Project": "docs/website docs/contributing",
 }

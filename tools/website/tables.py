@@ -8,6 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ptformat import Limits
+from ptformat_conformance.generator.tables.catalogue import ROWS
+from ptformat_conformance.generator.tables.rows import Row
 from ptformat_conformance.model.corpus import EVERYDAY, Case, Json
 from ptformat_conformance.reports import score_file
 from website.catalogue import Catalogue
@@ -122,6 +124,13 @@ def unread(cases: list[Case]) -> list[Case]:
     """The cases with a value that current torch gives in none of its modes."""
     with_value = (case for case in cases if case.verdict in ("load", "either") and torch_outcomes(case))
     return [case for case in with_value if {"pass", "skipped"}.isdisjoint(torch_outcomes(case).values())]
+
+
+def edge_rows(table: str, by_rule: bool) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in (row for row in ROWS if row.table == table):
+        groups.setdefault(row.rule if by_rule or not row.cell else row.cell[0], []).append(row)
+    return dict(sorted(groups.items())) if by_rule else groups
 
 
 def limits() -> list[tuple[str, int, str]]:

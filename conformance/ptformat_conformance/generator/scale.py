@@ -20,10 +20,15 @@ from typing import IO, Any
 
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
+from ptformat_conformance.generator.containers.package import RESOURCES
+from ptformat_conformance.generator.encoding import USUAL, Encoding
 from ptformat_conformance.generator.model import Call, Persistent, Tensor, tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.reductions import rebuild, storage_class
+from ptformat_conformance.generator.tables import sizes
+from ptformat_conformance.generator.tables.rows import file_of
 from ptformat_conformance.generator.zip_builder import Member, extra_field
+from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import row
@@ -170,10 +175,16 @@ RECIPES: dict[str, tuple[str, str, Maker]] = {
 }
 
 
+LARGE_ROWS = {one.name: one for one in sizes.ROWS if "64 KiB" not in one.words}
+
+
 @cache
 def _made(name: str) -> tuple[Path, Json]:
     folder = tempfile.mkdtemp(prefix="ptformat-scale-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    if large := LARGE_ROWS.get(name):
+        file = file_of(large, Encoding(large.containers[0]), tensor())
+        return Path(folder, file.write(folder, name).relative_to(folder).parts[0]), file.expect or {}
     path = Path(folder, f"{name}.pt")
     return path, {"tensors": RECIPES[name][2](path)}
 
@@ -188,8 +199,9 @@ class MadeCase(Case):
         return _made(self.id.partition("/")[2])[1]
 
 
-def _case(name: str) -> Case:
-    description, rules, _ = RECIPES[name]
+def _case(name: str, description: str, rules: str, container: str, since: int) -> Case:
+    resource = RESOURCES[USUAL] if container == "package" else None
+    place = {"path": name + CONTAINERS[container].suffix, "entry": CONTAINERS[container].entry, "resource": resource}
     data = {
         "format": 1,
         "id": f"scale/{name}",
@@ -198,9 +210,9 @@ def _case(name: str) -> Case:
         "verdict": "load",
         "rules": rules.split(),
         "tags": [],
-        "since": 1,
-        "container": "legacy" if name.startswith("legacy") else "checkpoint",
-        "input": {"path": f"{name}.pt"},
+        "since": since,
+        "container": container,
+        "input": {key: part for key, part in place.items() if part is not None},
         "provenance": {"recipe": __name__, "synthesised": "The generator wrote this file for this run."},
     }
     return MadeCase(data, Path())
@@ -208,4 +220,9 @@ def _case(name: str) -> Case:
 
 def extended(corpus: Corpus) -> Corpus:
     """`corpus`, and the scale cases."""
-    return corpus.with_cases(map(_case, RECIPES))
+    huge = (
+        _case(name, *recipe[:2], "legacy" if name.startswith("legacy") else "checkpoint", 1)
+        for name, recipe in RECIPES.items()
+    )
+    large = (_case(name, one.description, one.rule, one.containers[0], 2) for name, one in LARGE_ROWS.items())
+    return corpus.with_cases([*huge, *large])

@@ -289,6 +289,7 @@ def _cpp_pickles() -> Iterator[Draft]:
     dense = torch.tensor([[0, 1.5, 0], [2.5, 0, 3.5]])
     for name, description, rules, value in (
         ("tensor", "One tensor", "torchscript.storages", ramp(2, 3).t()),
+        ("plain-tensor", "One contiguous tensor", "torchscript.storages", ramp(2, 3)),
         ("dict", "A dict of tensors, inside restore_type_tag", "torchscript.tags", then_control(value=ramp(2))),
         ("list", "A list of tensors, inside build_tensorlist", "torchscript.tags", [ramp(2), ramp(3, start=5)]),
         (

@@ -24,6 +24,7 @@ READ_BY = {
     "shards": "the source of Hugging Face transformers; torch has no reader for the index",
 }
 READ_BY_RULE = {
+    "checkpoint.early-dialect": "torch 1.4.0 on Python 2.7",
     "export.compiled": "the source of load_pt2, with load_weights_from_disk",
     "torchscript.code": "the source of torch.jit.load, which hands over extra files and compiles the code",
     "torchscript.mobile": "the source of torch's lite interpreter",
@@ -40,20 +41,18 @@ def _draft(row: Row, file: File) -> Draft:
     container, profile = CONTAINERS[file.container], row.profile_in(file.container)
     read_by = READ_BY.get(file.container, READ_BY_RULE.get(row.rule))
     return Draft(
-        *(
-            row.case,
-            row.description,
-            profile,
-            " ".join(file.rules),
-            file.content,
-            file.expect,
-            file.container,
-            file.verdict,
-        ),
+        row.case,
+        row.description,
+        profile,
+        " ".join(file.rules),
+        file.content,
+        file.expect,
+        container="none" if row.rule == "container.holder" else file.container,
+        verdict=file.verdict,
         tags=row.table,
         reason=file.reason,
         suffix=container.suffix,
-        entry=container.entry,
+        entry=None if row.rule == "shards.folder" else container.entry,
         resource=file.resource,
         synthesised=SYNTHESISED,
         read_by=read_by if file.verdict == "load" else None,
@@ -65,6 +64,7 @@ def cases() -> Iterator[Draft]:
     rows = {row.case: row for row in ROWS}
     files = [(rows[case], plain_file(rows[case])) for case in FROZEN.read_text(encoding="utf-8").split()]
     valid = {repr((file.content, file.resource)): row.case for row, file in files if not file.twin}
+    doubted = {row.doubt: (row.rule,) for row in ROWS if row.doubt and not row.refused}
     for row, file in files:
         if not (twin := file.twin):
             yield _draft(row, file)
@@ -72,6 +72,6 @@ def cases() -> Iterator[Draft]:
         if (key := repr((twin.content, twin.resource))) not in valid:
             valid[key] = f"{row.case}-twin"
             described = f"The valid file that {row.case} and others like it differ from."
-            rules = row.rule if twin.verdict == "either" else CONTAINERS[twin.container].rule
+            rules = " ".join(dict.fromkeys((*doubted.get(row.doubt or "", ()), *twin.rules)))
             yield replace(_draft(row, twin), id=valid[key], description=described, rules=rules)
         yield replace(_draft(row, file), twin=valid[key])

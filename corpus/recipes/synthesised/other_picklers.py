@@ -34,7 +34,7 @@ def _case(id: str, description: str, rules: str, value: Any, written: Any, write
 
 
 def cases() -> Iterator[Draft]:
-    array = Array("int16", (2, 3), pack("int16", range(1, 7)))
+    array = Array("float32", (2, 3), pack("float32", range(1, 7)))
     call = call_of(array)
     written = _dill("_create_array", call.callable, call.args, call.state, None)
     yield _case(

@@ -20,6 +20,7 @@ def rows_within(profiles: Collection[str], containers: Collection[str]) -> list[
             containers=tuple(name for name in row.containers if name in containers and row.profile_in(name) in profiles)
         )
         for row in ROWS
+        if row.table != "siblings"  # Any drawn file can have their subjects.
     )
     return [row for row in narrowed if row.containers]
 

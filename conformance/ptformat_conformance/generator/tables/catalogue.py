@@ -9,12 +9,13 @@ from ptformat_conformance.generator.tables import (
     pickles,
     scripts,
     sequences,
+    siblings,
     sizes,
     special,
 )
 
 ROWS = tuple(
     row
-    for table in (pickles, arguments, dense, special, archives, sequences, scripts, bundles, integers, sizes)
+    for table in (pickles, arguments, dense, special, archives, sequences, scripts, bundles, integers, sizes, siblings)
     for row in table.ROWS
 )

@@ -11,21 +11,20 @@ from ptformat_conformance.model.containers import CONTAINERS
 
 SIZES = {"64 KiB": 1 << 16, "1 MiB": 1 << 20}
 MEMO_ENTRIES = (1 << 16) + 100
-STRIDE = 251
 
 
-def _sampled(nbytes: int) -> Tensor:
-    """A few elements from all through a storage that does not compress, the last among them."""
-    count = (nbytes // 4 // STRIDE + 1) * STRIDE + 1
+def _long(nbytes: int) -> Tensor:
+    """A little over `nbytes`, which do not compress."""
+    count = nbytes // 4 + 3
     data = bytearray(Random(nbytes).randbytes(4 * count))
     data[3::4] = b"\x3f" * count  # So that none is a NaN.
-    return Tensor(Storage("float32", bytes(data)), (count // STRIDE + 1,), (STRIDE,))
+    return Tensor(Storage("float32", bytes(data)), (count,), (1,))
 
 
 def _subject(container: str, nbytes: int) -> Callable[[Tensor], Any]:
     if container == "flat":
-        return lambda _: [_sampled(nbytes).storage.data, b"index"]
-    return lambda _: _sampled(nbytes)
+        return lambda _: [_long(nbytes).storage.data, b"index"]
+    return lambda _: _long(nbytes)
 
 
 def _long_memo(_: Tensor) -> dict[str, Any]:
@@ -42,7 +41,9 @@ def _rows() -> Iterator[Row]:
     row = Row("sizes", "", "A file of {}.", "", "zip")
     for words, nbytes in SIZES.items():
         for name, container in CONTAINERS.items():
-            own = row.but(containers=(name,), rule=container.rule, is_root=name == "flat", layers=())
+            own = row.but(
+                containers=(name,), rule=container.rule, is_root=name == "flat", tensors_only=name != "flat", layers=()
+            )
             yield own.reads(f"over {words} in the container {name}", value=_subject(name, nbytes), cell=(name, words))
         for how, choices in (("deflated", {"compression": "deflated"}), ("big-endian", {"byteorder": "big"})):
             rule = "zip.deflate" if how == "deflated" else "checkpoint.byteorder"
