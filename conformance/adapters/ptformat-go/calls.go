@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -19,14 +20,14 @@ func (m *machine) chargeFor(v value) error {
 }
 
 func (m *machine) callArguments(f, args value) ([]value, error) {
-	t, ok := args.(*tuple)
+	items, ok := asTuple(args)
 	if !ok || !is[global](f) && !is[*record](f) {
 		return nil, errors.New("pickle.call: a call needs a global or a record, and a tuple")
 	}
 	if err := m.chargeFor(f); err != nil {
 		return nil, err
 	}
-	return t.items, m.chargeFor(t)
+	return items, m.chargeFor(args)
 }
 
 // known gives the value of a reconstructor or a standard type, or nil if none fits.
@@ -65,12 +66,30 @@ func (m *machine) instantiate(f, argTuple, kwargs value) (value, error) {
 	if !ok || slices.ContainsFunc(d.entries, func(e pair) bool { return !is[string](e.key) }) {
 		return nil, errors.New("pickle.call: keyword arguments are not a dict with text keys")
 	}
-	if len(d.entries) == 0 {
-		if v, err := m.known(f, args); v != nil || err != nil {
-			return v, err
-		}
+	g, _ := f.(global)
+	switch known, same := newIsCall(g.fullName(), args); {
+	case !known:
+		return &record{callable: f, args: args, kwargs: slices.Clone(d.entries)}, m.chargeFor(d)
+	case same && len(d.entries) == 0:
+		return m.call(f, argTuple)
 	}
-	return &record{callable: f, args: args, kwargs: slices.Clone(d.entries)}, m.chargeFor(d)
+	return nil, fmt.Errorf("value.new: new of %.80q is not the same as its call", g.fullName())
+}
+
+// newIsCall tells whether a name has a fixed meaning, and if so whether new keeps it.
+func newIsCall(name string, args []value) (known, same bool) {
+	switch name {
+	case "builtins.bytes", "builtins.frozenset", "builtins.complex", "torch.Size", "torch.device":
+		return true, true
+	case "collections.OrderedDict", "builtins.set", "builtins.bytearray":
+		return true, len(args) == 0
+	case "_codecs.encode", "dill._dill._load_type", "dill.dill._load_type":
+		return true, false
+	}
+	if earlyClass.MatchString(name) || otherClass.MatchString(name) {
+		return true, true // the call refuses them
+	}
+	return reconstructor.MatchString(name), false
 }
 
 // spelledNew reads the calls that stand for NEWOBJ in early protocols, or gives nil.
@@ -82,7 +101,7 @@ func (m *machine) spelledNew(f value, args []value) (value, error) {
 		return nil, nil
 	}
 	if f == (global{"copyreg", "__newobj__"}) {
-		return &record{callable: args[0], args: args[1:]}, nil
+		return m.instantiate(args[0], &tuple{items: args[1:]}, &dict{})
 	}
 	if f != (global{"copyreg", "_reconstructor"}) || len(args) != 3 {
 		return nil, nil
@@ -98,6 +117,8 @@ func (m *machine) spelledNew(f value, args []value) (value, error) {
 		r.items = slices.Clone(content.(*list).items)
 	case base.name == "dict" && is[*dict](content):
 		return r, m.keys.put(&r.entries, content.(*dict).entries...)
+	case base.name == "object" || base.name == "list" || base.name == "dict":
+		return nil, nil
 	default:
 		r.args = args[2:]
 	}
@@ -141,7 +162,9 @@ func build(m *machine, target value, taken []value) error {
 			return m.keys.put(t.attributes, update.entries...)
 		}
 	case *tensor:
-		return errors.New("early.tensor: BUILD on a tensor is not supported")
+		if t.dtype.kind != kindQuantized {
+			return m.buildTensor(t, state)
+		}
 	}
 	if state == nil {
 		return nil

@@ -11,7 +11,8 @@ func readCheckpoint(file []byte, lim *limits) (value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.has(".data/extern_modules") || a.has("constants.pkl") {
+	isPackage := a.has(".data/extern_modules") && !(a.has("data.pkl") && a.has("version"))
+	if isPackage || a.hasExactly("constants.pkl") {
 		return nil, errors.New("container.unknown: packages and TorchScript archives are not supported")
 	}
 	if !a.has("data.pkl") {

@@ -42,6 +42,8 @@ func (t *keyTable) id(v value, depth int) (keyID, error) {
 		return t.tupleID(v, depth)
 	case *set:
 		return t.setID(v)
+	case storage: // the mentions of an empty one can differ in dtype
+		return t.intern(storage{key: v.key}), t.limits.charge(len(v.key))
 	case *big.Int:
 		return t.intern(bigKey(v.Text(16))), t.limits.charge(v.BitLen() / 8)
 	}

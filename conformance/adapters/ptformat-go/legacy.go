@@ -55,6 +55,9 @@ func listedBlocks(keys value, storages *storageTable) ([]*block, error) {
 		if !ok || b == nil || listed[b] {
 			return nil, fmt.Errorf("legacy.keys: item %d of the key list is repeated or names no storage", i)
 		}
+		if err := storages.use(key, keyUse{isText: is[string](item)}); err != nil {
+			return nil, err
+		}
 		listed[b] = true
 		blocks = append(blocks, b)
 	}

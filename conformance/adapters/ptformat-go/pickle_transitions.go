@@ -191,6 +191,9 @@ func parseGlobal(arg []byte) (value, error) {
 		return nil, errors.New("pickle.global: a name is not UTF-8")
 	}
 	module, name, _ := strings.Cut(string(arg), "\n")
+	if strings.HasSuffix(module, "\r") {
+		return nil, errors.New("pickle.global: a module ends in a carriage return; the line ends were converted")
+	}
 	return python3Global(module, name), nil
 }
 

@@ -3,17 +3,23 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math/big"
 	"regexp"
 	"slices"
 )
 
-// These have to be refused by name: as records, their tensors would be lost silently.
-var unsupported = regexp.MustCompile(`^torch\.(` +
-	`_utils\._rebuild_(sparse_tensor|nested_tensor|meta_tensor_no_storage|wrapper_subclass)|` +
-	`_utils\._rebuild_(device_tensor_from_cpu_tensor|device_tensor_from_numpy|xla_tensor|mlc_tensor)|` +
-	`nested\._internal\.nested_tensor\._rebuild_njt|` +
-	`autograd\.variable\.Variable|nn\.parameter\.Parameter|` +
-	`(cuda\.)?(Double|Float|Half|Long|Int|Short|Char|Byte)(Tensor|Storage))$`)
+// What these name and reconstruct does not read is refused: as a record, its tensor would be lost silently.
+var (
+	reconstructor = regexp.MustCompile(`^torch\.(` +
+		`_utils\._rebuild_(tensor|tensor_v2|tensor_v3|qtensor|parameter|parameter_with_state)|` +
+		`_utils\._rebuild_(sparse_tensor|nested_tensor|meta_tensor_no_storage|wrapper_subclass)|` +
+		`_utils\._rebuild_(device_tensor_from_cpu_tensor|device_tensor_from_numpy|xla_tensor|mlc_tensor)|` +
+		`_?tensor\._rebuild_from_type|_tensor\._rebuild_from_type_v2|` +
+		`nested\._internal\.nested_tensor\._rebuild_njt)$`)
+	earlyClass = regexp.MustCompile(`^torch\.(autograd\.variable\.Variable|nn\.parameter\.Parameter|` +
+		`(cuda\.)?(Double|Float|Half|Long|Int|Short|Char|Byte)(Tensor|Storage))$`)
+	otherClass = regexp.MustCompile(`^torch(\.cuda)?(\.sparse|\.storage|\._tensor)?\.([A-Z]\w*)?(Tensor|Storage)$`)
+)
 
 var errArguments = errors.New("tensor.arguments: wrong number or types of arguments to a reconstructor")
 
@@ -29,15 +35,18 @@ func (m *machine) reconstruct(name string, args []value) (value, error) {
 	case "torch._utils._rebuild_qtensor":
 		return m.rebuildQuantized(args)
 	case "torch._utils._rebuild_parameter":
-		return rebuildParameter(args, 3)
+		return m.rebuildParameter(args, 3)
 	case "torch._utils._rebuild_parameter_with_state":
-		return rebuildParameter(args, 4)
+		return m.rebuildParameter(args, 4)
 	}
 	if isFromType(name) {
 		return m.rebuildFromType(args)
 	}
-	if unsupported.MatchString(name) {
+	if reconstructor.MatchString(name) || earlyClass.MatchString(name) {
 		return nil, fmt.Errorf("tensors that are made by %s are not supported", name)
+	}
+	if otherClass.MatchString(name) {
+		return nil, fmt.Errorf("early.other-classes: %.80q is a class of tensor or storage", name)
 	}
 	return nil, nil
 }
@@ -64,7 +73,7 @@ func holdsView(items []value) bool {
 	start := slices.IndexFunc(items, is[storage])
 	return start >= 0 && slices.ContainsFunc(items[start:], func(v value) bool {
 		sizes, ok := asSequence(v)
-		return ok && (len(sizes) == 0 || is[int64](sizes[0]))
+		return ok && (len(sizes) == 0 || is[int64](sizes[0]) || is[*big.Int](sizes[0]))
 	})
 }
 
@@ -77,14 +86,16 @@ func isFromType(name string) bool {
 // isClass allows a record, for a class that was pickled by value.
 func isClass(v value) bool { return is[global](v) || is[*record](v) }
 
-func rebuildEarly(args []value) (value, error) {
+func rebuildEarly(args []value) (*tensor, error) {
 	if len(args) != 4 {
 		return nil, errArguments
 	}
 	// Early releases had no rank 0, and wrote an empty vector so.
-	size, isSequence := asSequence(args[2])
-	if s, ok := args[0].(storage); ok && s.size == 0 && isSequence && len(size) == 0 {
-		return newView(s, args[1], &tuple{items: []value{int64(0)}}, args[3], nil)
+	size, isSize := asSequence(args[2])
+	stride, isStride := asSequence(args[3])
+	if s, ok := args[0].(storage); ok && s.size == 0 && isSize && isStride && len(size)+len(stride) == 0 {
+		zero := &tuple{items: []value{int64(0)}}
+		return newView(s, args[1], zero, zero, nil)
 	}
 	return newView(args[0], args[1], args[2], args[3], nil)
 }
@@ -112,15 +123,15 @@ func rebuildWithDtype(args []value) (value, error) {
 	return rebuildDense(append(args[:6:6], args[7:]...), dt)
 }
 
-func rebuildParameter(args []value, arity int) (value, error) {
+func (m *machine) rebuildParameter(args []value, arity int) (value, error) {
 	if len(args) != arity || !is[*tensor](args[0]) || !is[bool](args[1]) {
 		return nil, errArguments
 	}
 	t := *args[0].(*tensor)
-	if arity == 4 {
-		t.state = args[3]
+	if arity == 3 || args[3] == nil || is[*dict](args[3]) && length(args[3]) == 0 {
+		return &t, nil
 	}
-	return &t, nil
+	return &t, m.setState(&t, args[3])
 }
 
 func (m *machine) rebuildFromType(args []value) (value, error) {
@@ -139,6 +150,5 @@ func (m *machine) rebuildFromType(args []value) (value, error) {
 	if !ok {
 		return nil, errArguments
 	}
-	t.state = args[3]
-	return t, nil
+	return t, m.setState(t, args[3])
 }

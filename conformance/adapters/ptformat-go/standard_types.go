@@ -2,9 +2,9 @@ package main
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 var dillBuiltins = []value{"bytes", "bytearray", "set", "frozenset", "complex", "object", "list", "dict"}
@@ -97,16 +97,22 @@ func bytesArgument(args []value) (byteString, bool) {
 	return "", false
 }
 
+var deviceSyntax = regexp.MustCompile(`^(\w+)(?::([0-9]{1,9}))?$`)
+
 func deviceArgument(args []value) (device, bool) {
 	if len(args) == 0 || len(args) > 2 || !is[string](args[0]) {
 		return device{}, false
 	}
-	kind, digits, hasIndex := strings.Cut(args[0].(string), ":")
+	m := deviceSyntax.FindStringSubmatch(args[0].(string))
+	if m == nil {
+		return device{}, false
+	}
+	kind, digits := m[1], m[2]
 	switch {
 	case len(args) == 2:
 		index, ok := asCount(args[1])
-		return device{kind, index}, ok && !hasIndex
-	case hasIndex:
+		return device{kind, index}, ok && digits == ""
+	case digits != "":
 		index, err := strconv.ParseUint(digits, 10, 63)
 		return device{kind, int64(index)}, err == nil
 	}

@@ -21,6 +21,7 @@ func (b *block) size() int64 { return times(b.count, b.dtype.size) }
 // A storage is a whole block, or a legacy view of a part of it.
 // It is comparable, so that mentions of one key are equal.
 type storage struct {
+	key         string
 	block       *block
 	dtype       *dtype
 	start, size int64 // in bytes
@@ -30,10 +31,14 @@ type storageTable struct {
 	blocks map[string]*block
 	order  []*block
 	views  map[string]storage
+	uses   map[string]keyUse
 }
 
+// A keyUse is what all mentions of one key in a legacy file have to agree on.
+type keyUse struct{ isView, isText bool }
+
 func newStorageTable() *storageTable {
-	return &storageTable{blocks: map[string]*block{}, views: map[string]storage{}}
+	return &storageTable{blocks: map[string]*block{}, views: map[string]storage{}, uses: map[string]keyUse{}}
 }
 
 var errStorageID = errors.New("storage.id: a persistent id is not ('storage', class, key, location, count)")
@@ -51,14 +56,26 @@ func (t *storageTable) legacyID(id value) (value, error) {
 	if len(items) == 4 && items[0] == "module" && isClass(items[1]) {
 		return items[1], nil
 	}
-	if len(items) != 6 || items[5] == nil {
-		return t.checkpointID(id)
+	var view value
+	if len(items) == 6 {
+		items, view = items[:5], items[5]
 	}
-	root, err := t.mention(items[:5])
-	if err != nil {
-		return nil, err
+	root, err := t.mention(items)
+	if err == nil {
+		err = t.use(root.key, keyUse{isText: is[string](items[2])})
 	}
-	return t.view(root, items[5])
+	if err != nil || view == nil {
+		return root, err
+	}
+	return t.view(root, view)
+}
+
+func (t *storageTable) use(key string, u keyUse) error {
+	if earlier, ok := t.uses[key]; ok && earlier != u {
+		return fmt.Errorf("legacy.one-key: %.80q is both a root and a view, or both a count and text", key)
+	}
+	t.uses[key] = u
+	return nil
 }
 
 var printedID = regexp.MustCompile(`^\('storage', <class '([^']+)\.([^.']+)'>, '([^']*)', '([^']*)', ([0-9]+)(?:, None)?\)$`)
@@ -109,28 +126,28 @@ func (t *storageTable) mention(items []value) (storage, error) {
 	if count != b.count || count > 0 && dt != b.dtype {
 		return storage{}, fmt.Errorf("storage.consistent: storage %.80q has two sizes or dtypes", key)
 	}
-	return storage{b, dt, 0, b.size()}, nil
+	return storage{key, b, dt, 0, b.size()}, nil
 }
 
 func (t *storageTable) view(root storage, v value) (value, error) {
 	errMalformed := errors.New("storage.id: a view is not (key, offset, length)")
-	parts, ok := v.(*tuple)
-	if !ok || len(parts.items) != 3 {
+	parts, _ := asTuple(v)
+	if len(parts) != 3 {
 		return nil, errMalformed
 	}
-	key, isKey := storageKey(parts.items[0])
-	offset, isOffset := asCount(parts.items[1])
-	length, isLength := asCount(parts.items[2])
+	key, isKey := storageKey(parts[0])
+	offset, isOffset := asCount(parts[1])
+	length, isLength := asCount(parts[2])
 	if !isKey || !isOffset || !isLength {
 		return nil, errMalformed
 	}
 	if length > root.block.count-offset {
 		return nil, fmt.Errorf("storage.view: view %.80q runs past its storage", key)
 	}
-	s := storage{root.block, root.dtype, times(offset, root.dtype.size), times(length, root.dtype.size)}
+	s := storage{key, root.block, root.dtype, times(offset, root.dtype.size), times(length, root.dtype.size)}
 	if earlier, ok := t.views[key]; ok && earlier != s {
 		return nil, fmt.Errorf("storage.consistent: view %.80q has two definitions", key)
 	}
 	t.views[key] = s
-	return s, nil
+	return s, t.use(key, keyUse{isView: true, isText: is[string](parts[0])})
 }

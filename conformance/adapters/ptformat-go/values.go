@@ -63,6 +63,14 @@ func asCount(v value) (int64, bool) {
 	return n, ok && n >= 0
 }
 
+// asTuple does not take a size.
+func asTuple(v value) ([]value, bool) {
+	if t, ok := v.(*tuple); ok && !t.isSize {
+		return t.items, true
+	}
+	return nil, false
+}
+
 func asSequence(v value) ([]value, bool) {
 	switch v := v.(type) {
 	case *list:
@@ -96,6 +104,8 @@ func length(v value) int {
 		return len(v.kind)
 	case *dict:
 		return len(v.entries)
+	case *tensor:
+		return len(v.shape)
 	}
 	items, _ := asSequence(v)
 	return len(items)

@@ -7,10 +7,17 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strings"
 )
 
-const localHeaderSignature = "PK\x03\x04"
+const (
+	localHeaderSignature = "PK\x03\x04"
+
+	encryptedFlags  = 1<<0 | 1<<6 | 1<<13
+	patchFlag       = 1 << 5
+	folderAttribute = 1 << 4
+)
 
 // An archive gives the records of a zip file. archive/zip would not do: it
 // reads descriptors, and accepts files that the specification refuses.
@@ -30,18 +37,26 @@ func openArchive(file []byte, lim *limits) (*archive, error) {
 		return nil, err
 	}
 	a := &archive{file[:dir.offset], map[string][]entry{}, lim}
-	folder := lowerASCII(folderOf(entries))
+	folder := folderOf(entries)
 	for _, e := range entries {
-		if name, ok := strings.CutPrefix(lowerASCII(e.name), folder); ok && !strings.HasSuffix(e.name, "/") {
-			a.records[name] = append(a.records[name], e)
+		if name, ok := strings.CutPrefix(e.name, folder); ok && !strings.HasSuffix(e.name, "/") {
+			key := lowerASCII(name)
+			e.name = name
+			a.records[key] = append(a.records[key], e)
 		}
 	}
 	return a, nil
 }
 
 func folderOf(entries []entry) string {
+	// macOS adds this folder, but a checkpoint can be named so too.
+	const mac = "__MACOSX/"
+	macCounts := slices.ContainsFunc(entries, func(e entry) bool {
+		name, ok := strings.CutPrefix(e.name, mac)
+		return ok && lowerASCII(name) == "data.pkl"
+	})
 	for _, e := range entries {
-		if !strings.HasPrefix(e.name, "__MACOSX/") {
+		if macCounts || !strings.HasPrefix(e.name, mac) {
 			return e.name[:strings.IndexByte(e.name, '/')+1]
 		}
 	}
@@ -60,7 +75,15 @@ func lowerASCII(s string) string {
 
 func (a *archive) has(name string) bool { return len(a.records[lowerASCII(name)]) > 0 }
 
+// hasExactly does not ignore case.
+func (a *archive) hasExactly(name string) bool {
+	return slices.ContainsFunc(a.records[lowerASCII(name)], func(e entry) bool { return e.name == name })
+}
+
 func (a *archive) read(name string) ([]byte, error) {
+	if strings.Contains(name, "\x00") {
+		return nil, fmt.Errorf("zip.nul: the name of the record %.80q has a NUL", name)
+	}
 	found := a.records[lowerASCII(name)]
 	if len(found) != 1 {
 		return nil, fmt.Errorf("zip.duplicate: %d members for the record %.80q", len(found), name)
@@ -82,8 +105,10 @@ func (a *archive) extract(e entry) ([]byte, error) {
 	switch {
 	case !ok:
 		return nil, errors.New("zip.extent: the data runs into the central directory")
-	case e.encrypted:
-		return nil, errors.New("zip.method: the member is encrypted")
+	case e.attributes&folderAttribute != 0:
+		return nil, errors.New("zip.attributes: the member is marked as a folder")
+	case e.flags&(encryptedFlags|patchFlag) != 0:
+		return nil, errors.New("zip.method: the member is encrypted or is a patch")
 	case e.method == 8:
 		var err error
 		if data, err = a.inflate(data, e.size); err != nil {

@@ -16,8 +16,7 @@ type directory struct{ count, size, offset uint64 }
 
 type entry struct {
 	name                           string
-	encrypted                      bool
-	method                         uint64
+	flags, method, attributes      uint64
 	crc                            uint32
 	size, storedSize, headerOffset uint64
 }
@@ -76,11 +75,12 @@ func readEntries(dir []byte, count uint64) ([]entry, error) {
 		}
 		e := entry{
 			name:         string(tail[:n]),
-			encrypted:    dir[8]&1 != 0,
+			flags:        unsigned(dir[8:10]),
 			method:       unsigned(dir[10:12]),
 			crc:          uint32(unsigned(dir[16:20])),
 			storedSize:   unsigned(dir[20:24]),
 			size:         unsigned(dir[24:28]),
+			attributes:   unsigned(dir[38:42]),
 			headerOffset: unsigned(dir[42:46]),
 		}
 		if err := e.widen(zip64Field(tail[n : n+x])); err != nil {
