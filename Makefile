@@ -5,7 +5,7 @@ ENV := $(BIN)/.installed
 RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
 .PHONY: score test lint site browser-test install-test derived rules corpus crosscheck results
-.PHONY: large-files mutants coverage fuzz bench trials
+.PHONY: large-files mutants differential coverage fuzz bench trials
 
 score: $(ENV)
 	$(BIN)/pytest conformance '--impl=$(or $(IMPL),reference)'
@@ -53,7 +53,12 @@ large-files: $(ENV)
 	$(BIN)/pytest tests/reference/large_files.py
 
 mutants: $(ENV)
+	$(RUN) -m mutants.mechanical reference --fuzz 40 $(if $(SEED),--seed $(SEED))
+	$(RUN) -m mutants.mechanical go $(if $(SEED),--seed $(SEED))
 	$(RUN) -m mutants
+
+differential: $(ENV)
+	$(RUN) -m differential --seed $(or $(SEED),1) --files $(or $(FILES),200000)
 
 coverage: $(ENV)
 	$(RUN) -m corpus_coverage

@@ -74,7 +74,7 @@ def _difference(rows: list[Json], tensors: list[Json]) -> str | None:
         mismatch = match_listing(rows, "everything", None, tensors, ("on-cpu",))
     except Incomparable as reason:
         return str(reason)
-    return mismatch and f"{mismatch.outcome}: {mismatch.detail}"
+    return f"{mismatch.outcome}: {mismatch.detail}" if mismatch else None
 
 
 def _departure(ours: Ours, rows: list[Json], mode: str, tensors: list[Json]) -> str | None:

@@ -175,7 +175,7 @@ RECIPES: dict[str, tuple[str, str, Maker]] = {
 }
 
 
-LARGE_ROWS = {one.name: one for one in sizes.ROWS if "64 KiB" not in one.words}
+LARGE_ROWS = {one.name: one for one in sizes.ROWS}
 
 
 @cache

@@ -51,6 +51,8 @@ def requests(case: Case, declaration: Declaration, find_case: Callable[[str], Ca
         return f"the profile {case.profile} is not claimed"
     if "unjudged" in case.data:
         return str(case.data["unjudged"])
+    if case.resource is not None and not declaration.resources:
+        return "the adapter cannot select a resource"
     # A faulty file is put to the loader just as its valid twin would be.
     valid = _request(find_case(case.data["twin"]) if "twin" in case.data else case, declaration)
     if isinstance(valid, str):
@@ -64,8 +66,6 @@ def _request(case: Case, declaration: Declaration) -> Request | str:
     container = case.data.get("container")
     if declaration.containers and container and container not in declaration.containers:
         return f"the container {container} is not claimed"
-    if case.resource is not None and not declaration.resources:
-        return "the adapter cannot select a resource"
     if declaration.file_name and "container.content" in case.data.get("rules", ()) and case.path.suffix != ".pt":
         return "the case is about the file's name, and the loader asks for another"
     if declaration.level == "values" and "value" in case.expect:

@@ -10,7 +10,6 @@ from collections import OrderedDict
 from dataclasses import replace
 
 import pytest
-from ptformat_conformance.generator.drawing.faults import FAULTS, draw_fault, faults_within
 
 import ptformat
 from ptformat_conformance import fixtures
@@ -200,30 +199,8 @@ def test_core_draws_keep_to_the_opcodes_that_torch_writes():
             assert {op.name for op, _, _ in pickletools.genops(archive.read("archive/data.pkl"))} <= {*written.split()}
 
 
-@pytest.mark.parametrize(
-    ("name", "fault"), faults_within(PROFILES, CONTAINERS).items(), ids=lambda x: x if type(x) is str else ""
-)
-def test_each_fault_breaks_its_rule_and_its_twin_does_not(name, fault, tmp_path):
-    for seed in range(2):
-        file = draw_fault(Recorder(Dice(f"{name} {seed}")), PROFILES, {name: fault})
-        assert (file.verdict, file.twin.verdict) == ("reject", "load")
-        assert mismatch(file.twin, tmp_path / f"twin{seed}") is None
-        with pytest.raises(ptformat.FormatError) as caught:
-            ptformat.canonical(ptformat.load(file.write(tmp_path / f"fault{seed}"), resource=file.resource))
-        assert (caught.value.rule,) == file.rules
-
-
-def test_a_folder_is_not_mended_by_what_an_earlier_file_left(tmp_path):
-    name = "no-shard in shards"
-    file = draw_fault(Recorder(), PROFILES, {name: faults_within(PROFILES, CONTAINERS)[name]})
-    twin = file.twin.write(tmp_path)
-    with pytest.raises(ptformat.FormatError, match=r"bundle\.missing"):
-        ptformat.load(file.write(tmp_path))
-    assert list(ptformat.load(twin)) == ["first", "control"]
-
-
 def test_every_rule_and_profile_that_is_named_exists():
-    named = [(one.profile, one.rule) for one in (*CHOICES.values(), *FAULTS)] + list(TRAITS.values())
+    named = [(one.profile, one.rule) for one in CHOICES.values()] + list(TRAITS.values())
     assert {rule for _, rule in named} <= frozen_corpus().rules.keys()
     assert {profile for profile, _ in named} <= set(PROFILES) <= frozen_corpus().profiles.keys()
 

@@ -1,7 +1,6 @@
 """The two loaders that are mutated, and how to run one with an edit."""
 
 import contextlib
-import gc
 import importlib
 import importlib.machinery
 import json
@@ -60,7 +59,6 @@ def warm_up() -> None:
     importlib.import_module("ml_dtypes")
     for path in REFERENCE.rglob("*.py"):
         _compiled(str(path))
-    gc.freeze()
 
 
 @cache

@@ -1,5 +1,6 @@
 """Putting cases, or drawn files, to one mutant until it fails one. Each mutant gets a process of its own."""
 
+import gc
 import multiprocessing
 import os
 import resource
@@ -105,6 +106,7 @@ def in_processes(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T |
     """`work` of each item, in order, each in a forked process."""
 
     def child(item: Any, results: Connection) -> None:
+        gc.freeze()  # Or each search for garbage would copy the parent's memory.
         if isinstance(item, Mutant) and Path(item.path).suffix == ".py":
             resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
         try:

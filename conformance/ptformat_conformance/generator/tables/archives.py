@@ -67,28 +67,27 @@ def _members() -> Iterator[Row]:
     yield row.refuses("a storage that is marked as a folder", edit=member(central={"external": 0x10}))
     yield row.refuses("a pickle that is marked as a folder", edit=member("data.pkl", central={"external": 0x10}))
     yield row.reads("every other attribute", edit=member(central={"external": SATURATED - 0x10, "internal": 0xFFFF}))
-    row = ZIP
-    yield row.refuses("no local header", rule="zip.local-header", edit=member(local={"signature": b"PK\3\5"}))
-    yield row.refuses(
+    yield ZIP.refuses("no local header", rule="zip.local-header", edit=member(local={"signature": b"PK\3\5"}))
+    yield ZIP.refuses(
         "an entry without its signature", rule="zip.directory", edit=member(central={"signature": b"PK\1\3"})
     )
-    yield row.refuses("no end record", rule="zip.end-record", edit=lambda archive: archive.tobytes()[:-22])
-    yield row.refuses("its last byte cut off", rule="zip.end-record", edit=lambda archive: archive.tobytes()[:-1])
-    yield row.refuses(
+    yield ZIP.refuses("no end record", rule="zip.end-record", edit=lambda archive: archive.tobytes()[:-22])
+    yield ZIP.refuses("its last byte cut off", rule="zip.end-record", edit=lambda archive: archive.tobytes()[:-1])
+    yield ZIP.refuses(
         "a zip64 end record without its signature", rule="zip.directory", edit=whole(end64={"signature": b"PK\6\5"})
     )
-    yield row.refuses(
+    yield ZIP.refuses(
         "another archive in front",
         rule="zip.directory",
         edit=lambda archive: checkpoint({"a": 1}).tobytes() + archive.tobytes(),
     )
     for field in ("size", "packed", "offset"):
-        yield row.refuses(f"no zip64 field for its {field}", rule="zip.zip64", edit=member(central={field: SATURATED}))
+        yield ZIP.refuses(f"no zip64 field for its {field}", rule="zip.zip64", edit=member(central={field: SATURATED}))
     short = member(
         central={"size": SATURATED, "packed": SATURATED},
         central_extra=lambda data: extra_field(1, len(data).to_bytes(8, "little")) + extra_field(24, b"") + bytes(4),
     )
-    yield row.refuses(
+    yield ZIP.refuses(
         "a zip64 field that lacks its second number",
         rule="zip.zip64",
         edit=short,
@@ -110,12 +109,11 @@ def _members() -> Iterator[Row]:
 
 
 def _records() -> Iterator[Row]:
-    row = ZIP
-    yield row.refuses("no pickle", rule="checkpoint.pickle", edit=lambda archive: archive.remove("data.pkl"))
-    yield row.refuses(
+    yield ZIP.refuses("no pickle", rule="checkpoint.pickle", edit=lambda archive: archive.remove("data.pkl"))
+    yield ZIP.refuses(
         "no record for a storage", rule="checkpoint.storage-record", edit=lambda archive: archive.remove("data/0")
     )
-    yield row.refuses(
+    yield ZIP.refuses(
         "a record that is a byte short", rule="checkpoint.storage-size", edit=member(data=lambda data: data[:-1])
     )
     for order in ("middle", "", "Little", "little-endian", "bigger"):
@@ -124,16 +122,21 @@ def _records() -> Iterator[Row]:
             if order.islower()
             else f"a byte order that is {'capitalised' if order else 'empty'}"
         )
-        yield row.refuses(words, rule="checkpoint.byteorder", edit=member("byteorder", data=order.encode()))
+        yield ZIP.refuses(words, rule="checkpoint.byteorder", edit=member("byteorder", data=order.encode()))
     for name in ("data/0", "DATA/0", "data.pkl", "byteorder"):
 
         def twice(archive: Archive, name: str = name) -> None:
             archive.members.append(replace(archive[name], name=f"archive/{name}"))
 
-        yield row.refuses(f"{name} twice" + ", in capitals" * name.isupper(), rule="zip.duplicate", edit=twice)
+        yield ZIP.refuses(f"{name} twice" + ", in capitals" * name.isupper(), rule="zip.duplicate", edit=twice)
     protocol = member("data.pkl", data=lambda data: op("PROTO", 6) + data[2:])
-    yield row.refuses("the pickle protocol 6", rule="pickle.protocol", profile="pickle", layers=(), edit=protocol)
+    yield ZIP.refuses("the pickle protocol 6", rule="pickle.protocol", profile="pickle", layers=(), edit=protocol)
     row = ZIP.but(rule="checkpoint.other-records")
+    outside = member(name="archivx/data/0")
+    yield ZIP.refuses("a storage's record only in another folder", rule="checkpoint.storage-record", edit=outside)
+    yield ZIP.refuses(
+        "a resource asked of it", rule="container.resource", asked="data.pkl", edit=adding({"archive/a": b""})
+    )
     other = tensor(first=41).storage.data
     yield row.reads(
         "the records of a package too",

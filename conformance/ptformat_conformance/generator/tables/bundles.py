@@ -31,8 +31,8 @@ NEMO = Row(
     "clauses", "nemo with", "A NeMo archive with {}.", "nemo.sharded", containers=("nemo",), layers=(), is_root=True
 )
 TOP, BOTTOM = tensor((1, 3), first=21), tensor((1, 3), first=24)
-HALVES = [((0, 0), TOP), ((1, 0), BOTTOM)]
 Chunks = list[tuple[tuple[int, ...], Any]]
+HALVES: Chunks = [((0, 0), TOP), ((1, 0), BOTTOM)]
 
 
 def last_place(parts: Distributed) -> Any:
@@ -175,7 +175,7 @@ def _chunks() -> Iterator[Row]:
 
 def by_rank(*parts: Distributed) -> Edit:
     def edit(_: Any) -> dict[str, bytes]:
-        files = {}
+        files: dict[str, bytes] = {}
         for rank, own in enumerate(parts):
             places = {
                 index: replace(place, state=place.state | {"relative_path": f"__{rank}_0.distcp"})

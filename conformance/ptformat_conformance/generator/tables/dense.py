@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from ptformat_conformance.generator import model
-from ptformat_conformance.generator.drawing.tensors import reach
 from ptformat_conformance.generator.model import Call, Global, Persistent, Tensor, tensor, tensor_of
 from ptformat_conformance.generator.reductions import PARAMETER, rebuild, storage_class
 from ptformat_conformance.generator.tables.arguments import COO, DENSE, QUANTIZED, call_of
@@ -44,7 +43,10 @@ def _drawn_views() -> Iterator[Row]:
         return view(t.storage, **{"offset": t.offset, "size": t.shape, "stride": t.strides} | fields)
 
     yield row.refuses(
-        "its end past the storage", lambda t: changed(t, offset=t.storage.count - reach(t.shape, t.strides) + 1)
+        "its end past the storage",
+        lambda t: changed(
+            t, offset=t.storage.count - sum((n - 1) * step for n, step in zip(t.shape, t.strides, strict=True))
+        ),
     )
     yield row.refuses("a stride as long as the storage", lambda t: changed(t, size=(2,), stride=(t.storage.count,)))
     yield row.refuses("a stride too many", lambda t: changed(t, stride=(*t.strides, 1)), rule="tensor.rank")
@@ -189,19 +191,14 @@ def _built() -> Iterator[Row]:
         yield row.refuses(f"three items, though it is {kind}", written, value=target, valid=target, rule="pickle.build")
     moved = rebuild("device_tensor_from_cpu_tensor", DENSE, Global("torch", "float32"), "cpu", False)
     other_view = OTHER.storage, *geometry
-    for words, outer, value in (
-        ("a device tensor", moved, replace(DENSE, through="cpu_tensor")),
-        ("a jagged tensor", *[model.Jagged(DENSE, (0, 1, 2))] * 2),
-    ):
-        written = [outer, applied("BUILD", DENSE, other_view)]
-        yield row.refuses(f"a view, after it went into {words}", written, value=value, valid=value, rule="pickle.build")
-    yield row.refuses(
-        "a view, though it is a device tensor",
-        applied("BUILD", moved, other_view),
-        value=(value := replace(DENSE, through="cpu_tensor")),
-        valid=value,
-        rule="pickle.build",
-    )
+    on_device, jagged = replace(DENSE, through="cpu_tensor"), model.Jagged(DENSE, (0, 1, 2))
+    aliases = {
+        "after it went into a device tensor": (on_device, [moved, applied("BUILD", DENSE, other_view)]),
+        "after it went into a jagged tensor": (jagged, [jagged, applied("BUILD", DENSE, other_view)]),
+        "though it is a device tensor": (on_device, applied("BUILD", moved, other_view)),
+    }
+    for words, (value, changed) in aliases.items():
+        yield row.refuses(f"a view, {words}", changed, value=value, valid=value, rule="pickle.build")
     row = row.but(profile="historic", rule="early.variable")
     trained = replace(DENSE, parameter=True, requires_grad=True)
     yield row.reads(
@@ -271,6 +268,9 @@ def _classes() -> Iterator[Row]:
     yield row.reads(
         "_rebuild_tensor with no axes", rebuild("tensor", scalar.storage, 0, (), ()), value=scalar, rule="early.tensor"
     )
+    byte = tensor((), "uint8")
+    one_byte = rebuild("tensor", byte.storage, 0, (), ())
+    yield row.reads("_rebuild_tensor with no axes on one uint8", one_byte, value=byte, rule="early.tensor")
     empty = rebuild("tensor", tensor((0,)).storage, 0, (0, 3), (3, 1))
     yield row.reads("_rebuild_tensor with no rows", empty, value=tensor((0, 3)), rule="early.tensor")
 

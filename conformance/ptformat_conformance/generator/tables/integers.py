@@ -19,7 +19,7 @@ Fields = dict[str, Any]
 
 
 def spelled(number: int) -> str:
-    for bits in (15, 16, 31, 32, 63, 64):
+    for bits in (15, 16, 31, 32, 62, 63, 64):
         for sign, power in (("", 1 << bits), ("-", -(1 << bits))):
             if abs(number - power) < 100:
                 return (
@@ -40,6 +40,14 @@ def edges(template: Row, field: str, make: Callable[[Any], Fields], outcomes: di
         if not rule.startswith("+"):  # The twin is the template's own file.
             fields = {name: given for name, given in fields.items() if name != "value"}
         yield (row.reads if rule.startswith("+") else row.refuses)(f"{field} is {at}", **fields)
+
+
+def editing(make: Callable[[int], Edit]) -> Callable[[int], Fields]:
+    return lambda n: {"edit": make(n)}
+
+
+def _in_header(header: str, *names: str) -> Callable[[int], Fields]:
+    return editing(lambda n: whole(**{header: dict.fromkeys(names, n)}))
 
 
 def _views() -> Iterator[Row]:
@@ -73,11 +81,19 @@ def _views() -> Iterator[Row]:
         {-1: negative, 0: "+tensor.strides", 4: "+tensor.strides", 5: outside, 2**32 + 1: outside} | large,
     )
     anything = "+tensor.strides"
-    ends = {-(2**63) - 1: unfit, -(2**63): anything, -1: anything, 0: anything, 2**63 - 1: anything, 2**63: unfit}
+    ends = {
+        -(2**63) - 1: unfit,
+        -(2**63): anything,
+        -(2**62): anything,
+        -1: anything,
+        0: anything,
+        2**63 - 1: anything,
+        2**63: unfit,
+    }
 
     def unit_stride(n: int) -> Fields:
         doubt = "torch cannot count a stride below -2**62." if n == -(2**63) else None
-        return geometry(0, (1, 2), (n, 1)) | {"tensors_only": n in (-1, -(2**63)), "doubt": doubt}
+        return geometry(0, (1, 2), (n, 1)) | {"tensors_only": n < 0, "doubt": doubt}
 
     yield from edges(row, "The stride of an axis of one", unit_stride, ends)
     ends = {-1: negative, 2**63 - 1: "+tensor.bounds", 2**63: unfit}
@@ -235,17 +251,14 @@ def _zip() -> Iterator[Row]:
     for field, (rule, edit) in long.items():
         doubt = "A local name differs from the one in the central directory." if "local name" in field else None
         lengths = dict.fromkeys((SIGN[16] + 16, 2**16 - 1), f"+{rule}")
-        yield from edges(row.but(doubt=doubt), field, lambda n, edit=edit: {"edit": edit(n)}, lengths)  # type: ignore[misc]
+        yield from edges(row.but(doubt=doubt), field, editing(edit), lengths)
 
     def reaching(past: str) -> Fields:
         def edit(archive: Archive) -> None:
             last = archive["data/0"]
             archive.members = [*(one for one in archive.members if one is not last), last]
-            last.descriptor, last.alignment, last.local = (
-                None,
-                None,
-                {"extra_length": int(past == "one byte into the directory")},
-            )
+            last.descriptor = last.alignment = None
+            last.local = {"extra_length": int(past == "one byte into the directory")}
 
         return {"edit": edit}
 
@@ -254,26 +267,17 @@ def _zip() -> Iterator[Row]:
     for name, header, form in (("end record", "end", {"zip64": False}), ("zip64 end record", "end64", {})):
         bits = 32 if header == "end" else 64
         ends = row.but(prepare=whole(**form))
-        for field, numbers in {"size": (0, SIGN[bits], 2**bits - 2), "offset": (0, SIGN[bits], 2**bits - 2)}.items():
-            yield from edges(
-                ends,
-                f"The {field} in the {name}",
-                lambda n, h=header, f=field: {"edit": whole(**{h: {f: n}})},
-                dict.fromkeys(numbers, directory),
-            )  # type: ignore[misc]
+        for field in ("size", "offset"):
+            numbers = dict.fromkeys((0, SIGN[bits], 2**bits - 2), directory)
+            yield from edges(ends, f"The {field} in the {name}", _in_header(header, field), numbers)
         counts = dict.fromkeys((0, 6, 8, SIGN[16] if bits == 32 else 2**16 + 7), directory)
-        yield from edges(
-            ends,
-            f"The count in the {name}",
-            lambda n, h=header: {"edit": whole(**{h: {"count": n, "count_here": n}})},
-            counts,
-        )  # type: ignore[misc]
+        yield from edges(ends, f"The count in the {name}", _in_header(header, "count", "count_here"), counts)
     lengths = dict.fromkeys((0, 43, 45, 2**32 + 44, SIGN[64] + 44), directory)
-    yield from edges(row, "The length of the zip64 end record", lambda n: {"edit": whole(end64={"length": n})}, lengths)
+    yield from edges(row, "The length of the zip64 end record", _in_header("end64", "length"), lengths)
     yield from edges(
         row,
         "The locator's offset",
-        lambda n: {"edit": whole(locator={"offset": n})},
+        _in_header("locator", "offset"),
         {0: directory, SIGN[64]: "zip.zip64", 2**64 - 1: "zip.zip64"},
     )
 
@@ -320,13 +324,9 @@ def _sequences() -> Iterator[Row]:
         row, "A tar tensor's rank", tar("rank"), dict.fromkeys((-1, 3, SIGN[32] - 1, 2 - SIGN[32]), "tar.tensors")
     )
     bounds = {-1: "tensor.negative", 2**32: "tensor.bounds", -SIGN[64]: "tensor.negative"}
-    for at, name in ((0, "size"), (2, "stride"), (4, "offset")):
-        yield from edges(
-            row,
-            f"A tar tensor's {name}",
-            tar("geometry", lambda n, at=at: tuple(n if i == at else g for i, g in enumerate((2, 3, 3, 1, 0)))),
-            bounds,
-        )  # type: ignore[misc]
+    yield from edges(row, "A tar tensor's size", tar("geometry", lambda n: (n, 3, 3, 1, 0)), bounds)
+    yield from edges(row, "A tar tensor's stride", tar("geometry", lambda n: (2, 3, n, 1, 0)), bounds)
+    yield from edges(row, "A tar tensor's offset", tar("geometry", lambda n: (2, 3, 3, 1, n)), bounds)
     unit = row.but(value={"subject": replace(DENSE, shape=(1, 3), strides=(-1, 1))}, valid=row.value, tensors_only=True)
     yield from edges(
         unit,

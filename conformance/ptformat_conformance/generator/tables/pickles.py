@@ -281,6 +281,10 @@ def _calls() -> Iterator[Row]:
             containers=("checkpoint",),
             profile="torchscript",
         )
+    scripted = PICKLE.but(containers=("checkpoint",), profile="torchscript", rule="torchscript.enum")
+    yield scripted.reads(
+        "a class of __torch__ that is called on a tuple", value=Call(Global("__torch__", "Pair"), (1, 2))
+    )
     yield using("REDUCE", "pickle.call").refuses(
         "a bare argument for a module like __torch__", applied("REDUCE", Global("__torch__x", "A"), 3)
     )
@@ -300,14 +304,9 @@ def _new() -> Iterator[Row]:
         yield row.refuses(
             f"NEWOBJ of {name} with its contents", Call(call.callable, call.args, new=True), value=value, valid=call
         )
-    for value in (frozenset({1}), b"a", 1 + 2j, model.Size((2,)), model.Device("cpu")):
-        call = (
-            builtin("bytes", b"a")
-            if value == b"a"
-            else builtin("frozenset", [1])
-            if value == {1}
-            else reduction(value, Style())
-        )
+    fixed: dict[Any, Call] = {frozenset({1}): builtin("frozenset", [1]), b"a": builtin("bytes", b"a")}
+    fixed |= {value: reduction(value, Style()) for value in (1 + 2j, model.Size((2,)), model.Device("cpu"))}
+    for value, call in fixed.items():
         yield row.reads(f"NEWOBJ of {call.callable.name}", Call(call.callable, call.args, new=True), value=value)
     functions = {b"a": Call(Global("_codecs", "encode"), ("a", "latin1")), one: reduction(one, Style())}
     noted = tensor(first=21, state={"note": 1})
@@ -315,6 +314,9 @@ def _new() -> Iterator[Row]:
     for value, call in functions.items():
         new = Call(call.callable, call.args, new=True)
         yield row.refuses(f"NEWOBJ of the function {call.callable.name}", new, value=value)
+    yield row.refuses(
+        "NEWOBJ of the function encode with no arguments", Call(functions[b"a"].callable, new=True), value=b"a"
+    )
     parameter = row.but(
         profile="historic", value=tensor(first=21, parameter=True), valid=Call(PARAMETER, (one, False), new=True)
     )

@@ -16,7 +16,7 @@ from ptformat_conformance.generator.reductions import storage_class
 from ptformat_conformance.generator.tables.archives import adding, in_turn, member
 from ptformat_conformance.generator.tables.arguments import DENSE, QUANTIZED
 from ptformat_conformance.generator.tables.dense import OTHER, view
-from ptformat_conformance.generator.tables.rows import Edit, Row, fixture
+from ptformat_conformance.generator.tables.rows import Edit, Row, fixture, without
 from ptformat_conformance.model.dtypes import EXPORT_CODES
 
 SCRIPT = Row("clauses", "script with", "A TorchScript archive with {}.", "", containers=("torchscript",), layers=())
@@ -79,7 +79,7 @@ def weight_meta(program: Any) -> Any:
 
 
 def _torchscript() -> Iterator[Row]:
-    for kind, constants in {"None": None, "an empty list": []}.items():
+    for kind, constants in {"None": None, "an empty list": list[int]()}.items():
         edit = member("constants.pkl", data=pickle_bytes(constants))
         yield SCRIPT.refuses(f"{kind} as its constants", rule="torchscript.constants", edit=edit)
     yield SCRIPT.refuses("no module", rule="checkpoint.pickle", edit=lambda archive: archive.remove("data.pkl"))
@@ -134,7 +134,7 @@ def _model_json() -> Iterator[Row]:
     }.items():
         yield MODEL.refuses(f"{words} as an offset", edit=setting(table_entry, offset=text))
     yield MODEL.refuses("an unknown type", edit=setting(table_entry, dataType="STRING"))
-    yield MODEL.refuses("a quantized float", edit=setting(table_entry, isQuantized=True, scale=0.5))
+    yield MODEL.refuses("a quantized float", edit=setting(table_entry, dataType="FLOAT", isQuantized=True, scale=0.5))
     yield MODEL.refuses(
         "a key that has no record",
         rule="checkpoint.storage-record",
@@ -143,6 +143,8 @@ def _model_json() -> Iterator[Row]:
     yield MODEL.refuses(
         "no attributes.pkl", rule="model-json.ids", edit=lambda archive: archive.records.__delitem__("attributes.pkl")
     )
+    number = setting(lambda archive: archive.records, **{"attributes.pkl": pickle_bytes(7)})
+    yield MODEL.refuses("an integer in attributes.pkl", rule="model-json.ids", edit=number)
     row = MODEL.but(table="forms", rule="model-json.tensors")
     for dtype in DATA_TYPES:
         yield row.reads(f"the type {dtype}", value=tensor((2,), dtype, first=0))
@@ -211,7 +213,7 @@ def _package() -> Iterator[Row]:
         value=[made, made],
         tensors_only=False,
     )
-    row = PACKAGE.but(rule="storage.consistent", is_root=True, value={"a": DENSE})
+    row = PACKAGE.but(rule="storage.consistent", layers=(), is_root=True, value={"a": DENSE})
 
     def retyped(dtype: str, count: int, *more: Any) -> dict[str, Any]:
         return {
@@ -248,6 +250,7 @@ def _package() -> Iterator[Row]:
     yield row.reads(
         "a resource named data.pkl", edit=member("model/model.pkl", name="archive/data.pkl"), resource="data.pkl"
     )
+    yield row.reads("a record version too", edit=adding({"archive/version": b"6\n"}))
     yield row.reads("a storage under data too", edit=adding({"archive/data/0": OTHER.storage.data}))
     yield row.reads(
         "a pickle whose name has no suffix",
@@ -267,7 +270,7 @@ def _package() -> Iterator[Row]:
         rule="zip.duplicate",
         edit=adding({"archive/.DATA/0.STORAGE": OTHER.storage.data}),
     )
-    kinds = {"a/b.py": "é = 1\n", "a/b.bin": b"\x80\x02!", "a/c.bin": b"\x80\x01N."}
+    kinds: dict[str, str | bytes] = {"a/b.py": "é = 1\n", "a/b.bin": b"\x80\x02!", "a/c.bin": b"\x80\x01N."}
     files = {f"archive/{name}": data.encode() if isinstance(data, str) else data for name, data in kinds.items()}
     whole = {"model/model.pkl": 7, ".data/extern_modules": "torch\n", **kinds}
     listed = row.but(
@@ -376,6 +379,16 @@ def _export() -> Iterator[Row]:
         prefix="compiled model with", sentence="A compiled model with {}.", prepare=compiled({"first": entry}, stored)
     )
     yield row.reads("a table of weights", rule="export.compiled")
+
+    def beside_program(program: Export) -> None:
+        program.records |= without(
+            compiled({"first": ["other", *entry[1:]]}, {"other": OTHER})(program).records, *program.records
+        )
+
+    both = row.but(prepare=beside_program, rule="export.compiled")
+    yield both.reads("its program beside it")
+    table_name = "data/aotinductor/model/weights_config.json"
+    yield both.reads("its table as the resource", value={"first": OTHER}, valid=row.value, resource=table_name)
     negated = {"weight_0": replace(stored["weight_0"], neg=True)}
     yield row.reads(
         "a negated weight",

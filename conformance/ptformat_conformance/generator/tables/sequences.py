@@ -47,14 +47,15 @@ def window(start: int, count: int) -> Tensor:
 
 
 def _legacy() -> Iterator[Row]:
-    row = LEGACY
-    yield row.refuses("another magic number", rule="legacy.magic", edit=whole(magic=pickle_bytes(MAGIC + 1)))
+    yield LEGACY.refuses("another magic number", rule="legacy.magic", edit=whole(magic=pickle_bytes(MAGIC + 1)))
     for version in (1000, 1002, "1001"):
-        yield row.refuses(f"the version {version!r}", rule="legacy.version", edit=whole(version=pickle_bytes(version)))
-    yield row.refuses("its last byte cut off", rule="legacy.data", edit=lambda parts: parts.tobytes()[:-1])
-    yield row.refuses("its end inside a count", rule="legacy.data", edit=lambda parts: parts.tobytes()[:-9])
+        yield LEGACY.refuses(
+            f"the version {version!r}", rule="legacy.version", edit=whole(version=pickle_bytes(version))
+        )
+    yield LEGACY.refuses("its last byte cut off", rule="legacy.data", edit=lambda parts: parts.tobytes()[:-1])
+    yield LEGACY.refuses("its end inside a count", rule="legacy.data", edit=lambda parts: parts.tobytes()[:-9])
     persistent = whole(system_info=pickle_bytes(Persistent("0")))
-    yield row.refuses("a persistent id in its third pickle", rule="pickle.persistent-id", edit=persistent)
+    yield LEGACY.refuses("a persistent id in its third pickle", rule="pickle.persistent-id", edit=persistent)
     other = tar({"first": OTHER})
     near = LEGACY.but(
         rule="container.ambiguous", layers=(), prepare=lambda parts: legacy_and_tar(parts, other, right_checksum=False)
