@@ -48,6 +48,16 @@ def test_a_refusal_of_what_torch_loads_needs_its_row():
     assert verdict("zip/truncated", plain={"tensors": None}).fault
 
 
+def test_each_refusal_of_a_case_that_torch_loads_is_stated():
+    loaded = {
+        case.data["rules"][0]
+        for case in frozen_corpus().cases()
+        if case.verdict == "reject" and case.data["container"] in ("checkpoint", "legacy", "tar") and not case.resource
+        if "accepted" in case.data.get("torch", {}).get("outcomes", {}).values()
+    }
+    assert loaded - comparison.stated(comparison.REFUSED_HERE) == set()
+
+
 def test_every_stated_rule_exists():
     stated = comparison.stated(comparison.REFUSED_HERE) | comparison.stated(comparison.READ_OTHERWISE)
     assert len(stated) > 30 and stated <= frozen_corpus().rules.keys()

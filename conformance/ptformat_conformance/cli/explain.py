@@ -66,7 +66,10 @@ def summary(file: str, report: Json) -> Iterator[str]:
     yield from paragraph("Written by", [releases(report["releases"])])
     answer = report["weights_only"]
     loads = "loads it all the same, so do not trust the values" if errors else "loads it"
-    yield from paragraph("weights_only", [loads] if answer["loads"] else ["refuses it:", *answer["obstacles"]])
+    loads, refuses = (
+        (loads, "refuses it:") if answer["certain"] else ("may load it: see the warnings", "may refuse it:")
+    )
+    yield from paragraph("weights_only", [loads] if answer["loads"] else [refuses, *answer["obstacles"]])
     yield from remedy_lines(answer)
     yield from feature_lines(report["features"])
     for title, allowed in (("Not allowed", False), ("Globals", True)):

@@ -106,10 +106,10 @@ def _entries(archive: ZipArchive) -> Iterator[Finding]:
                 "the sizes, the offset or the flags of this entry are not sound",
                 record_name(archive, member),
             )
-        if re.search("[\0\udc80-\udcff]", member.name):
-            yield refusal(
-                "writer.entries", f"the name {brief(member.name)} has a NUL, or is not UTF-8", archive.span.record
-            )
+        record, nul, _ = member.name.removeprefix(archive.prefix).partition("\0")
+        if re.search("[\udc80-\udcff]", record) or "\0" in archive.prefix or (nul and record == "constants.pkl"):
+            message = f"the name {brief(member.name)} has a NUL, or is not UTF-8"
+            yield refusal("writer.entries", message, archive.span.record)
 
 
 def _names(archive: ZipArchive) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from ptformat_conformance.diagnosis.findings import ERROR
 from ptformat_conformance.diagnosis.forecast import MISREADS, READS, REFUSES, Forecast, Forecaster
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.diagnosis.survey import Survey
-from ptformat_conformance.diagnosis.weights_only import obstacles, remedy
+from ptformat_conformance.diagnosis.weights_only import is_certain, obstacles, remedy
 from ptformat_conformance.model.corpus import Json, frozen_corpus
 from ptformat_conformance.model.feature_table import FeatureTable, shipped_table
 from ptformat_conformance.reports import published_rows
@@ -47,7 +47,8 @@ def explain(survey: Survey) -> Json:
             "latest": releases.as_text(written.latest),
             "reason": written.reason,
         },
-        "weights_only": {"loads": not stopping, "obstacles": stopping} | remedy(survey, findings),
+        "weights_only": {"loads": not stopping, "certain": is_certain(survey, findings), "obstacles": stopping}
+        | remedy(survey, findings),
         **_unsaid(survey),
         "features": _ranked(found, table, troublesome),
         "globals": [{"name": name, "allowed": name in ALLOWED_GLOBALS} for name in named],

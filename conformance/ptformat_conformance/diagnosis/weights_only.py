@@ -1,5 +1,7 @@
 """Whether `torch.load(path, map_location="cpu", weights_only=True)` loads a file, in the current release."""
 
+import struct
+
 from ptformat.inspection import zip_profile
 from ptformat_conformance.diagnosis import safe_globals
 from ptformat_conformance.diagnosis.checking import check_quickly
@@ -11,6 +13,12 @@ from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Json
 
 LARGEST_MENDED = 1 << 28
+# torch reads past some faults against these rules and not others, by what Python happens to convert or to ignore.
+UNPREDICTABLE = {
+    *("storage.id", "storage.view", "legacy.count", "legacy.keys", "legacy.one-key", "zip.nul", "zip.attributes"),
+    *("pickle.build", "pickle.call", "value.new", "early.other-classes", "tensor.arguments", "tensor.negative"),
+    *("tensor.state", "quantized.parameters", "sparse.parts", "nested.parts"),
+}
 
 
 def obstacles(survey: Survey, findings: list[Finding]) -> list[str]:
@@ -20,6 +28,15 @@ def obstacles(survey: Survey, findings: list[Finding]) -> list[str]:
     if (seen := _as_torch_sees_it(survey)) is not None:
         findings = check_quickly(take_survey(seen, None, survey.limits))
     return list(dict.fromkeys(finding.message for finding in findings if finding.stops_torch))
+
+
+def is_certain(survey: Survey, findings: list[Finding]) -> bool:
+    """Whether `obstacles` can be relied on. It can for any file that a real writer made."""
+    if survey.kind in CONTAINERS and CONTAINERS[survey.kind].not_for_torch_load:
+        return True
+    if stopping := {finding.rule for finding in findings if finding.stops_torch}:
+        return not stopping <= UNPREDICTABLE
+    return not any(finding.rule == "writer.calls" for finding in findings)
 
 
 def remedy(survey: Survey, findings: list[Finding]) -> Json:
@@ -54,4 +71,12 @@ def _as_torch_sees_it(survey: Survey) -> bytes | None:
         return data[end - size - offset :] if offset + size < end else None
     elif data[end64 : end64 + 4] != zip_profile.END64_SIGNATURE or end64 != offset + size:
         return None
-    return data[: offset + size] + zip_profile.END_SIGNATURE + zip_profile.END.pack(count, max(size, 0), offset, 0)[4:]
+    else:
+        _, length, *numbers = zip_profile.END64.unpack_from(data, end64)
+        if numbers != [count, size, offset] or 12 + length < zip_profile.END64.size:
+            return None
+    return (
+        data[: offset + size]
+        + zip_profile.END_SIGNATURE
+        + struct.pack("<4xHHIIH", count, count, max(size, 0), offset, 0)
+    )

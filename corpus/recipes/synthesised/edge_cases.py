@@ -61,16 +61,21 @@ def _draft(row: Row, file: File) -> Draft:
     )
 
 
+def _identity(file: File) -> str:
+    """A twin's expectation says at which level its faulty files are asked for."""
+    return repr((file.content, file.resource, file.expect))
+
+
 def cases() -> Iterator[Draft]:
     rows = {row.case: row for row in ROWS}
     files = [(rows[case], plain_file(rows[case])) for case in FROZEN.read_text(encoding="utf-8").split()]
-    valid = {repr((file.content, file.resource)): row.case for row, file in files if not file.twin}
+    valid = {_identity(file): row.case for row, file in files if not file.twin}
     doubted = {row.doubt: (row.rule,) for row in ROWS if row.doubt and not row.refused}
     for row, file in files:
         if not (twin := file.twin):
             yield _draft(row, file)
             continue
-        if (key := repr((twin.content, twin.resource))) not in valid:
+        if (key := _identity(twin)) not in valid:
             valid[key] = f"{row.case}-twin"
             described = f"The valid file that {row.case} and others like it differ from."
             rules = " ".join(dict.fromkeys((*doubted.get(row.doubt or "", ()), *twin.rules)))

@@ -14,7 +14,7 @@ from ptformat_conformance.diagnosis.findings import ERROR
 from ptformat_conformance.diagnosis.forecast import FAILURES, MISREADS, READS, REFUSES, UNKNOWN, Forecaster
 from ptformat_conformance.diagnosis.releases import likely_releases
 from ptformat_conformance.diagnosis.survey import survey
-from ptformat_conformance.diagnosis.weights_only import obstacles
+from ptformat_conformance.diagnosis.weights_only import is_certain, obstacles
 from ptformat_conformance.model import feature_table
 from ptformat_conformance.model.corpus import VALID, frozen_corpus
 from ptformat_conformance.reports import published_rows
@@ -45,9 +45,15 @@ def test_explain_is_right_about_weights_only():
         # A load that ran out of time or memory says nothing either way.
         if (outcome := case.data.get("torch", {}).get("outcomes", {}).get("weights_only", "crash"))
         not in ("crash", "timeout")
+        and (case.data["since"] == 1 or is_certain(found, check_quickly(found)))
     }
     assert {case: ours for case, (ours, torchs) in answers.items() if ours != torchs} == {}
-    assert len(answers) > 500
+    assert len(answers) > 1000
+
+
+def test_explain_is_certain_of_every_file_that_a_real_writer_made():
+    real = [(case, found) for case, found in surveyed() if "synthesised" not in case.data["provenance"]]
+    assert [case.id for case, found in real if not is_certain(found, check_quickly(found))] == []
 
 
 def test_the_answer_on_weights_only_does_not_depend_on_the_wording_of_a_fault(monkeypatch):

@@ -94,6 +94,8 @@ class Trials:
 def fuzzed(subject: str, mutant: Mutant, files: int) -> str | None:
     """The first failure of `--fuzz-only` with the loader's own declaration. Each mutant has a seed of its own."""
     with started(subject, mutant) as loader:
+        if mutant.path.name == "naming.py":  # No answer at the values level passes through it.
+            loader.declaration = replace(loader.declaration, level="tensors")
         search = Search(loader, mutant.rank, loader.declaration.profiles)
         for number in range(files):
             signal.alarm(SECONDS_FOR_A_CASE)

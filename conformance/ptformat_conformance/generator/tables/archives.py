@@ -93,6 +93,15 @@ def _members() -> Iterator[Row]:
         edit=short,
         prepare=member("data/1", zip64=("size", "packed")),
     )
+    like_one = b"".join(extra_field(identifier, bytes(8)) for identifier in (0x0101, 0x0100, 0x8001, 0))
+    yield ZIP.reads(
+        "extra fields whose ids are nearly 1", rule="zip.zip64", edit=member(zip64=("offset",), central_extra=like_one)
+    )
+
+    def with_slack(archive: Archive) -> None:
+        archive.members[-1].comment, archive.members[-1].central = b"\0", {"comment_length": 0}
+
+    yield ZIP.refuses("a byte left over in its directory", rule="zip.directory", edit=with_slack)
     row = ZIP.but(rule="zip.deflate", prepare=member(method=DEFLATED))
     streams: dict[str, Callable[[bytes], bytes]] = {
         "a byte too few": lambda data: deflate(data[:-1]),

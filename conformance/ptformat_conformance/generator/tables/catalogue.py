@@ -6,6 +6,7 @@ from ptformat_conformance.generator.tables import (
     bundles,
     dense,
     integers,
+    keys,
     pickles,
     scripts,
     sequences,
@@ -16,6 +17,19 @@ from ptformat_conformance.generator.tables import (
 
 ROWS = tuple(
     row
-    for table in (pickles, arguments, dense, special, archives, sequences, scripts, bundles, integers, sizes, siblings)
+    for table in (
+        pickles,
+        keys,
+        arguments,
+        dense,
+        special,
+        archives,
+        sequences,
+        scripts,
+        bundles,
+        integers,
+        sizes,
+        siblings,
+    )
     for row in table.ROWS
 )

@@ -280,9 +280,10 @@ def _unknown() -> Iterator[Row]:
         prefix="unknown function with",
         sentence="An unknown reconstructor with {}.",
         rule="tensor.unknown",
-        tensors_only=True,
+        value=OTHER,
+        tensors_only=True,  # At the values level, a loader may keep the call.
     )
-    vendor, args = Global("vendor.serialization", "rebuild"), view(DENSE.storage).args
+    vendor, args = Global("vendor.serialization", "rebuild"), view(OTHER.storage).args
     doubt = "Only the function knows what its options mean."
     enum = Call(fixture("Colour"), (3,))
     yield row.reads("each kind of option", Call(vendor, (*args, None, True, 3, enum)), doubt=doubt)

@@ -272,6 +272,18 @@ def _zip() -> Iterator[Row]:
             yield from edges(ends, f"The {field} in the {name}", _in_header(header, field), numbers)
         counts = dict.fromkeys((0, 6, 8, SIGN[16] if bits == 32 else 2**16 + 7), directory)
         yield from edges(ends, f"The count in the {name}", _in_header(header, "count", "count_here"), counts)
+    for field, at in {"count": 32, "size": 40, "offset": 48, "locator's offset": 64}.items():
+
+        def top_byte(_: str, at: int = at) -> Fields:
+            def edit(archive: Archive) -> bytes:
+                data = bytearray(archive.tobytes())
+                data[data.rindex(b"PK\6\6") + at + 7] = 1
+                return bytes(data)
+
+            return {"edit": edit}
+
+        rule = {"count": "limits.refuse", "locator's offset": "zip.zip64"}.get(field, directory)
+        yield from edges(row, f"The top byte of the zip64 {field}", top_byte, {"1": rule})
     lengths = dict.fromkeys((0, 43, 45, 2**32 + 44, SIGN[64] + 44), directory)
     yield from edges(row, "The length of the zip64 end record", _in_header("end64", "length"), lengths)
     yield from edges(

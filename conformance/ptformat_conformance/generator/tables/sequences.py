@@ -75,6 +75,8 @@ def _legacy() -> Iterator[Row]:
     yield row.reads("integer keys", {"a": vector(5, length=6)}, edit=blocks(5), rule="legacy.order")
     yield row.refuses("its keys in a dict", edit=blocks("5", listed={"5": 0}))
     yield row.refuses("a float among its keys", {"a": vector("5"), "b": vector("5.0")}, edit=blocks("5", 5.0))
+    yield row.refuses("another key listed in place of its own", edit=blocks("6"))
+    yield row.refuses("one of two keys listed twice", {"a": vector("5"), "b": vector("6")}, edit=blocks("5", "5"))
     yield row.refuses("an empty key list", edit=blocks())
     yield row.refuses("a key that is listed twice", edit=blocks("5", "5"))
     yield row.refuses("a key that is not used", edit=blocks("5", "6"))
