@@ -15,7 +15,10 @@ from ptformat_conformance.model.corpus import frozen_corpus
 from tests import PROJECT
 
 LOADER = "import ptformat\n\ndef load(path):\n    return {k: t.numpy() for k, t in ptformat.load(path).items()}\n"
-NEED_ZSTD = [f"bundles/distributed-{name}" for name in ("zstd", "zstd-cut", "unknown-transform")]
+NEED_ZSTD = [f"bundles/distributed-{name}" for name in ("zstd", "zstd-cut", "unknown-transform")] + [
+    f"bundles/distributed-with-a-chunk-in-zstd{end}"
+    for end in ("", "-and-then-in-another-transform", "-under-another-transform")
+]
 WITHOUT_ZSTD = dict.fromkeys(NEED_ZSTD, "skipped") if sys.version_info < (3, 14) else {}
 # These take most of the time, and use no library that the other tests do not.
 WHOLE_CORPUS = ("judge/test_cheating_loaders.py", "judge/test_honesty_pays.py", "diagnosis/test_against_the_corpus.py")

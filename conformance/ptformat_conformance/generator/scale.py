@@ -225,4 +225,4 @@ def extended(corpus: Corpus) -> Corpus:
         for name, recipe in RECIPES.items()
     )
     large = (_case(name, one.description, one.rule, one.containers[0], 2) for name, one in LARGE_ROWS.items())
-    return corpus.with_cases([*huge, *large])
+    return corpus.with_cases([case for case in (*huge, *large) if case.data["since"] <= corpus.version])

@@ -70,6 +70,7 @@ class Calls:
         name = full_name(f)
         if name in self.reconstructors or name in dense.FROM_TYPE or name in STANDARD_TYPES:
             is_class = name in early.CLASSES or name in early.WRAPPING_CLASSES or name in FIXED_TYPES
+            is_class = is_class or inspect.isclass(self.reconstructors.get(name))
             as_call = not kwargs and (is_class or (name in FILLED_LATER and not args))
             require(as_call, "value.new", "{!r} is made from {!r}, which is not the same as calling it", name, args)
             return self.call(f, args)

@@ -56,6 +56,11 @@ def refuse_other_files(span: Span) -> None:
         span.require(not re.match(pattern, span.head(256)), "container.unknown", message)
 
 
+class JoblibArray:
+    def __init__(self, *args: object) -> None:
+        refuse("container.unknown", JOBLIB)
+
+
 class PickleButNotJoblib(BarePickle):
     """joblib puts an array's bytes between two opcodes, where they could even end the pickle early."""
 
@@ -67,7 +72,7 @@ class PickleButNotJoblib(BarePickle):
         own: Reconstructors | None = None,
         binary_text: bool = False,
     ) -> tuple[Any, Span]:
-        refusals = dict.fromkeys(JOBLIB_ARRAYS, lambda *args: refuse("container.unknown", JOBLIB))
+        refusals: Reconstructors = dict.fromkeys(JOBLIB_ARRAYS, JoblibArray)
         return super().unpickle(part, span, persistent, refusals | (own or {}), binary_text)
 
 

@@ -79,6 +79,8 @@ BREAKING = [
     ("writer.location", lambda: holding(vector("float32", "cuda:1")), True),
     ("writer.protocol", lambda: holding(1 << 4000), False),
     ("writer.globals", lambda: holding(Call(Global("mine", "Thing"), ())), False),
+    ("writer.calls", lambda: holding(Call(Global("torch", "device"), ("abacus",))), True),
+    ("writer.entries", lambda: with_member("archive/a\udcff", b""), False),
     ("writer.tensor", lambda: holding(vector("int32", requires_grad=True)), False),
     ("writer.tensor", lambda: holding(vector("float32", conj=True)), False),
 ]

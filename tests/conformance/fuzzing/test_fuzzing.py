@@ -28,8 +28,9 @@ def in_process(load, **declared):
     return InProcess(load, Declaration.parse(declared, frozen_corpus()))
 
 
-def searched(load, count, profiles, seed=1, containers=("checkpoint",)):
+def searched(load, count, profiles, seed=1, containers=("checkpoint",), rows=True):
     search = Search(in_process(load), seed, profiles, containers)
+    search.rows = search.rows if rows else []
     list(search.run(count))
     return search
 
@@ -49,7 +50,7 @@ def planted(monkeypatch):
     ],
 )
 def test_a_planted_bug_is_found_and_shrunk(planted, bug, profiles, feature):
-    finds = searched(planted(bug), 120, profiles).finds
+    finds = searched(planted(bug), 120, profiles, rows=False).finds
     small = min((find.file for find in finds if feature in " ".join(find.file.tags)), key=lambda file: file.size)
     assert small.size < 2000
     assert len(small.tags) <= 4

@@ -143,9 +143,6 @@ def _records() -> Iterator[Row]:
     row = ZIP.but(rule="checkpoint.other-records")
     outside = member(name="archivx/data/0")
     yield ZIP.refuses("a storage's record only in another folder", rule="checkpoint.storage-record", edit=outside)
-    yield ZIP.refuses(
-        "a resource asked of it", rule="container.resource", asked="data.pkl", edit=adding({"archive/a": b""})
-    )
     other = tensor(first=41).storage.data
     yield row.reads(
         "the records of a package too",

@@ -40,7 +40,7 @@ COO = model.Sparse("sparse_coo", (2, 3), (tensor_of([[0, 1], [2, 0]], "int64"), 
 _BUFFER = tensor((6,), first=21)
 NESTED = model.Nested((replace(_BUFFER, shape=(2,)), replace(_BUFFER, shape=(4,), offset=2)))
 JAGGED = model.Jagged(tensor((3, 2), first=21), (0, 1, 3))
-_PAIR = {"first": tensor(first=21), "second": tensor(first=31)}
+_PAIR = {"left": tensor(first=21), "right": tensor(first=31)}
 WRAPPER = model.Meta("float32", (2, 3), subclass=fixture("PairTensor"), state=_PAIR)
 
 

@@ -55,9 +55,13 @@ def _shards() -> Iterator[Row]:
     yield row.refuses("a shard that is a list of its names", edit=first_shard(checkpoint(["first"]).tobytes()))
     yield row.refuses("a shard that lacks its tensor", edit=first_shard(checkpoint({}).tobytes()))
     yield row.refuses("a shard that is empty", edit=first_shard(b""), rule="container.unknown")
-    stray = row.but(
-        prepare=lambda parts: parts.shards.update({"other.bin": checkpoint({"a": DENSE}).tobytes()}), layers=()
-    )
+
+    def with_a_stray(parts: Any) -> None:
+        parts.index["weight_map"] = {"a": "named.bin"}
+        parts.shards.clear()
+        parts.shards.update(dict.fromkeys(("named.bin", "other.bin"), checkpoint({"a": DENSE}).tobytes()))
+
+    stray = row.but(prepare=with_a_stray, is_root=True, value={"a": DENSE}, resource="named.bin", layers=())
     yield stray.refuses("a file that it does not name as the resource", asked="other.bin", rule="container.resource")
     yield row.refuses("a shard missing", edit=lambda parts: replace(parts, shards={}), rule="bundle.missing")
 
@@ -145,7 +149,7 @@ def _chunks() -> Iterator[Row]:
     yield packed.refuses("a chunk in zstd and then in another transform", edit=in_zstd("stream.zstd/1", "rot13/1"))
 
     def wrapping(inner: Any, **more: Any) -> model.Meta:
-        return replace(WRAPPER, shape=(1, 3), state={"first": inner, **more})
+        return replace(WRAPPER, shape=(1, 3), state={"inner": inner, **more})
 
     row = row.but(rule="distributed.wrappers")
     hidden = {

@@ -93,7 +93,7 @@ def _views() -> Iterator[Row]:
 
     def unit_stride(n: int) -> Fields:
         doubt = "torch cannot count a stride below -2**62." if n == -(2**63) else None
-        return geometry(0, (1, 2), (n, 1)) | {"tensors_only": n < 0, "doubt": doubt}
+        return geometry(0, (1, 2), (n, 1)) | {"tensors_only": -(2**63) <= n < 0, "doubt": doubt}
 
     yield from edges(row, "The stride of an axis of one", unit_stride, ends)
     ends = {-1: negative, 2**63 - 1: "+tensor.bounds", 2**63: unfit}
