@@ -267,6 +267,8 @@ def _calls() -> Iterator[Row]:
     row = using("STACK_GLOBAL", "pickle.global")
     for words, parts in {"module": (7, "a"), "name": ("torch", 7), "module and name": (None, None)}.items():
         yield row.refuses(f"a global that lacks text as its {words}", applied("STACK_GLOBAL", *parts))
+    namesakes = [Global("builtins", "bool"), Global("torch", "bool")]
+    yield PICKLE.reads("one name in two modules", value=namesakes, rule="pickle.global")
     named = PICKLE.but(value=Global("torch", "float32"))
     yield named.refuses("a carriage return after a module", Raw(b"ctorch\r\nfloat32\n"), rule="pickle.global")
     yield named.refuses("a module that is not UTF-8", Raw(b"ctorch\xff\nfloat32\n"), rule="pickle.text")
