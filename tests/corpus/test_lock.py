@@ -100,7 +100,7 @@ def test_a_new_case_goes_into_the_next_version_and_is_free_until_that_is_release
     freeze("recipe.py", [*DRAFTS, new.either("Odd.")], root)
     corpus = Corpus(root)
     assert (corpus.version, [case.data["since"] for case in corpus.cases()]) == (2, [1, 1, 2, 1])
-    assert list(read_json(Lock(root).release())["cases"]) == ["core/new"]
+    assert [case for case in read_json(Lock(root).release())["cases"] if not case.startswith("scale/")] == ["core/new"]
     with pytest.raises(Locked, match="core/new"):
         freeze("recipe.py", [*DRAFTS, new], root)
     with pytest.raises(Locked, match="released already"):

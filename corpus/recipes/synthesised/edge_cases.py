@@ -41,6 +41,8 @@ def plain_file(row: Row) -> File:
 def _draft(row: Row, file: File) -> Draft:
     container, profile = CONTAINERS[file.container], row.profile_in(file.container)
     read_by = READ_BY.get(file.container, READ_BY_RULE.get(row.rule))
+    if file.container == "model-json" and file.resource:
+        read_by = "the source of torch 1.2.0, which hands over no such part"
     return Draft(
         row.case,
         row.description,
