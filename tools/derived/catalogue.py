@@ -38,7 +38,7 @@ def everything() -> list[Thing]:
             _cases_and("reference/ptformat"),
             lambda: runs.coverage_figures(runs.run("corpus_coverage", may_fail=True)),  # A missed target is a figure.
         ),
-        _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows(), STAMPS.figures("mutants"))),
+        _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows())),
         _page("docs/corpus.md", lambda: figures.corpus_page(_corpus_now())),
         _page(
             "docs/suite-strength.md",

@@ -50,13 +50,12 @@ BUG_LAYERS = {
 }
 
 
-def readme(corpus: Corpus, rows: dict[str, Json], mutants: Json) -> list[Passage]:
+def readme(corpus: Corpus, rows: dict[str, Json]) -> list[Passage]:
     return [
         block_after("ends with the score:", _everyday_score(rows["ptloader"], corpus)),
         block_after("needs micromamba or conda.", _failure(corpus, rows["tinygrad"], "core/every-second")),
         block_after("torch-weights-only.md) too.", terminal.summary(rows["torch-weights-only"], colour=False)),
         *width(corpus),
-        sentence("[{} of the {} bugs]", mutants["caught"], mutants["planted"]),
         *loaders(rows),
     ]
 
