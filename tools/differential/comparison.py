@@ -1,15 +1,17 @@
 """What the reference and `check` say of a file, against what torch does with it."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ptformat import Record
+from ptformat.inspection import Record, Row, SparseTensor
 from ptformat_conformance.diagnosis.checking import check
 from ptformat_conformance.diagnosis.features import holders
 from ptformat_conformance.diagnosis.findings import ERROR, Finding
-from ptformat_conformance.diagnosis.stand_in import expected_rows
+from ptformat_conformance.diagnosis.pickle_rules import is_converted
+from ptformat_conformance.diagnosis.stand_in import expected_rows, size_of
 from ptformat_conformance.diagnosis.survey import Survey, survey
 from ptformat_conformance.judge.results import Incomparable
 from ptformat_conformance.judge.tensors import match_listing
@@ -19,6 +21,7 @@ DEPARTURES = Path(__file__).parents[2] / "spec" / "departures.md"
 REFUSED_HERE, READ_OTHERWISE = "Refused here, and loaded by torch", "Read otherwise by torch"
 BOTH_READ, BOTH_REFUSE, FORETOLD = "read alike", "refused by both", "refused by torch, as `check` warns"
 CRASHED = "crashed"
+TOO_LARGE, MOST_BYTES = "read by both, with a view too large to compare", 1 << 24
 
 
 class Ours(NamedTuple):
@@ -63,17 +66,18 @@ def compared(ours: Ours, torch: dict[str, Json]) -> Verdict:
             return Verdict(FORETOLD)
         return Verdict("passed by `check`, and refused by torch", fault=torch["plain"]["refused"])
     rows, departure = expected_rows(ours.found), None
-    for mode, tensors in loaded.items():
-        if (difference := _difference(rows, tensors)) and not (departure := _departure(ours, rows, mode, tensors)):
-            return Verdict("read with different tensors", fault=f"{mode}: {difference}")
+    try:
+        for mode, tensors in loaded.items():
+            if (difference := _difference(rows, tensors)) and not (departure := _departure(ours, rows, mode, tensors)):
+                return Verdict("read with different tensors", fault=f"{mode}: {difference}")
+    except Incomparable as reason:
+        is_huge = any(size_of(row) > MOST_BYTES for row in rows)
+        return Verdict(TOO_LARGE) if is_huge else Verdict("not compared", fault=str(reason))
     return Verdict(READ_OTHERWISE, departure) if departure else Verdict(BOTH_READ)
 
 
 def _difference(rows: list[Json], tensors: list[Json]) -> str | None:
-    try:
-        mismatch = match_listing(rows, "everything", None, tensors, ("on-cpu",))
-    except Incomparable as reason:
-        return str(reason)
+    mismatch = match_listing(rows, "everything", None, tensors, ("on-cpu",))
     return f"{mismatch.outcome}: {mismatch.detail}" if mismatch else None
 
 
@@ -82,12 +86,23 @@ def _departure(ours: Ours, rows: list[Json], mode: str, tensors: list[Json]) -> 
     warned = {finding.rule for finding in ours.findings} & stated(READ_OTHERWISE)
     if "writer.stored" in warned and mode == "mmap":
         return "writer.stored"
-    left_to_a_class = {
-        str(row.path[0])
-        for row in ours.found.rows
-        if row.tensor.subclass
-        or any(isinstance(holder, Record) for holder in holders(ours.found.value, (*row.path, "")))
+    calls = (call for pickle in ours.found.pickles if pickle.role == "legacy" for call in pickle.calls)
+    converted = {id(_data_of(call.result)) for call in calls if is_converted(call)}
+    excuses: dict[str, Callable[[Row], object]] = {
+        "writer.tensor": lambda row: id(_data_of(row.tensor)) in converted,
+        "writer.calls": lambda row: (
+            row.tensor.subclass
+            or any(isinstance(holder, Record) for holder in holders(ours.found.value, (*row.path, "")))
+        ),
     }
-    other_rows = [row for row in rows if str(row["path"][0]) not in left_to_a_class]
-    others = [tensor for tensor in tensors if tensor["name"].partition(".")[0] not in left_to_a_class]
-    return "writer.calls" if "writer.calls" in warned and not _difference(other_rows, others) else None
+    for rule in sorted(warned & excuses.keys()):
+        excused = {str(row.path[0]) for row in ours.found.rows if excuses[rule](row)}
+        other_rows = [row for row in rows if str(row["path"][0]) not in excused]
+        if not _difference(other_rows, [one for one in tensors if one["name"].partition(".")[0] not in excused]):
+            return rule
+    return None
+
+
+def _data_of(tensor: Any) -> object:
+    """What a tensor has in common with a parameter that is made of it."""
+    return tensor.parts if isinstance(tensor, SparseTensor) else getattr(tensor, "storage", None)

@@ -117,11 +117,12 @@ def _names(archive: ZipArchive) -> Iterator[Finding]:
     if depth != 1:
         where = f"{depth} folders deep, in {brief(archive.prefix)}" if depth else "in no folder"
         yield refusal("writer.prefix", f"the records are {where}; torch needs them in exactly one", outer)
-    for member in archive.members:
+    spelled = zip_profile.read_directory(archive.directory, len(archive.members))  # The reader has mended its own.
+    for member, (name, *_) in zip(archive.members, spelled, strict=True):
         if depth == 1 and not member.name.startswith(archive.prefix):
             message = f"the member {brief(member.name)} lies outside the folder {brief(archive.prefix)}"
             yield refusal("writer.prefix", f"{message}, which torch refuses", outer, member.header_offset)
-        elif "\\" in (name := (local_header(archive, member) or member).name):  # The reader has mended its own.
+        elif "\\" in name:
             note = warning if name == member.name else refusal
             yield note("writer.prefix", f"the name {brief(name)} has a backslash", outer, member.header_offset)
     folded = Counter(member.name.encode("utf-8", "surrogateescape").lower() for member in archive.members)

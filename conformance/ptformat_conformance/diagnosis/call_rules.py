@@ -7,6 +7,7 @@ from typing import Any
 from ptformat.inspection import Device, Global, PresumedTensor, Record, Tensor, brief
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.survey import Pickle
+from ptformat_conformance.model.dtypes import DTYPES
 
 # Where each reconstructor takes requires_grad. A quantized tensor's is set too, though it cannot be true.
 REQUIRES_GRAD = {
@@ -20,7 +21,7 @@ REQUIRES_GRAD = {
 PROPERTIES = re.compile(
     r"m?[TH]|_?grad(_fn)?|grad_dtype|_(base|cdata|version|python_dispatch|has_symbolic_sizes_strides)|device|dtype"
     r"|itemsize|layout|name"
-    r"|nbytes|ndim|output_nr|retains_grad|shape|volatile|requires_grad|_\w+_hooks|__(weakref|cuda_array_interface)__"
+    r"|nbytes|ndim|output_nr|retains_grad|shape|volatile|requires_grad|_\w+_hooks|__\w+__"
     r"|is_(cpu|cuda|ipu|leaf|maia|meta|mkldnn|mps|mtia|nested|quantized|sparse|sparse_csr|vulkan|xla|xpu)"
 )
 DEVICE_TYPES = re.compile(r"cpu|cuda|meta|mps|xpu|hpu|mtia|xla|ipu|hip|ve|lazy|vulkan|maia|privateuseone")
@@ -39,8 +40,10 @@ def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
         name = str(target) if isinstance(target, Global) else target.name
         if name not in allowed:
             continue
-        if isinstance(result, Tensor) and not _has_a_bool(target, args):
+        if isinstance(result, Tensor) and not all(type(given) is bool for given in _requires_grad(target, args)):
             yield refusal("writer.tensor", "requires_grad is not a bool, which torch insists on", record, offset)
+        elif isinstance(result, Tensor) and result.kind == "quantized" and _requires_grad(target, args) == (True,):
+            yield refusal("writer.tensor", f"a {result.dtype} tensor has requires_grad set", record, offset)
         elif (
             isinstance(target, Record)
             or ".cuda" in name
@@ -50,10 +53,11 @@ def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
             yield warning("writer.calls", message, record, offset)
 
 
-def _has_a_bool(target: Any, args: tuple[Any, ...]) -> bool:
+def _requires_grad(target: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """That argument, if the call has one."""
     if target.name == "_rebuild_from_type_v2":
-        return _has_a_bool(args[0], args[2])
-    return all(type(given) is bool for given in args[REQUIRES_GRAD.get(target.name, len(args)) :][:1])
+        return _requires_grad(args[0], args[2])
+    return args[REQUIRES_GRAD.get(target.name, len(args)) :][:1]
 
 
 def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, allowed: frozenset[str]) -> bool:
@@ -66,6 +70,11 @@ def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, a
     if state is not None or isinstance(result, PresumedTensor):  # Only releases before 0.4 write BUILD on a tensor.
         return False
     match name, args:
+        case "_rebuild_tensor", (_, _, size, _):
+            return len(size) == len(result.shape)  # Otherwise it is the empty tensor of releases before 0.4.
+        case ("_rebuild_qtensor", (_, _, size, stride, *_)) | ("_rebuild_meta_tensor_no_storage", (_, size, stride, _)):
+            is_quantized = DTYPES[result.dtype].kind == "quantized"
+            return len(stride) == len(size) and is_quantized == (name == "_rebuild_qtensor")
         case "_rebuild_njt", (given,):
             keys = {"values", "offsets", "lengths", "_ragged_idx", "_metadata_cache", "requires_grad"}
             return (

@@ -11,10 +11,10 @@ from functools import cache
 from itertools import groupby
 from math import prod
 
-from ptformat.inspection import DenseTensor, Global, Tensor, brief
+from ptformat.inspection import DenseTensor, Global, SparseTensor, Tensor, brief
 from ptformat_conformance.diagnosis.call_rules import call_findings
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
-from ptformat_conformance.diagnosis.survey import Mention, Pickle, Survey
+from ptformat_conformance.diagnosis.survey import Call, Mention, Pickle, Survey
 from ptformat_conformance.model.dtypes import DTYPES, EARLY_DTYPES, STORAGE_CLASSES
 
 ALLOWED_OPCODES = {
@@ -55,6 +55,7 @@ ALLOWED_GLOBALS = frozenset(
         *(f"torch{device}.sparse.{name}Tensor" for device in ("", ".cuda") for name in (*_EARLY, "BFloat16")),
     }
 )
+FROM_TYPE = "torch._tensor._rebuild_from_type_v2"
 KNOWN_DEVICE = re.compile(r"meta|mps(:0)?|(cuda|xpu|hpu|mtia)(:[0-9]+)?")
 
 
@@ -167,6 +168,9 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
             yield refusal(
                 "nested.content", "torch cannot read a nested tensor from the legacy container", record, call.offset
             )
+        if pickle.role == "legacy" and is_converted(call):
+            message = "torch converts this tensor before it reads a legacy file's data, and returns what was in memory"
+            yield warning("writer.tensor", message, record, call.offset)
         if _is_too_large_to_make(tensor):
             message = "torch makes room for all of this tensor first, and may fail to"
             yield warning("writer.calls", message, record, call.offset)
@@ -175,6 +179,17 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
         if call.target == Global("torch._utils", "_rebuild_qtensor") and len(call.args) == 8:
             message = "a quantized tensor has the form of release 1.2, which current torch refuses"
             yield refusal("quantized.parameters", message, record, call.offset)
+
+
+def is_converted(call: Call) -> bool:
+    """Whether torch copies stored elements to another dtype as it makes the tensor."""
+    function, args, tensor, _ = call
+    if isinstance(tensor, SparseTensor):
+        return tensor.kind == "sparse_coo" and tensor.parts["indices"].dtype != "int64"
+    if isinstance(tensor, Tensor) and str(function) == FROM_TYPE:
+        function, _, args, _ = args
+    is_moved = isinstance(tensor, Tensor) and str(function) == "torch._utils._rebuild_device_tensor_from_cpu_tensor"
+    return is_moved and isinstance(args[0], Tensor) and args[0].dtype != args[1].name
 
 
 def _is_too_large_to_make(tensor: Tensor) -> bool:

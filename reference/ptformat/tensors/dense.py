@@ -109,7 +109,9 @@ def require_inert(tensor: Tensor, state: object) -> None:
 
 
 def _is_same(own: object, given: object) -> bool:
-    return VIEW_FIELDS(own) == VIEW_FIELDS(given) if type(own) is type(given) is DenseTensor else own == given
+    if type(own) is not type(given):
+        return False
+    return VIEW_FIELDS(own) == VIEW_FIELDS(given) if type(own) is DenseTensor else own == given
 
 
 RECONSTRUCTORS: dict[str, Callable[..., object]] = {

@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 import zipfile
+from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -13,7 +14,9 @@ from ptformat.containers.zip import ZipArchive
 from ptformat_conformance.cli.main import main
 from ptformat_conformance.diagnosis import checking
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
-from ptformat_conformance.generator.model import Call, Global, Storage, Tensor, tensor
+from ptformat_conformance.generator.containers.legacy import legacy
+from ptformat_conformance.generator.model import Call, Global, Sparse, Storage, Tensor, tensor
+from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.generator.zip_builder import DEFLATED, Member
 from ptformat_conformance.model.corpus import frozen_corpus
 
@@ -63,7 +66,18 @@ def vector(dtype, location="cpu", **flags):
     return Tensor(Storage(dtype, bytes(8), location), (2,), (1,), **flags)
 
 
+def converted(data):
+    return rebuild("device_tensor_from_cpu_tensor", data, FLOAT32, "cpu", False)
+
+
+def with_backslash_in_the_directory():
+    return edited("data.pkl", local_name="archive/data.pkl", name="archive\\data.pkl")
+
+
+FLOAT32, QINT8 = Global("torch", "float32"), Global("torch", "qint8")
+QUANTIZED_VIEW = Storage("qint8", bytes(2)), 0, (2,), (1,), (Global("torch", "per_tensor_affine"), 0.5, 1)
 BREAKING = [
+    ("writer.prefix", with_backslash_in_the_directory, False),
     ("writer.prefix", lambda: with_member("__MACOSX/._archive", b"x"), False),
     ("writer.version", lambda: edited("version", data=b"11\n"), False),
     ("writer.version", lambda: edited("version", data=b"2\n"), True),
@@ -80,6 +94,17 @@ BREAKING = [
     ("writer.protocol", lambda: holding(1 << 4000), False),
     ("writer.globals", lambda: holding(Call(Global("mine", "Thing"), ())), False),
     ("writer.calls", lambda: holding(Call(Global("torch", "device"), ("abacus",))), True),
+    ("writer.calls", lambda: holding(rebuild("tensor", Storage("float32", b""), 0, (), ())), True),
+    ("writer.calls", lambda: holding(rebuild("meta_tensor_no_storage", FLOAT32, (2,), (), False)), True),
+    ("writer.calls", lambda: holding(rebuild("meta_tensor_no_storage", QINT8, (2,), (1,), False)), True),
+    ("writer.calls", lambda: holding(tensor(state={"__torch_function__": 5})), True),
+    ("writer.tensor", lambda: holding(rebuild("qtensor", *QUANTIZED_VIEW, True, OrderedDict())), False),
+    ("writer.tensor", lambda: legacy(converted(tensor(dtype="float64"))).tobytes(), True),
+    (
+        "writer.tensor",
+        lambda: legacy(Sparse("sparse_coo", (9,), (tensor((1, 2), "int32"), tensor((2,))))).tobytes(),
+        True,
+    ),
     ("writer.entries", lambda: with_member("archive/a\udcff", b""), False),
     ("writer.tensor", lambda: holding(vector("int32", requires_grad=True)), False),
     ("writer.tensor", lambda: holding(vector("float32", conj=True)), False),

@@ -239,6 +239,8 @@ def _nested() -> Iterator[Row]:
         yield row.refuses(
             f"a state that sets {name}", replace(outer, args=(*outer.args[:3], {name: other})), rule="tensor.state"
         )
+    as_float = replace(outer, args=(*outer.args[:3], {"_ragged_idx": 1.0}))
+    yield row.refuses("a state that sets its own ragged axis as a float", as_float, rule="tensor.state")
     row = row.but(rule="nested.content")
     yield row.reads("offsets of int32", around(replace(call, args=(given | {"offsets": indices([0, 1, 3], "int32")},))))
     yield row.reads("values of one axis", value=model.Jagged(tensor((3,), first=21), (0, 1, 3)))
