@@ -55,7 +55,7 @@ def _draft(row: Row, file: File) -> Draft:
         tags=row.table,
         reason=file.reason,
         suffix=container.suffix,
-        entry=None if row.rule == "shards.folder" else container.entry,
+        entry=None if row.as_folder else container.entry,
         resource=file.resource,
         synthesised=SYNTHESISED,
         read_by=read_by if file.verdict == "load" else None,

@@ -9,9 +9,9 @@ from ptformat_conformance.generator import model
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.distributed import Distributed, distributed, of_chunks
 from ptformat_conformance.generator.containers.tar import Tar
-from ptformat_conformance.generator.model import Call, Tensor, tensor
+from ptformat_conformance.generator.model import Call, Global, Tensor, tensor, tensor_of
 from ptformat_conformance.generator.tables.archives import in_turn, whole
-from ptformat_conformance.generator.tables.arguments import DENSE, WRAPPER
+from ptformat_conformance.generator.tables.arguments import COO, DENSE, WRAPPER
 from ptformat_conformance.generator.tables.dense import OTHER
 from ptformat_conformance.generator.tables.rows import Edit, Row, fixture, without
 from ptformat_conformance.generator.tables.scripts import malformed, setting
@@ -41,6 +41,10 @@ def last_place(parts: Distributed) -> Any:
 
 def chunked(chunks: Chunks, shape: tuple[int, ...] = (2, 3)) -> Edit:
     return lambda _: of_chunks("w", "float32", shape, chunks)
+
+
+def instead(files: dict[str, bytes]) -> Edit:
+    return lambda _: files
 
 
 def _shards() -> Iterator[Row]:
@@ -82,7 +86,12 @@ def _metadata() -> Iterator[Row]:
         {"relative_path": (..., 0), "offset": (..., 0.0), "length": (...,), "transform_descriptors": ("a", [1])},
     )
     yield from malformed(DISTRIBUTED, lambda parts: list(parts.places)[-1].state, {"fqn": (...,)})
-    for words, state in {"empty properties": (), "properties that are text": "float32"}.items():
+    listed = [Global("torch", "float32")]
+    for words, state in {
+        "empty properties": (),
+        "properties that are text": "float32",
+        "properties in a list": listed,
+    }.items():
         yield DISTRIBUTED.refuses(
             words, edit=setting(entry, properties=Call(fixture("Recorder"), state=state, new=True))
         )
@@ -172,6 +181,10 @@ def _chunks() -> Iterator[Row]:
     for words, wrapper in odd.items():
         apart = {"w": {(0, 0): TOP, (1, 0): wrapper}}
         yield row.reads(f"a wrapper of {words}", value=apart, prepare=chunked([HALVES[0], ((1, 0), wrapper), empty[0]]))
+    alone = replace(WRAPPER, shape=(2, 3))
+    yield row.reads("a wrapper as its only chunk", value={"w": alone}, prepare=chunked([((0, 0), alone)]))
+    sparse = replace(WRAPPER, state={"inner": COO})
+    yield row.reads("a wrapper of a sparse tensor", value={"w": sparse}, prepare=chunked([((0, 0), sparse)]))
     same_corner: Chunks = [((0, 0), replace(WRAPPER, shape=(1, 2))), ((0, 0), tensor((2, 2)))]
     row = row.but(value=apart, prepare=chunked([HALVES[0], ((1, 0), wrapper), empty[0]]))
     yield row.refuses("a wrapper and a chunk at one offset", edit=chunked(same_corner), rule="distributed.chunks")
@@ -212,6 +225,17 @@ def _ranks() -> Iterator[Row]:
     for words, other in {"other data on the third": OTHER, "another shape on the third": tensor((3,))}.items():
         ranks = [distributed({"w": one}) for one in (DENSE, DENSE, other)]
         yield row.reads(words, value={"w": {0: DENSE, 1: DENSE, 2: other}}, prepare=by_rank(*ranks))
+    lower = tensor((1, 3), first=41)
+    mixed = tensor_of([[21, 22, 23], [41, 42, 43]], "float32")
+    ranks = [of_chunks("w", "float32", (2, 3), halves) for halves in (HALVES, [HALVES[0], ((1, 0), lower)])]
+    yield row.reads("one chunk the same and one not", value={"w": {0: DENSE, 1: mixed}}, prepare=by_rank(*ranks))
+    wrapper = replace(WRAPPER, shape=(1, 3))
+    top, bottom, wide = (
+        of_chunks("w", "float32", (3, 3), [chunk]) for chunk in (((0, 0), wrapper), ((1, 0), DENSE), ((0, 0), DENSE))
+    )
+    apart = row.but(value={"w": {(0, 0): wrapper, (1, 0): DENSE}}, prepare=by_rank(top, bottom))
+    apart = apart.but(doubt="Only their class can put the chunks together.", rule="distributed.chunks")
+    yield apart.refuses("a wrapper on one and a chunk at its offset on another", edit=by_rank(top, wide))
 
 
 def safetensors(chunk: Tensor, corner: Any, length: int = 0, **fields: Any) -> bytes:
@@ -224,7 +248,7 @@ def safetensors(chunk: Tensor, corner: Any, length: int = 0, **fields: Any) -> b
 
 
 def for_hugging_face(*files: bytes) -> Edit:
-    return lambda _: {f"shard-{rank:05}-model-00001-of-00001.safetensors": data for rank, data in enumerate(files, 1)}
+    return instead({f"shard-{rank:05}-model-00001-of-00001.safetensors": data for rank, data in enumerate(files, 1)})
 
 
 def _safetensors() -> Iterator[Row]:
@@ -251,6 +275,12 @@ def _safetensors() -> Iterator[Row]:
     }
     for words, data in wrong.items():
         yield row.refuses(words, edit=for_hugging_face(top, data))
+    single = row.but(prepare=for_hugging_face(safetensors(DENSE, [0, 0])))
+    for words, extent in {"a short extent": [0, 20], "an extent of three numbers": [0, 24, 24]}.items():
+        yield single.refuses(
+            f"one file, of {words}", edit=for_hugging_face(safetensors(DENSE, [0, 0], data_offsets=extent))
+        )
+    yield single.reads("spare bytes behind the data", edit=for_hugging_face(safetensors(DENSE, [0, 0]) + bytes(32)))
     unlike = {
         "offsets of another rank": safetensors(BOTTOM, [1]),
         "a chunk of another rank": safetensors(tensor((3,)), [1, 0]),
@@ -303,12 +333,23 @@ def _nemo() -> Iterator[Row]:
     yield row.reads("sharded weights in no folder", prepare=packed(files, ""))
     yield row.reads("a .metadata alone", value={"w": DENSE}, prepare=packed(sharded))
     yield row.reads("common.pt and no metadata.json", prepare=packed(without(files, "metadata.json")))
+    yield row.reads(
+        "common.pt as the resource",
+        value=common,
+        valid=row.value,
+        resource="model_weights/common.pt",
+        doubt=None,
+        rule="nemo.weights",
+    )
     yield row.refuses("a list in common.pt", edit=packed(files | {"common.pt": checkpoint([OTHER]).tobytes()}))
     yield row.refuses("one name in both parts", edit=packed(files | {"common.pt": checkpoint({"w": OTHER}).tobytes()}))
     yield row.refuses("metadata.json and no common.pt", edit=packed(without(files, "common.pt")), rule="bundle.missing")
     yield row.refuses("common.pt alone", edit=packed({"common.pt": files["common.pt"]}), rule="nemo.weights")
     zarr = without(files, *sharded) | {"metadata.json": b'{"sharded_backend": "zarr"}'}
     yield row.refuses("another backend", edit=packed(zarr), rule="container.other")
+    folder = CHUNKS.but(prefix="folder with", sentence="A distributed checkpoint's folder with {}.", as_folder=True)
+    for name in ("common.pt", "metadata.json"):
+        yield folder.reads(f"a stray {name}", edit=instead({name: files[name], **sharded}), rule="container.content")
     weights = {"model_weights.ckpt": checkpoint({"w": DENSE}).tobytes()}
     row = NEMO.but(value={"w": DENSE}, rule="nemo.weights")
     yield row.reads("no configuration", edit=packed(weights, "", config=False))

@@ -226,6 +226,10 @@ def _classes() -> Iterator[Row]:
     for name, args in others.items():
         cls = Global(*f"torch.{name}".rsplit(".", 1))
         yield row.refuses(f"torch.{name}", Call(cls, args))
+    for length, verdict in ((50, row.refuses), (51, row.reads)):
+        long = Call(Global("torch", "A".ljust(length - len("torch.Tensor"), "a") + "Tensor"))
+        fields = {} if length == 50 else {"value": long, "doubt": "torch has no such class."}
+        yield verdict(f"a class of tensor whose name has {length} characters", long, **fields)
     yield row.refuses("NEWOBJ on torch.Tensor", Call(Global("torch", "Tensor"), ([1.0],), new=True))
     yield row.refuses("torch.FloatStorage on a count", view(Call(FLOAT_STORAGE, (6,))), rule="tensor.arguments")
     row = row.but(table="forms", profile="historic", rule="early.numbers")
@@ -241,6 +245,10 @@ def _classes() -> Iterator[Row]:
     yield numbers.reads("torch.FloatTensor on tuples")
     yield row.reads("torch.FloatTensor on nothing", Call(FLOAT_TENSOR), value=tensor((0,)))
     yield row.reads("torch.FloatTensor on empty rows", Call(FLOAT_TENSOR, ([[], []],)), value=tensor((2, 0)))
+    nothing: list[Any] = []
+    yield row.reads(
+        "torch.FloatTensor on one empty row twice", Call(FLOAT_TENSOR, ([nothing, nothing],)), value=tensor((2, 0))
+    )
     yield row.reads(
         "NEWOBJ on torch.FloatTensor", Call(FLOAT_TENSOR, ([1],), new=True), value=tensor((1,)), rule="value.new"
     )

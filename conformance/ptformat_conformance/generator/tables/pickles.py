@@ -354,6 +354,7 @@ def _standard_types() -> Iterator[Row]:
         "set of an integer": builtin("set", 1),
         "complex of three floats": builtin("complex", 1.0, 2.0, 3.0),
         "an unknown type through dill": Call(Global("dill._dill", "_load_type"), ("nothing",)),
+        "two arguments for a type through dill": Call(Global("dill._dill", "_load_type"), ("set", 1)),
     }
     for words, call in no_values.items():
         yield row.reads(
@@ -389,6 +390,9 @@ def _standard_types() -> Iterator[Row]:
     }
     for words, call in objects.items():
         yield row.reads(f"an object with {words}", value=call, rule="name.path", profile="objects")
+    looped: list[Any] = []
+    looped += looped, one
+    yield row.reads("a list that holds itself and then a tensor", value=looped, rule="name.path", profile="objects")
     yield row.reads("a call of list that is filled", value=builtin("list", items=[one]))
     yield row.reads("a call of dict that is filled", value=builtin("dict", entries={"a": one}))
     backend = Call(Global("torch.nn.backends.thnn", "_get_thnn_function_backend"))

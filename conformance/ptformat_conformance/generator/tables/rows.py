@@ -60,6 +60,8 @@ class Row:
     choices: dict[str, Any] = field(default_factory=dict)
     resource: str | None = None
     """In place of the container's usual one. Empty for the file as a whole."""
+    as_folder: bool = False
+    """Whether a frozen case hands over the folder, and not the file that names the others."""
     asked: str | None = None
     """The resource for which a refused row's file is asked, if not its twin's."""
     doubt: str | None = None

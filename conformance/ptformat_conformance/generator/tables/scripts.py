@@ -145,6 +145,9 @@ def _model_json() -> Iterator[Row]:
     )
     number = setting(lambda archive: archive.records, **{"attributes.pkl": pickle_bytes(7)})
     yield MODEL.refuses("an integer in attributes.pkl", rule="model-json.ids", edit=number)
+    extra = setting(lambda archive: archive.records, **{"extra/note": b"a"})
+    resources = MODEL.but(is_root=True, value=b"a", valid=MODULE, prepare=extra, resource="extra/note")
+    yield resources.refuses("its document as the resource", asked="model.json", rule="container.resource")
     row = MODEL.but(table="forms", rule="model-json.tensors")
     for dtype in DATA_TYPES:
         yield row.reads(f"the type {dtype}", value=tensor((2,), dtype, first=0))

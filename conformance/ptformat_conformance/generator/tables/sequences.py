@@ -238,6 +238,11 @@ def _flat() -> Iterator[Row]:
         "a last key off the grid, at what looks like a record",
         edit=lambda parts: (data := parts.tobytes())[:-56] + struct.pack("<Q", 129) + data[-48:],
     )
+    first = FLAT.but(choices={"flat_record": "first"}, rule="flat.footer")
+    yield first.refuses(
+        "a footer that points outside it, when a record is asked for",
+        edit=lambda parts: (data := parts.tobytes())[:-56] + struct.pack("<Q", 384) + data[-48:],
+    )
     for length in (0, 1, 63, 64, 65):
         yield FLAT.reads(f"records of {length} bytes", rule="flat.layout", value=[b"a" * length, b"b" * length])
 

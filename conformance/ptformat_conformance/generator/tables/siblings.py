@@ -40,6 +40,7 @@ def _subjects() -> Iterator[Row]:
         containers=("shards",),
         choices={"shard_index": "compact"},
         rule="shards.folder",
+        as_folder=True,
     )
 
     def held(archive: Archive) -> Archive:

@@ -40,6 +40,10 @@ def _quantized() -> Iterator[Row]:
     yield row.refuses("a float as its zero point", given(PER_TENSOR, 0.5, 1.0))
     yield row.refuses("a bool as its zero point", given(PER_TENSOR, 0.5, True))
     yield row.refuses("the zero point 2**63", given(PER_TENSOR, 0.5, 2**63))
+    for words, zero in {"least": -(2**63), "greatest": 2**63 - 1}.items():
+        far = replace(QUANTIZED, quantization=Quantization((0.5,), (zero,)))
+        yield row.reads(f"the {words} zero point", value=far, rule="quantized.content")
+    yield row.refuses("the zero point -2**63 less 1", given(PER_TENSOR, 0.5, -(2**63) - 1))
     yield row.refuses("the symmetric scheme", given(Global("torch", "per_tensor_symmetric"), 0.5, 1))
     yield row.refuses("a storage of int8", given(PER_TENSOR, 0.5, 1, storage=tensor(dtype="int8").storage))
     early = rebuild("qtensor", QUANTIZED.storage, 0, (2, 3), (3, 1), 0.5, 2**63, False, OrderedDict())
@@ -277,6 +281,9 @@ def _arrays() -> Iterator[Row]:
     transposed = model.pack("float32", (21, 24, 22, 25, 23, 26))
     yield row.reads("a buffer in Fortran's order", Call(buffer, (transposed, dtype, shape, "F")))
     yield row.reads("a buffer with its axes swapped", Call(buffer, (transposed, dtype, shape[::-1], "K", (1, 0))))
+    void = replace(dtype, args=("V4", *dtype.args[1:]), state=(3, "|", None, None, None, 4, 1, 0))
+    opaque = Call(buffer, (transposed, void, shape[::-1], "K", (1, 0)))
+    yield row.reads("a buffer of no plain numbers with its axes swapped", value=opaque, tensors_only=True)
     made = Call(
         Global("dill._dill", "_create_array"),
         (call.callable, call.args, (version, shape, dtype, True, transposed), None),
