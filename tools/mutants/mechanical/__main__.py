@@ -19,7 +19,8 @@ from ptformat_conformance.model.corpus import frozen_corpus, read_json
 LABELS = Path(__file__).with_name("labels.json")
 TARGETS = {"reference": 97, "go": 95}
 FUZZ_TARGET, FUZZ_FILES = 70, 1000
-EXCUSED = ("equivalent", "allowed")
+EXCUSED = ("equivalent", "allowed", "unclaimed")
+"""The last shows only on files of a profile that the loader does not claim."""
 
 
 def verdicts(trials: Trials, mutants: list[Mutant]) -> Iterator[tuple[Mutant, str]]:
@@ -48,11 +49,12 @@ def main() -> int:
     parser.add_argument("subject", choices=SOURCES)
     parser.add_argument("--seed", type=int, choices=range(SEEDS), default=SEEDS - 1)
     parser.add_argument("--count", type=int, default=300, help="mutants that compile")
+    parser.add_argument("--after", type=int, default=0, metavar="N", help="pass over the seed's first N mutants")
     parser.add_argument("--fuzz", type=int, default=0, metavar="N", help="also fuzz N mutants that core does not kill")
     options = parser.parse_args()
     trials = Trials(options.subject, {case.id: case for case in frozen_corpus().cases()})
     mutants = [mutant for mutant in all_mutants(options.subject) if mutant.seed == options.seed]
-    found = dict(islice(verdicts(trials, mutants), options.count))
+    found = dict(islice(verdicts(trials, mutants[options.after :]), options.count))
     for mutant, verdict in found.items():
         if verdict != "killed":
             print(f"{verdict:12} {mutant.name}")

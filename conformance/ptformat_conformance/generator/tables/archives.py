@@ -98,6 +98,9 @@ def _members() -> Iterator[Row]:
         "extra fields whose ids are nearly 1", rule="zip.zip64", edit=member(zip64=("offset",), central_extra=like_one)
     )
 
+    many = in_turn(adding({f"archive/{number}": b"" for number in range(256)}), whole(zip64=False))
+    yield ZIP.reads("over 256 members and no zip64 end record", rule="zip.directory", edit=many, layers=())
+
     def with_slack(archive: Archive) -> None:
         archive.members[-1].comment, archive.members[-1].central = b"\0", {"comment_length": 0}
 

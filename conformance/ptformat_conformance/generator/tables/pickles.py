@@ -173,6 +173,7 @@ def _stack() -> Iterator[Row]:
         yield plain.refuses(f"{name} of a mark", Raw(assemble("NONE MARK", name, "POP_MARK")))
     yield RECORD.refuses("POP_MARK and no open mark", rule="pickle.mark", edit=ending(assemble("POP_MARK STOP")))
     yield RECORD.refuses("STOP on a mark", rule="pickle.stack", edit=ending(assemble("MARK STOP")))
+    yield RECORD.reads("POP of the only mark", rule="pickle.stack", edit=ending(assemble("MARK POP STOP")))
     yield RECORD.refuses("POP of nothing", rule="pickle.stack", edit=ending(assemble("POP POP NONE STOP")))
     for name, index in (("GET", 1_000_003), ("GET", -1), ("LONG_BINGET", 1_000_003), ("LONG_BINGET", 2**32 - 1)):
         yield plain.refuses(f"{name} {index}", Raw(op(name, index)), rule="pickle.memo")
@@ -306,6 +307,9 @@ def _new() -> Iterator[Row]:
         yield row.refuses(
             f"NEWOBJ of {name} with its contents", Call(call.callable, call.args, new=True), value=value, valid=call
         )
+    call, value, _ = filled_later[0]
+    spelled = Call(Global("copyreg", "__newobj__"), (ORDERED, *call.args))
+    yield row.refuses("copyreg's new of OrderedDict with its contents", spelled, value=value, valid=call)
     fixed: dict[Any, Call] = {frozenset({1}): builtin("frozenset", [1]), b"a": builtin("bytes", b"a")}
     fixed |= {value: reduction(value, Style()) for value in (1 + 2j, model.Size((2,)), model.Device("cpu"))}
     for value, call in fixed.items():
@@ -352,6 +356,7 @@ def _standard_types() -> Iterator[Row]:
         "device with a colon and no index": Call(device, ("cuda:",)),
         "encode of what is not Latin-1": Call(Global("_codecs", "encode"), ("\u0100", "latin1")),
         "set of an integer": builtin("set", 1),
+        "complex of a float and text": builtin("complex", 1.0, "a"),
         "complex of three floats": builtin("complex", 1.0, 2.0, 3.0),
         "an unknown type through dill": Call(Global("dill._dill", "_load_type"), ("nothing",)),
         "two arguments for a type through dill": Call(Global("dill._dill", "_load_type"), ("set", 1)),
