@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mutants.mechanical import operators, subjects, trials
-from mutants.mechanical.__main__ import LABELS
+from mutants.mechanical.__main__ import EXCUSED, LABELS
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
 
 CASES = ("core/offset", "tensors/negative-offset", frozen_corpus().case("tensors/negative-offset").data["twin"])
@@ -49,10 +49,10 @@ def test_every_seed_has_enough_mutants_and_they_parse(mutants):
         ast.parse(mutant.source())
 
 
-def test_a_label_is_one_of_three_and_gives_its_reason():
+def test_a_label_is_a_known_one_and_gives_its_reason():
     for subject in subjects.SOURCES:
         for name, (label, reason) in read_json(LABELS)[subject].items():
-            assert label in ("equivalent", "allowed", "gap") and reason, name
+            assert label in (*EXCUSED, "gap") and reason, name
 
 
 def test_a_mutant_is_killed_by_the_case_for_it_and_survives_without(mutants):
