@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat.inspection import Device, Global, PresumedTensor, Record, Tensor, brief
+from ptformat.inspection import Device, FormatError, Global, PresumedTensor, Record, Tensor, brief
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.survey import Pickle
 from ptformat_conformance.model.dtypes import DTYPES
@@ -24,7 +24,9 @@ PROPERTIES = re.compile(
     r"|nbytes|ndim|output_nr|retains_grad|shape|volatile|requires_grad|_\w+_hooks|__\w+__"
     r"|is_(cpu|cuda|ipu|leaf|maia|meta|mkldnn|mps|mtia|nested|quantized|sparse|sparse_csr|vulkan|xla|xpu)"
 )
-DEVICE_TYPES = re.compile(r"cpu|cuda|meta|mps|xpu|hpu|mtia|xla|ipu|hip|ve|lazy|vulkan|maia|privateuseone")
+DEVICE = re.compile(
+    r"(cpu|cuda|meta|mps|xpu|hpu|mtia|xla|ipu|hip|ve|lazy|vulkan|maia|privateuseone)(:(?P<index>0|[1-9][0-9]{0,2}))?"
+)
 LAYOUTS = re.compile(r"torch\.(strided|jagged|_mkldnn|sparse_(coo|[bc]s[rc]))")
 
 
@@ -64,7 +66,7 @@ def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, a
     if type(result) is Record:
         return _is_usual_record(result)
     if isinstance(result, Device):
-        return bool(DEVICE_TYPES.fullmatch(result.type)) and (result.index or 0) < 128
+        return _is_known_device(str(result))
     if not isinstance(result, Tensor):
         return True
     if state is not None or isinstance(result, PresumedTensor):  # Only releases before 0.4 write BUILD on a tensor.
@@ -72,14 +74,20 @@ def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, a
     match name, args:
         case "_rebuild_tensor", (_, _, size, _):
             return len(size) == len(result.shape)  # Otherwise it is the empty tensor of releases before 0.4.
-        case ("_rebuild_qtensor", (_, _, size, stride, *_)) | ("_rebuild_meta_tensor_no_storage", (_, size, stride, _)):
-            is_quantized = DTYPES[result.dtype].kind == "quantized"
-            return len(stride) == len(size) and is_quantized == (name == "_rebuild_qtensor")
+        case "_rebuild_qtensor", (_, _, size, stride, (_, scales, zeros, axis), _, _):
+            return (
+                len(stride) == len(size) and type(axis) is int and isinstance(scales, list) == isinstance(zeros, list)
+            )
+        case "_rebuild_qtensor", (_, _, size, stride, *_):
+            return len(stride) == len(size)
+        case "_rebuild_meta_tensor_no_storage", (_, size, stride, _):
+            return len(stride) == len(size) and DTYPES[result.dtype].kind != "quantized"
+        case "_rebuild_device_tensor_from_cpu_tensor" | "_rebuild_device_tensor_from_numpy", (_, _, device, _):
+            return _is_known_device(str(device))
         case "_rebuild_njt", (given,):
             keys = {"values", "offsets", "lengths", "_ragged_idx", "_metadata_cache", "requires_grad"}
-            return (
-                given.keys() == keys and type(given["_metadata_cache"]) is dict and type(given["requires_grad"]) is bool
-            )
+            is_whole = given.keys() == keys and (given["lengths"] is not None or _leaves_no_gap(result))
+            return is_whole and type(given["_metadata_cache"]) is dict and type(given["requires_grad"]) is bool
         case "_rebuild_sparse_tensor", (Record(), (_, _, _, coalesced)) if result.kind == "sparse_coo":
             return isinstance(coalesced, bool | None)
         case "_rebuild_from_type_v2", (function, cls, inner, attributes):
@@ -94,6 +102,20 @@ def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, a
         ):
             return all(type(key) is str and type(flag) is bool for key, flag in flags.items())
     return True
+
+
+def _leaves_no_gap(jagged: Any) -> bool:
+    """Without lengths, torch splits all of the values at the offsets."""
+    try:
+        first, last = jagged.parts["offsets"].numpy()[[0, -1]]
+    except FormatError:  # That is reported with the tensor's content.
+        return True
+    return bool(first == 0 and last == jagged.parts["values"].shape[jagged.ragged_axis])
+
+
+def _is_known_device(text: str) -> bool:
+    found = DEVICE.fullmatch(text)
+    return found is not None and int(found["index"] or 0) < 128
 
 
 def _is_usual_record(record: Record) -> bool:

@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 # The codes of the faults that torch reads past.
 OVERLOOKED = {
     *("storage.consistent", "zip.duplicate", "pickle.protocol", "legacy.keys:twice", "legacy.keys:unlisted"),
-    *("tensor.flags", "tensor.flags:false", "nested.parts:past-values"),
+    *("tensor.flags", "tensor.flags:false", "nested.parts:past-values", "nested.parts:strided"),
     *("tensor.arguments:count", "tensor.arguments:moved-to"),
     *(f"limits.refuse:{limit}" for limit in ("axes", "nesting", "repeats", "expanded_bytes", "inflated_bytes")),
 }

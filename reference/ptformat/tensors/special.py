@@ -121,9 +121,16 @@ def rebuild_nested_tensor(values: object, sizes: object, strides: object, offset
             DenseTensor(dtype="int64") as stride_table,
             DenseTensor(dtype="int64") as starts,
         ) if rank <= LARGEST_RANK and stride_table.shape == size_table.shape and starts.shape == (count,):
+            packed = all(map(_is_row_major, (size_table, stride_table, starts)))
+            require(packed, "nested.parts:strided", "a table of a nested tensor is not row-major")
             parts = {"values": buffer, "sizes": size_table, "strides": stride_table, "offsets": starts}
             return NestedTensor(buffer.dtype, (count,), layout="nested", parts=_as_checked(parts))
     refuse("nested.parts", "the buffer and the tables of a nested tensor do not fit together")
+
+
+def _is_row_major(table: DenseTensor) -> bool:
+    axes = zip(table.shape, table.strides, contiguous_strides(table.shape), strict=True)
+    return 0 in table.shape or all(size == 1 or stride == usual for size, stride, usual in axes)
 
 
 def rebuild_njt(arguments: object) -> Tensor:
@@ -161,7 +168,8 @@ def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_gra
     source: Any = data.tensor if isinstance(data, Array) else data
     wanted = DTYPES[dtype_name(dtype)]
     require(isinstance(source, DenseTensor), "tensor.arguments", WRONG_ARGUMENT, "data", data)
-    require(isinstance(device, str | Device), "tensor.arguments:moved-to", WRONG_ARGUMENT, "device", device)
+    keeps_data = isinstance(device, str | Device) and str(device).partition(":")[0] != "meta"
+    require(keeps_data, "tensor.arguments:moved-to", WRONG_ARGUMENT, "device", device)
     source.aliased, stored = True, DTYPES[source.dtype]
     converts = wanted is stored or wanted.kind == stored.kind == "float"
     require(converts, "tensor.dtype", "a {} tensor is to be made from {} data", wanted.name, stored.name)

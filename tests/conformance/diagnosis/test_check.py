@@ -15,7 +15,7 @@ from ptformat_conformance.cli.main import main
 from ptformat_conformance.diagnosis import checking
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
-from ptformat_conformance.generator.model import Call, Global, Sparse, Storage, Tensor, tensor
+from ptformat_conformance.generator.model import Call, Global, Jagged, Sparse, Storage, Tensor, tensor
 from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.generator.zip_builder import DEFLATED, Member
 from ptformat_conformance.model.corpus import frozen_corpus
@@ -70,6 +70,11 @@ def converted(data):
     return rebuild("device_tensor_from_cpu_tensor", data, FLOAT32, "cpu", False)
 
 
+def by_channel(*parameters):
+    scheme = Global("torch", "per_channel_affine"), *parameters
+    return rebuild("qtensor", *QUANTIZED_VIEW[:4], scheme, False, OrderedDict())
+
+
 def with_backslash_in_the_directory():
     return edited("data.pkl", local_name="archive/data.pkl", name="archive\\data.pkl")
 
@@ -97,6 +102,10 @@ BREAKING = [
     ("writer.calls", lambda: holding(rebuild("tensor", Storage("float32", b""), 0, (), ())), True),
     ("writer.calls", lambda: holding(rebuild("meta_tensor_no_storage", FLOAT32, (2,), (), False)), True),
     ("writer.calls", lambda: holding(rebuild("meta_tensor_no_storage", QINT8, (2,), (1,), False)), True),
+    ("writer.calls", lambda: holding(rebuild("device_tensor_from_cpu_tensor", tensor(), FLOAT32, "a", False)), True),
+    ("writer.calls", lambda: holding(by_channel([0.5, 0.5], [1, 1], False)), True),
+    ("writer.calls", lambda: holding(by_channel(tensor((2,)), [1, 1], 0)), True),
+    ("writer.calls", lambda: holding(Jagged(tensor((3, 2)), (0, 1, 2))), True),
     ("writer.calls", lambda: holding(tensor(state={"__torch_function__": 5})), True),
     ("writer.tensor", lambda: holding(rebuild("qtensor", *QUANTIZED_VIEW, True, OrderedDict())), False),
     ("writer.tensor", lambda: legacy(converted(tensor(dtype="float64"))).tobytes(), True),

@@ -190,6 +190,10 @@ def _built() -> Iterator[Row]:
         written = applied("BUILD", target, (False, False, None))
         yield row.refuses(f"three items, though it is {kind}", written, value=target, valid=target, rule="pickle.build")
     moved = rebuild("device_tensor_from_cpu_tensor", DENSE, Global("torch", "float32"), "cpu", False)
+    to_meta = TENSOR.but(value=replace(DENSE, through="cpu_tensor"), rule="tensor.arguments")
+    yield to_meta.refuses(
+        "meta as the device that it is moved to", replace(moved, args=(*moved.args[:2], "meta", False))
+    )
     other_view = OTHER.storage, *geometry
     on_device, jagged = replace(DENSE, through="cpu_tensor"), model.Jagged(DENSE, (0, 1, 2))
     aliases = {

@@ -395,6 +395,15 @@ def _standard_types() -> Iterator[Row]:
     }
     for words, call in objects.items():
         yield row.reads(f"an object with {words}", value=call, rule="name.path", profile="objects")
+    remake, new = Global("copyreg", "_reconstructor"), Global("copyreg", "__newobj__")
+    pair = Call(remake, (fixture("Pair"), Global("builtins", "tuple"), (one, two)))
+    yield row.reads("a subclass of tuple through copyreg", pair, value=Call(fixture("Pair"), ((one, two),), new=True))
+    partial, method = Global("functools", "partial"), builtin("getattr", RECORDER)
+    nearly_new = [
+        *(Call(new), Call(remake), Call(remake, (RECORDER, Global("builtins", "dict")))),
+        *(Call(Call(partial, (method,), state=(method, args, {}, None))) for args in ((), (RECORDER,))),
+    ]
+    yield row.reads("calls that nearly spell a new", value=nearly_new, doubt="Python cannot make these calls.")
     looped: list[Any] = []
     looped += looped, one
     yield row.reads("a list that holds itself and then a tensor", value=looped, rule="name.path", profile="objects")

@@ -195,6 +195,7 @@ def _nested() -> Iterator[Row]:
         "tables of one axis": {"sizes": indices([2, 4]), "strides": indices([1, 1])},
         "strides of another rank": {"strides": indices([[1, 1], [1, 1]])},
         "an offset too many": {"offsets": indices([0, 2, 4])},
+        "offsets with a stride of 2": {"offsets": replace(indices([0, 1, 2]), shape=(2,), strides=(2,))},
         "a negative size": {"sizes": indices([[2], [-1]])},
         "a negative stride": {"strides": indices([[1], [-1]]), "offsets": indices([0, 5])},
         "its last element past the buffer": {"offsets": indices([0, 3])},
