@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat.inspection import Device, FormatError, Global, PresumedTensor, Record, Tensor, brief
+from ptformat.inspection import Device, Global, PresumedTensor, Record, Tensor, brief
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.survey import Pickle
 from ptformat_conformance.model.dtypes import DTYPES
@@ -86,8 +86,9 @@ def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, a
             return _is_known_device(str(device))
         case "_rebuild_njt", (given,):
             keys = {"values", "offsets", "lengths", "_ragged_idx", "_metadata_cache", "requires_grad"}
-            is_whole = given.keys() == keys and (given["lengths"] is not None or _leaves_no_gap(result))
-            return is_whole and type(given["_metadata_cache"]) is dict and type(given["requires_grad"]) is bool
+            return (
+                given.keys() == keys and type(given["_metadata_cache"]) is dict and type(given["requires_grad"]) is bool
+            )
         case "_rebuild_sparse_tensor", (Record(), (_, _, _, coalesced)) if result.kind == "sparse_coo":
             return isinstance(coalesced, bool | None)
         case "_rebuild_from_type_v2", (function, cls, inner, attributes):
@@ -102,15 +103,6 @@ def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, a
         ):
             return all(type(key) is str and type(flag) is bool for key, flag in flags.items())
     return True
-
-
-def _leaves_no_gap(jagged: Any) -> bool:
-    """Without lengths, torch splits all of the values at the offsets."""
-    try:
-        first, last = jagged.parts["offsets"].numpy()[[0, -1]]
-    except FormatError:  # That is reported with the tensor's content.
-        return True
-    return bool(first == 0 and last == jagged.parts["values"].shape[jagged.ragged_axis])
 
 
 def _is_known_device(text: str) -> bool:

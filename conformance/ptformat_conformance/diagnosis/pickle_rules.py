@@ -6,12 +6,13 @@ import pkgutil
 import re
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import suppress
 from encodings.aliases import aliases
 from functools import cache
 from itertools import groupby
 from math import prod
 
-from ptformat.inspection import DenseTensor, Global, SparseTensor, Tensor, brief
+from ptformat.inspection import DenseTensor, FormatError, Global, NestedTensor, SparseTensor, Tensor, brief
 from ptformat_conformance.diagnosis.call_rules import call_findings
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
 from ptformat_conformance.diagnosis.survey import Call, Mention, Pickle, Survey
@@ -70,6 +71,8 @@ def pickle_findings(survey: Survey) -> Iterator[Finding]:
             yield from _storage_ids(pickle)
             yield from _tensors(pickle)
             yield from call_findings(pickle, ALLOWED_GLOBALS)
+            if not survey.faults:  # Otherwise a tensor may have no content to look at.
+                yield from _jagged_offsets(pickle)
 
 
 def _opcodes(pickles: list[Pickle]) -> Iterator[Finding]:
@@ -179,6 +182,16 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
         if call.target == Global("torch._utils", "_rebuild_qtensor") and len(call.args) == 8:
             message = "a quantized tensor has the form of release 1.2, which current torch refuses"
             yield refusal("quantized.parameters", message, record, call.offset)
+
+
+def _jagged_offsets(pickle: Pickle) -> Iterator[Finding]:
+    for _, _, tensor, offset in pickle.calls:
+        if isinstance(tensor, NestedTensor) and tensor.kind == "jagged" and "lengths" not in tensor.parts:
+            with suppress(FormatError):  # That is reported with the tensor's content.
+                first, last = tensor.parts["offsets"].numpy()[[0, -1]]
+                if first or last != tensor.parts["values"].shape[tensor.ragged_axis]:
+                    message = "the offsets of a jagged tensor do not span its values, so torch cannot take it apart"
+                    yield warning("writer.calls", message, pickle.span.record, offset)
 
 
 def is_converted(call: Call) -> bool:

@@ -25,6 +25,7 @@ READ_BY = {
 }
 READ_BY_RULE = {
     "checkpoint.early-dialect": "torch 1.4.0 on Python 2.7",
+    "distributed.wrappers": "the specification alone; torch leaves the copying to the class of the wrapper",
     "export.compiled": "the source of load_pt2, with load_weights_from_disk",
     "torchscript.code": "the source of torch.jit.load, which hands over extra files and compiles the code",
     "torchscript.enum": "the source of TorchScript's unpickler, where the class is known",
