@@ -11,6 +11,7 @@ from encodings.aliases import aliases
 from functools import cache
 from itertools import groupby
 from math import prod
+from typing import Any
 
 from ptformat.inspection import DenseTensor, FormatError, Global, NestedTensor, SparseTensor, Tensor, brief
 from ptformat_conformance.diagnosis.call_rules import call_findings
@@ -171,7 +172,10 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
             yield refusal(
                 "nested.content", "torch cannot read a nested tensor from the legacy container", record, call.offset
             )
-        if pickle.role == "legacy" and is_converted(call):
+        if pickle.role == "legacy" and _of_cpu_tensor(call) and tensor.device != "cpu":
+            message = "in a legacy file torch moves this tensor before it has read the data, whatever the map_location"
+            yield refusal("writer.tensor", message, record, call.offset)
+        elif pickle.role == "legacy" and is_converted(call):
             message = "torch converts this tensor before it reads a legacy file's data, and returns what was in memory"
             yield warning("writer.tensor", message, record, call.offset)
         if _is_too_large_to_make(tensor):
@@ -196,13 +200,19 @@ def _jagged_offsets(pickle: Pickle) -> Iterator[Finding]:
 
 def is_converted(call: Call) -> bool:
     """Whether torch copies stored elements to another dtype as it makes the tensor."""
+    if isinstance(call.result, SparseTensor):
+        return call.result.kind == "sparse_coo" and call.result.parts["indices"].dtype != "int64"
+    args = _of_cpu_tensor(call)
+    return bool(args) and args[0].dtype != args[1].name
+
+
+def _of_cpu_tensor(call: Call) -> tuple[Any, ...]:
+    """The arguments, if the call makes a device tensor of a CPU tensor."""
     function, args, tensor, _ = call
-    if isinstance(tensor, SparseTensor):
-        return tensor.kind == "sparse_coo" and tensor.parts["indices"].dtype != "int64"
     if isinstance(tensor, Tensor) and str(function) == FROM_TYPE:
         function, _, args, _ = args
     is_moved = isinstance(tensor, Tensor) and str(function) == "torch._utils._rebuild_device_tensor_from_cpu_tensor"
-    return is_moved and isinstance(args[0], Tensor) and args[0].dtype != args[1].name
+    return tuple(args) if is_moved and isinstance(args[0], Tensor) else ()
 
 
 def _is_too_large_to_make(tensor: Tensor) -> bool:

@@ -66,8 +66,8 @@ def vector(dtype, location="cpu", **flags):
     return Tensor(Storage(dtype, bytes(8), location), (2,), (1,), **flags)
 
 
-def converted(data):
-    return rebuild("device_tensor_from_cpu_tensor", data, FLOAT32, "cpu", False)
+def converted(data, device="cpu"):
+    return rebuild("device_tensor_from_cpu_tensor", data, FLOAT32, device, False)
 
 
 def by_channel(*parameters):
@@ -102,7 +102,8 @@ BREAKING = [
     ("writer.calls", lambda: holding(rebuild("tensor", Storage("float32", b""), 0, (), ())), True),
     ("writer.calls", lambda: holding(rebuild("meta_tensor_no_storage", FLOAT32, (2,), (), False)), True),
     ("writer.calls", lambda: holding(rebuild("meta_tensor_no_storage", QINT8, (2,), (1,), False)), True),
-    ("writer.calls", lambda: holding(rebuild("device_tensor_from_cpu_tensor", tensor(), FLOAT32, "a", False)), True),
+    ("writer.calls", lambda: holding(converted(tensor(), "a")), True),
+    ("writer.tensor", lambda: legacy(converted(tensor(), "cuda:0")).tobytes(), False),
     ("writer.calls", lambda: holding(by_channel([0.5, 0.5], [1, 1], False)), True),
     ("writer.calls", lambda: holding(by_channel(tensor((2,)), [1, 1], 0)), True),
     ("writer.calls", lambda: holding(Jagged(tensor((3, 2)), (0, 1, 2))), True),
