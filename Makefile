@@ -53,9 +53,10 @@ large-files: $(ENV)
 	$(BIN)/pytest tests/reference/large_files.py
 
 mutants: $(ENV)
-	$(RUN) -m mutants.mechanical reference --fuzz 40 $(if $(SEED),--seed $(SEED))
-	$(RUN) -m mutants.mechanical go $(if $(SEED),--seed $(SEED))
-	$(RUN) -m mutants
+	missed=0; \
+	$(RUN) -m mutants.mechanical reference --fuzz 40 $(if $(SEED),--seed $(SEED),--after 305) || missed=1; \
+	$(RUN) -m mutants.mechanical go $(if $(SEED),--seed $(SEED)) || missed=1; \
+	$(RUN) -m mutants && exit $$missed
 
 differential: $(ENV)
 	$(RUN) -m differential --seed $(or $(SEED),1) --files $(or $(FILES),200000)
