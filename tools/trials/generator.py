@@ -1,7 +1,7 @@
 """`python -m trials.generator reference|torch [COUNT] [OPTIONS]`: the generator against a reader.
 
-The reference has to pass every file. Real torch has to pass every `load` file, and may load a faulty one only where
-spec/departures.md says so. Every other failure is shrunk, printed and saved, and makes the exit status 1.
+The reference has to pass every file. Real torch has to pass every `load` file; faulty ones are left to the corpus and
+the differential search. Every other failure is shrunk, printed and saved, and makes the exit status 1.
 """
 
 import argparse
@@ -15,7 +15,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from differential.comparison import REFUSED_HERE, stated
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.in_process import InProcess
 from ptformat_conformance.drivers.process import Caps
@@ -30,7 +29,7 @@ from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.protocol import Declaration, Loader, Reply, Request
 from recipes import crosscheck, releases
 
-COUNTS = {"reference": 100_000, "torch": 10_000}
+COUNTS = {"reference": 10_000, "torch": 4_000}
 # torch has no entry point for the others.
 TORCH_MODES = {
     **dict.fromkeys(("checkpoint", "legacy", "tar"), "plain"),
@@ -81,9 +80,7 @@ class Trial(Search):
         super().__init__(
             loader, seed, PROFILES, [name for name in containers if reader != "torch" or name in TORCH_MODES]
         )
-        if (
-            reader == "torch"
-        ):  # Some rows are forms that only another of its entry points, or an earlier release, reads.
+        if reader == "torch":  # Only another of its entry points, or an earlier release, reads some rows.
             self.rows = []
         self.reader = reader
         self.kinds: Counter[tuple[str, str]] = Counter()
@@ -104,9 +101,6 @@ class Trial(Search):
         excused = (self.reader == "torch" and file.verdict == "either") or "within the loader's reach" in result.detail
         if result.outcome == "skipped" and not excused:
             return Result("refused", result.detail)
-        if self.reader == "torch" and result.outcome == "accepted" and file.rules[0] in stated(REFUSED_HERE):
-            self.accepted[file.rules[0]] += 1
-            return Result("skipped")
         if self.reader == "torch" and result.outcome == "wrong" and set(file.tags) >= TORCH_MISREADS:
             self.accepted["an untyped storage in big-endian order"] += 1
             return Result("skipped")

@@ -350,7 +350,6 @@ def _standard_types() -> Iterator[Row]:
         "OrderedDict of an integer": Call(ORDERED, ([("a", 1), 1],)),
         "OrderedDict of three items": Call(ORDERED, ([("a", 1, 2)],)),
         "Size of a float": Call(size, ((1, 1.5),)),
-        "Size of 2**63": Call(size, ((2**63,),)),
         "device with the index -2": Call(device, ("cuda", -2)),
         "device with a space": Call(device, ("cuda ", 0)),
         "device with a colon and no index": Call(device, ("cuda:",)),
@@ -365,6 +364,8 @@ def _standard_types() -> Iterator[Row]:
         yield row.reads(
             words, value=call, doubt="Python cannot make this call.", sentence="A call that spells no value: {}."
         )
+    huge = row.but(value=Call(size, ((2**63,),)), tensors_only=True, containers=WITH_TENSORS.containers)
+    yield huge.reads("Size of 2**63", doubt="torch makes a size of it, and a loader can keep the call.")
     for age, package in (("dill", "dill._dill"), ("an early dill", "dill.dill")):
         loaded = Call(Global(package, "_load_type"), ("set",))
         doubt = "It names dill, without which torch refuses it."
