@@ -39,6 +39,8 @@ class Record:
     """Whether the file asks for `callable.__new__` and not for a call."""
     set_like: bool = False
     """Whether `items` are to be added, as to a set, and not appended."""
+    _base: Global | None = None
+    """The built-in class whose `__new__` the file asks for, in place of the callable's own."""
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """`ptformat.save` and `ptformat.records`. `make crosscheck` has real torch read the same output."""
 
+import copyreg
 import io
 import pickle
 import pickletools
@@ -188,6 +189,34 @@ def test_what_torch_could_not_read_is_refused():
 def test_items_that_were_added_to_a_record_are_not_appended():
     record = ptformat.load(b"cbuiltins\nset\n(Va\ntR(Vb\n\x90.")
     assert pickle.loads(records.ZipReader(saved(record)).read("data.pkl")) == {"a", "b"}
+
+
+class WantsTwo:
+    def __new__(cls, first, second):
+        raise AssertionError("protocols 0 and 1 pass a class's own __new__ by")
+
+
+class Plain(WantsTwo): ...
+
+
+class Pair(WantsTwo, tuple): ...
+
+
+class Row(WantsTwo, list): ...
+
+
+class Table(WantsTwo, dict): ...
+
+
+@pytest.mark.parametrize(
+    ("cls", "base", "content"), [(Plain, object, None), (Pair, tuple, (1, 2)), (Row, list, [1]), (Table, dict, {1: 2})]
+)
+def test_an_object_that_its_base_made_is_made_so_again(cls, base, content):
+    original = copyreg._reconstructor(cls, base, content)
+    original.note = "kept"
+    copy = pickle.loads(records.ZipReader(saved(ptformat.load(pickle.dumps(original, 1)))).read("data.pkl"))
+    assert (type(copy), copy.note) == (cls, "kept")
+    assert content is None or copy == content
 
 
 def test_a_package_with_no_tensors():

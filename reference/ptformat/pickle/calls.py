@@ -109,14 +109,14 @@ class Calls:
 
     def other_spelling_of_new(self, f: Global | Record, args: tuple[Any, ...]) -> object:
         match full_name(f), args:
-            case "copyreg._reconstructor", (Global() as cls, Global("builtins", "object"), None):
-                return Record(cls, new=True)
-            case "copyreg._reconstructor", (Global() as cls, Global("builtins", "list"), list(items)):
-                return Record(cls, items=list(items), new=True)
-            case "copyreg._reconstructor", (Global() as cls, Global("builtins", "dict"), dict(entries)):
-                return Record(cls, entries=dict(entries), new=True)
-            case "copyreg._reconstructor", (Global() as cls, Global("builtins", _), value):
-                return Record(cls, (value,), new=True)
+            case "copyreg._reconstructor", (Global() as cls, Global("builtins", "object") as base, None):
+                return Record(cls, new=True, _base=base)
+            case "copyreg._reconstructor", (Global() as cls, Global("builtins", "list") as base, list(items)):
+                return Record(cls, items=list(items), new=True, _base=base)
+            case "copyreg._reconstructor", (Global() as cls, Global("builtins", "dict") as base, dict(entries)):
+                return Record(cls, entries=dict(entries), new=True, _base=base)
+            case "copyreg._reconstructor", (Global() as cls, Global("builtins", _) as base, value):
+                return Record(cls, (value,), new=True, _base=base)
             case "copyreg.__newobj__", (Global() as cls, *rest):
                 return self.new(cls, tuple(rest), {})
         match f, args:

@@ -131,13 +131,7 @@ class Pickler:
             self.out += b"\x93"
 
     def _record(self, record: Record, key: object) -> None:
-        self.save(record.callable)
-        self.save(tuple(record.args))
-        if record.kwargs:
-            if not record.new:
-                raise TypeError("a pickle can give keyword arguments only to a record with new=True")
-            self.save(dict(record.kwargs))
-        self.out += b"\x92" if record.kwargs else b"\x81" if record.new else b"R"
+        self._call(_through_base(record) or record)
         if key in self.memo:  # Its arguments led back to it, so it has been written in full already.
             self.out += b"0"
             self._get(key)
@@ -149,6 +143,15 @@ class Pickler:
             self.save(record.state)
             self.out += b"b"
 
+    def _call(self, record: Record) -> None:
+        self.save(record.callable)
+        self.save(tuple(record.args))
+        if record.kwargs:
+            if not record.new:
+                raise TypeError("a pickle can give keyword arguments only to a record with new=True")
+            self.save(dict(record.kwargs))
+        self.out += b"\x92" if record.kwargs else b"\x81" if record.new else b"R"
+
     def _put(self, key: object) -> None:
         index = self.memo[key] = len(self.memo)
         self.out += struct.pack("<cB", b"q", index) if index < 256 else struct.pack("<cI", b"r", index)
@@ -156,6 +159,15 @@ class Pickler:
     def _get(self, key: object) -> None:
         index = self.memo[key]
         self.out += struct.pack("<cB", b"h", index) if index < 256 else struct.pack("<cI", b"j", index)
+
+
+def _through_base(record: Record) -> Record | None:
+    """As protocols 0 and 1 spell it, since the class's own `__new__` may take other arguments."""
+    if record._base is None or not record.new or record.kwargs or len(record.args) > 1:
+        return None
+    empty: dict[str, object] = {"list": [], "dict": {}}
+    content = record.args[0] if record.args else empty.get(record._base.name)
+    return Record(Global("copyreg", "_reconstructor"), (record.callable, record._base, content))
 
 
 def _memo_key(value: object) -> object:
