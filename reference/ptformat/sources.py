@@ -3,7 +3,6 @@
 import io
 import mmap
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -43,6 +42,8 @@ def spooled(blocks: Iterator[bytes]) -> Span:
     for block in blocks:
         start += block
         if len(start) > 16 * SMALL:
+            import tempfile  # Here, since it would slow the start of every command.
+
             with tempfile.TemporaryFile() as file:
                 file.writelines(chain([start], blocks))
                 file.flush()
