@@ -32,6 +32,7 @@ from ptformat.tensors.kinds import (
     SparseTensor,
     WrapperTensor,
     contiguous_strides,
+    is_row_major,
     whole_storage,
 )
 from ptformat.tensors.numpy_values import Array

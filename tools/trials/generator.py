@@ -84,7 +84,7 @@ class Trial(Search):
             self.rows = []
         self.reader = reader
         self.kinds: Counter[tuple[str, str]] = Counter()
-        self.accepted: Counter[str] = Counter()
+        self.misread = 0
 
     def fresh(self, number: int) -> tuple[File, Tape]:
         if number and number % 5000 == 0:
@@ -102,7 +102,7 @@ class Trial(Search):
         if result.outcome == "skipped" and not excused:
             return Result("refused", result.detail)
         if self.reader == "torch" and result.outcome == "wrong" and set(file.tags) >= TORCH_MISREADS:
-            self.accepted["an untyped storage in big-endian order"] += 1
+            self.misread += 1
             return Result("skipped")
         return result
 
@@ -126,8 +126,8 @@ def main() -> int:
             )
     for (container, verdict), count in sorted(trial.kinds.items()):
         print(f"{count:8,} {container} {verdict}")
-    for fault, count in sorted(trial.accepted.items()):
-        print(f"{count:8,} loaded in spite of {fault}")
+    if trial.misread:
+        print(f"{trial.misread:8,} loaded in spite of an untyped storage in big-endian order")
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in trial.outcomes.most_common())
     print(f"{trial.outcomes.total():,} files with seed {options.seed} in {time.monotonic() - began:.0f} s: {counts}")
     return any(trial.outcomes[outcome] for outcome in FAILURES)

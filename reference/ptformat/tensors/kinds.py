@@ -227,6 +227,12 @@ def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(strides)
 
 
+def is_row_major(tensor: DenseTensor) -> bool:
+    """Whether its elements lie in order, with no gaps."""
+    axes = zip(tensor.shape, tensor.strides, contiguous_strides(tensor.shape), strict=True)
+    return 0 in tensor.shape or all(size == 1 or stride == usual for size, stride, usual in axes)
+
+
 def whole_storage(storage: Storage) -> DenseTensor:
     """A storage that was saved by itself, seen as a vector."""
     return DenseTensor(storage.dtype, (DTYPES[storage.dtype].count_in(storage.nbytes),), (1,), storage=storage)

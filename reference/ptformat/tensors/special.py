@@ -19,6 +19,7 @@ from ptformat.tensors.kinds import (
     Tensor,
     WrapperTensor,
     contiguous_strides,
+    is_row_major,
 )
 from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import Storage
@@ -121,16 +122,11 @@ def rebuild_nested_tensor(values: object, sizes: object, strides: object, offset
             DenseTensor(dtype="int64") as stride_table,
             DenseTensor(dtype="int64") as starts,
         ) if rank <= LARGEST_RANK and stride_table.shape == size_table.shape and starts.shape == (count,):
-            packed = all(map(_is_row_major, (size_table, stride_table, starts)))
+            packed = all(map(is_row_major, (size_table, stride_table, starts)))
             require(packed, "nested.parts:strided", "a table of a nested tensor is not row-major")
             parts = {"values": buffer, "sizes": size_table, "strides": stride_table, "offsets": starts}
             return NestedTensor(buffer.dtype, (count,), layout="nested", parts=_as_checked(parts))
     refuse("nested.parts", "the buffer and the tables of a nested tensor do not fit together")
-
-
-def _is_row_major(table: DenseTensor) -> bool:
-    axes = zip(table.shape, table.strides, contiguous_strides(table.shape), strict=True)
-    return 0 in table.shape or all(size == 1 or stride == usual for size, stride, usual in axes)
 
 
 def rebuild_njt(arguments: object) -> Tensor:

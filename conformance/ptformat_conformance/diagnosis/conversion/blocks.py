@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
 
-from ptformat.inspection import DTYPES, DenseTensor, Limits, Span, Storage, contiguous_strides, spooled
+from ptformat.inspection import DTYPES, DenseTensor, Limits, Span, Storage, is_row_major, spooled
 
 BLOCK = 1 << 24
 
@@ -71,9 +71,8 @@ class Reader:
 
 def _is_in_order(tensor: DenseTensor) -> bool:
     """Whether the stored bytes are the content. A bool may be stored as any byte."""
-    axes = zip(tensor.shape, tensor.strides, contiguous_strides(tensor.shape), strict=True)
     is_plain = tensor.storage.byteorder == "little" and not tensor.conj and not tensor.neg and tensor.dtype != "bool"
-    return is_plain and all(length == 1 or stride == wanted for length, stride, wanted in axes)
+    return is_plain and is_row_major(tensor)
 
 
 def _as_stored(tensor: DenseTensor, data: Span) -> Span | None:
