@@ -54,7 +54,7 @@ large-files: $(ENV)
 
 mutants: $(ENV)
 	missed=0; \
-	$(RUN) -m mutants.mechanical reference --fuzz 40 $(if $(SEED),--seed $(SEED),--after 305) || missed=1; \
+	$(RUN) -m mutants.mechanical reference --fuzz 40 $(if $(SEED),--seed $(SEED),--from-rank 2600000000) || missed=1; \
 	$(RUN) -m mutants.mechanical go $(if $(SEED),--seed $(SEED)) || missed=1; \
 	$(RUN) -m mutants && exit $$missed
 

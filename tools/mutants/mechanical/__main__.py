@@ -49,12 +49,14 @@ def main() -> int:
     parser.add_argument("subject", choices=SOURCES)
     parser.add_argument("--seed", type=int, choices=range(SEEDS), default=SEEDS - 1)
     parser.add_argument("--count", type=int, default=300, help="mutants that compile")
-    parser.add_argument("--after", type=int, default=0, metavar="N", help="pass over the seed's first N mutants")
+    # Not a position: that moves with every edit to the source, and lets seen mutants into a sample.
+    parser.add_argument("--from-rank", type=int, default=0, metavar="N", help="pass over mutants of a lower rank")
     parser.add_argument("--fuzz", type=int, default=0, metavar="N", help="also fuzz N mutants that core does not kill")
     options = parser.parse_args()
     trials = Trials(options.subject, {case.id: case for case in frozen_corpus().cases()})
     mutants = [mutant for mutant in all_mutants(options.subject) if mutant.seed == options.seed]
-    found = dict(islice(verdicts(trials, mutants[options.after :]), options.count))
+    mutants = [mutant for mutant in mutants if mutant.rank >= options.from_rank]
+    found = dict(islice(verdicts(trials, mutants), options.count))
     for mutant, verdict in found.items():
         if verdict != "killed":
             print(f"{verdict:12} {mutant.name}")
