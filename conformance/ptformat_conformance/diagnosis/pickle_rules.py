@@ -176,7 +176,7 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
             message = "in a legacy file torch moves this tensor before it has read the data, whatever the map_location"
             yield refusal("writer.tensor", message, record, call.offset)
         elif pickle.role == "legacy" and is_converted(call):
-            message = "torch converts this tensor before it reads a legacy file's data, and returns what was in memory"
+            message = "torch converts this tensor to other values than a legacy file holds"
             yield warning("writer.tensor", message, record, call.offset)
         if _is_too_large_to_make(tensor):
             message = "torch makes room for all of this tensor first, and may fail to"

@@ -238,9 +238,9 @@ def _early() -> Iterator[Draft]:
         twin,
         replace(variable, state=(True, False)),
     )
-    description = "FloatTensor is called on a length, so its elements are whatever lies in memory."
+    description = "FloatTensor is called on a length, so its elements are not in the file."
     yield wrong("early-tensor-of-length", description, ARGUMENTS, twin, Call(Global("torch", "FloatTensor"), (3,)))
-    description = "FloatStorage is called on a length, so its elements are whatever lies in memory."
+    description = "FloatStorage is called on a length, so its elements are not in the file."
     yield wrong(
         "early-storage-of-length",
         description,

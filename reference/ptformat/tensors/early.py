@@ -67,7 +67,7 @@ def storage_of_numbers(dtype: DType, numbers: Any = ()) -> Storage:
 
 
 def _require_list(numbers: object) -> None:
-    # For a count or a size, torch gives that many elements of whatever was in memory.
+    # For a count or a size, the file holds no elements.
     require(
         not (is_count(numbers) or isinstance(numbers, Size)),
         "tensor.arguments:count",
