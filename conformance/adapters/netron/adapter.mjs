@@ -87,6 +87,12 @@ function tensorsIn(root) {
     return found;
 }
 
+// A frozen module's weights are constants of its code. They are drawn, though they are not in its tree.
+function constantsOf(root) {
+    const drawn = root?._c?._has_method?.('forward') && root.code_with_constants[1].const_mapping;
+    return drawn ? tensorsIn({ CONSTANTS: drawn }) : [];
+}
+
 function displayed(model, tensor) {
     const drawing = callingTheLoader(() => new model.constructor({ type: () => null }, { module: tensor }));
     const { initializer } = drawing.modules[0].nodes[0].inputs[0].value[0];
@@ -133,4 +139,5 @@ const declaration = {
     conversions: ['exact-widening'],
 };
 await serve(declaration, load, (model, hashAbove) =>
-    tensorsIn(model.tree).flatMap(([name, tensor]) => rows(name, displayed(model, tensor), hashAbove)));
+    [...tensorsIn(model.tree), ...constantsOf(model.tree)]
+        .flatMap(([name, tensor]) => rows(name, displayed(model, tensor), hashAbove)));
