@@ -24,7 +24,12 @@ lint: $(ENV)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-site: $(ENV)
+build/npm/.installed: tools/website/package.json
+	mkdir -p $(@D) && cp $< $(@D)
+	npm install --prefix $(@D) --silent --ignore-scripts --no-audit --no-package-lock
+	touch $@
+
+site: $(ENV) build/npm/.installed
 	$(RUN) -m website.build
 
 browser-test: site

@@ -9,14 +9,18 @@ from sphinx.cmd.build import build_main
 
 from website import checks
 from website.catalogue import catalogue
+from website.disclosure import leaks
 from website.downloads import copy_downloads
 from website.links import broken_links
+from website.loader_pages import loader_page
 from website.navigation import toctrees
+from website.redirects import write_redirects
 from website.rule_index import PROJECT
-from website.staging import Stage
+from website.search import copy_search_library
+from website.staging import RESULTS, Stage
 
 MOST_PROBLEMS_SHOWN = 60
-WRITTEN_LAST = "searchindex.js"
+WRITTEN_LAST = "objects.inv"
 
 
 def run_sphinx(stage: Stage, site: Path) -> bool:
@@ -33,13 +37,16 @@ def build(site: Path) -> list[str]:
     problems = checks.problems(contents)
     stage.add_written_pages()
     stage.pages["index.md"] += toctrees(stage.pages)
-    stage.add_loader_pages(contents.results)
+    for name in contents.results:
+        stage.add_page(f"{RESULTS}/{name}.md", loader_page(contents, name))
     if not run_sphinx(stage, site):
         problems.append("Sphinx gave the warnings or errors above")
     if not (site / WRITTEN_LAST).exists():
         return problems
+    write_redirects(site)
     copy_downloads(contents.corpus, site)
-    return [*problems, *broken_links(site)]
+    copy_search_library(site)
+    return [*problems, *leaks(site, contents.findings), *broken_links(site)]
 
 
 def main() -> int:

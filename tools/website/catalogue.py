@@ -9,6 +9,7 @@ from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.attribution import attribute
 from website.citations import Citation, citations, read_sources
+from website.findings import Finding, Findings, read_findings, redacted, withheld_cases
 from website.rule_index import PROJECT, read_chapters, read_rules
 
 
@@ -19,8 +20,12 @@ class Catalogue:
     sources: dict[str, str]
     """The text of the shipped Python, by path."""
     results: dict[str, Json]
+    """Each loader's row. The details of withheld findings are taken out at once, so that no page can show them."""
+    findings: dict[str, Findings]
 
     def __post_init__(self) -> None:
+        self.withheld = {name: withheld_cases(self.results[name], own, self.corpus) for name, own in self.findings.items()}
+        self.results = {name: redacted(row, self.withheld.get(name, set())) for name, row in self.results.items()}
         self.rules = read_rules(self.chapters)
         self.cases = self.corpus.cases()
         self.citations = citations(self.sources)
@@ -35,6 +40,9 @@ class Catalogue:
         """A case that is newer than the loader's score has no result."""
         results = self.results[loader]["cases"]
         return [results[case.id] for case in cases if case.id in results]
+
+    def published_findings(self, loader: str) -> list[Finding]:
+        return self.findings.get(loader, Findings()).published(self.results[loader])
 
     def failures(self, loader: str) -> list[tuple[Case, Json]]:
         """Worst first."""
@@ -76,4 +84,7 @@ def grouped(cases: Iterable[Case], field: str) -> dict[str, list[Case]]:
 @cache
 def catalogue() -> Catalogue:
     sources = read_sources(PROJECT, "reference", "conformance/ptformat_conformance")
-    return Catalogue(frozen_corpus(), read_chapters(), sources, published_rows.rows())
+    rows = published_rows.rows()
+    files = {name: PROJECT / "docs" / "results" / f"{name}.md" for name in rows}
+    findings = {name: read_findings(file.read_text(encoding="utf-8")) for name, file in files.items() if file.exists()}
+    return Catalogue(frozen_corpus(), read_chapters(), sources, rows, findings)

@@ -4,7 +4,14 @@ import ptformat
 
 project = "ptformat"
 release = ptformat.__version__
-extensions = ["myst_parser", "website.directives", "website.plain_pages"]
+extensions = [
+    "myst_parser",
+    "sphinx_copybutton",
+    "website.directives",
+    "website.plain_pages",
+    "website.search",
+    "website.narrow_tables",
+]
 primary_domain = None
 highlight_language = "text"
 smartquotes = False
@@ -21,5 +28,4 @@ html_js_files = [("filters.js", {"defer": "defer"})]
 html_copy_source = False
 html_show_copyright = False
 html_use_index = False
-# Summaries are fetched by a script, which a page opened from disk may not do.
-html_show_search_summary = False
+templates_path = ["theme"]

@@ -1,5 +1,6 @@
 """The Sphinx extension: rules, byte layouts, and the parts of pages that are generated."""
 
+import os
 from typing import ClassVar, NamedTuple
 
 from docutils import nodes
@@ -8,13 +9,14 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata, OptionSpec
 
-from website import tables
+from website import choosing, loader_pages, tables
 from website.catalogue import catalogue
 from website.exhibits import Exhibit
 from website.rendering import render
 
 KINDS = {"read": "Read", "refuse": "Refuse", "may": "May refuse", "write": "Write"}
 BASES = {"observed": "observed", "source": "read in source", "defined": "defined here"}
+HELPERS = {"tables": tables, "choosing": choosing, "loader_pages": loader_pages}
 
 
 class Templated(SphinxDirective):
@@ -44,7 +46,7 @@ class Rule(Templated):
         anchor, kind = f"rule-{identifier}", self.options["kind"]
         rule = nodes.container(ids=[anchor], classes=["rule", kind])
         self.env.domains.standard_domain.note_object("rule", identifier, anchor, location=rule)
-        rule += self.html("rule-head", id=identifier, kind=KINDS[kind], basis=BASES[self.options["basis"]])
+        rule += self.unsearched("rule-head", id=identifier, kind=KINDS[kind], basis=BASES[self.options["basis"]])
         rule += self.parse_content_to_nodes()
         rule += self.unsearched("rule-links", id=identifier, untested=self.options.get("untested"))
         return [rule]
@@ -73,8 +75,9 @@ class Generated(Templated):
 
     def run(self) -> list[nodes.Node]:
         name, *subject = self.arguments
-        part = self.html if name in ("cases", "profiles", "limits") else self.unsearched
-        return [part(f"generated/{name}", tables=tables, subject="".join(subject))]
+        part = self.html if name in ("profiles", "limits") else self.unsearched
+        repository = os.environ.get("PTFORMAT_REPOSITORY")  # Only the workflow that publishes the site knows it.
+        return [part(f"generated/{name}", subject="".join(subject), repository=repository, **HELPERS)]
 
 
 class Field(NamedTuple):
@@ -119,7 +122,7 @@ def link_ids(app: Sphinx, doctree: nodes.document, page: str) -> None:
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
-    # This gives the role {rule}`id`, and puts each id in the search index.
+    # This gives the role {rule}`id`.
     app.add_crossref_type("rule", "rule", objname="rule")
     app.add_directive_to_domain("std", "rule", Rule, override=True)
     app.add_directive("layout", Layout)

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from ptformat_conformance.diagnosis.annotation import Piece, Section, annotate
-from ptformat_conformance.model.corpus import Case, Json
+from ptformat_conformance.model.corpus import VALID, Case, Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.elements import decode
 from ptformat_conformance.model.json_text import readable_json
+from website.annotated_bytes import Listing, listings
 
-MOST_PIECES = 400
 MOST_ELEMENTS = 12
 MOST_CHARACTERS = 12_000
-BYTES_IN_A_LINE = 8
 
 
 @dataclass
@@ -27,14 +25,14 @@ class Exhibit:
         return f"files/{self.case.folder.name}/{name}"
 
     @cached_property
-    def sections(self) -> list[Section]:
-        path = self.case.path
+    def sections(self) -> list[Listing]:
+        path, is_valid = self.case.path, self.case.verdict in VALID
         if not path.is_dir():
-            return annotate(path.read_bytes(), MOST_PIECES)
+            return listings(path.read_bytes(), is_valid)
         return [
             section._replace(title=f"{file.relative_to(path).as_posix()}: {section.title}")
             for file in sorted(filter(lambda file: file.is_file(), path.rglob("*")))
-            for section in annotate(file.read_bytes(), MOST_PIECES)
+            for section in listings(file.read_bytes(), is_valid)
         ]
 
     @property
@@ -51,8 +49,3 @@ class Exhibit:
         first = bytes.fromhex(row["data"][: 2 * MOST_ELEMENTS * DTYPES[row["dtype"]].size])
         shown = ", ".join(map(str, decode(row["dtype"], first)))
         return shown + ", …" * (prod(row["shape"]) > MOST_ELEMENTS)
-
-    @staticmethod
-    def hex(piece: Piece) -> str:
-        """As wide for each piece, so that the labels line up."""
-        return f"{piece.head[:BYTES_IN_A_LINE].hex(' ').upper() + '…' * (piece.length > BYTES_IN_A_LINE):24}"

@@ -1,4 +1,4 @@
-"""The Sphinx extension for the pages of cases and source files. They have no Markdown, and are not searched."""
+"""The Sphinx extension for the pages of cases, frameworks and source files, which have no Markdown."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -13,12 +13,12 @@ from pygments.util import ClassNotFound
 from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
-from website import tables
+from website import choosing, tables
 from website.catalogue import catalogue
 from website.exhibits import Exhibit
 from website.rendering import render
 from website.rule_index import PROJECT
-from website.staging import source_view
+from website.staging import is_result, source_view
 
 MOST_LINKED_FILES = 200
 
@@ -28,11 +28,19 @@ Page = tuple[str, dict[str, str], str]
 
 def case_pages(app: Sphinx) -> Iterator[Page]:
     site = catalogue()
+    twins = [(case.data["twin"], case) for case in site.cases if "twin" in case.data]
     for case in site.cases:
-        faulty = [other for other in site.cases if other.data.get("twin") == case.id]
+        faulty = [other for twin, other in twins if twin == case.id]
         yield _page(f"cases/{case.id}", case.id, "case", site=site, tables=tables, exhibit=Exhibit(case), faulty=faulty)
     for identifier, reason in site.corpus.withdrawn.items():
         yield _page(f"cases/{identifier}", identifier, "withdrawn", reason=reason)
+
+
+def framework_pages(app: Sphinx) -> Iterator[Page]:
+    site = catalogue()
+    for framework, cases in choosing.frameworks(site).items():
+        values = {"site": site, "tables": tables, "choosing": choosing, "framework": framework, "cases": cases}
+        yield _page(framework.page, framework.name, "framework", **values)
 
 
 def source_pages(app: Sphinx) -> Iterator[Page]:
@@ -51,6 +59,7 @@ def _views(paths: Iterable[str]) -> Iterator[Page]:
         page = source_view(path).removesuffix(".html")
         if (PROJECT / path).is_dir():
             names = sorted(entry.name for entry in (PROJECT / path).iterdir() if entry.name != "__pycache__")
+            names = [name for name in names if not is_result(f"{path}/{name}")]
             is_small = sum(file.suffix != ".pyc" for file in (PROJECT / path).rglob("*")) <= MOST_LINKED_FILES
             pending += [f"{path}/{name}" for name in names if is_small]
             yield _page(page, path, "folder", names=names, linked=is_small)
@@ -92,6 +101,7 @@ def share_sidebar(
 def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_config_value("linked_sources", [], "html", description="The files and folders that the pages link to.")
     app.connect("html-collect-pages", case_pages)
+    app.connect("html-collect-pages", framework_pages)
     app.connect("html-collect-pages", source_pages)
     # Before the theme's own handler, which calls `toctree`.
     app.connect("html-page-context", partial(share_sidebar, {}), priority=400)

@@ -11,11 +11,25 @@ from ptformat.errors import printable
 from website.staging import source_view
 from website.tables import severity
 
+POWER = re.compile(r"(?P<minus>-)?(?P<base>\d+)\*\*(?P<exponent>\d+)(?: (?P<sign>less|plus|[-+]) (?P<term>\d+))?")
+SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+MINUS = "\N{MINUS SIGN}"
+
 
 def code_spans(text: str) -> Markup:
     """The backticks of a rule's sentence or a case's description, as code."""
     parts = re.split(r"`([^`]*)`", text)
-    return Markup("").join(Markup("<code>{}</code>").format(p) if i % 2 else p for i, p in enumerate(parts))
+    return Markup("").join(Markup("<code>{}</code>").format(p) if i % 2 else numerals(p) for i, p in enumerate(parts))
+
+
+def numerals(text: str) -> str:
+    """Cases spell powers in words that can become their ids: `2**63 less 1`."""
+
+    def typeset(power: re.Match[str]) -> str:
+        term = f" {'+' if power['sign'] in ('plus', '+') else MINUS} {power['term']}" if power["term"] else ""
+        return MINUS * bool(power["minus"]) + power["base"] + power["exponent"].translate(SUPERSCRIPTS) + term
+
+    return POWER.sub(typeset, text)
 
 
 @cache
@@ -30,6 +44,7 @@ def environment() -> Environment:
     )
     templates.filters |= {
         "code_spans": code_spans,
+        "numerals": numerals,
         "printable": printable,
         "source_view": source_view,
         "severity": severity,

@@ -5,11 +5,12 @@ A page links as it would in the repository. A link to a file or folder that is n
 
 import posixpath
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-FRONT_PAGE = "docs/index.md"
+PLACES = {"docs/index.md": "index.md", "README.md": "index.md", "SECURITY.md": "docs/security.md"}
+RESULTS = "docs/results"
+"""It holds withheld findings, so nothing in it is ever shown as source."""
 INCLUSION = re.compile(r"^`{3,}\{literalinclude\} (\S+)$", re.M)
 # Code comes first, so that what only looks like a link inside it stays as it is.
 CODE_OR_LINK = re.compile(
@@ -19,7 +20,13 @@ CODE_OR_LINK = re.compile(
 
 def site_path(path: str) -> str:
     """Where a page of the repository lies among Sphinx's sources."""
-    return "index.md" if path in (FRONT_PAGE, "README.md") else path.replace("docs/results/", "loaders/")
+    if loader := re.fullmatch(rf"{RESULTS}/([^/]+)\.(md|json)", path):
+        return f"loaders/{loader[1]}.md"
+    return "docs/matrix.md" if is_result(path) else PLACES.get(path, path)
+
+
+def is_result(path: str) -> bool:
+    return f"{path}/".startswith(f"{RESULTS}/")
 
 
 def source_view(path: str) -> str:
@@ -34,7 +41,10 @@ class Stage:
     """The text of each page, by its path among Sphinx's sources."""
     linked_sources: set[str] = field(default_factory=set)
 
-    def relinked(self, path: str, placed_at: str) -> str:
+    def add_page(self, path: str, text: str) -> None:
+        """`text` links as if it lay at `path` in the repository."""
+        placed_at = site_path(path)
+
         def replace(match: re.Match[str]) -> str:
             if match["target"] is None:
                 return match[0]
@@ -46,32 +56,19 @@ class Stage:
             # MyST leaves a link of this class alone. The link check follows it afterwards.
             return f"]({link}){{.external}}" if place.endswith(".html") else f"]({link})"
 
-        return CODE_OR_LINK.sub(replace, (self.project / path).read_text(encoding="utf-8"))
+        self.pages[placed_at] = CODE_OR_LINK.sub(replace, text)
 
     def _place(self, target: str) -> str:
-        is_page = re.fullmatch(r"(docs/(results/)?|spec/)[^/]+\.md|README\.md", target)
+        is_page = target in PLACES or is_result(target) or re.fullmatch(r"(docs|spec)/[^/]+\.md", target)
         if is_page or target.startswith("..") or not (self.project / target).exists():
             return site_path(target)
         self.linked_sources.add(target)
         return source_view(target)
 
     def add_written_pages(self) -> None:
-        for pattern in ("spec/*.md", "docs/*.md"):
+        for pattern in ("spec/*.md", "docs/*.md", "SECURITY.md"):
             for file in sorted(self.project.glob(pattern)):
-                path = file.relative_to(self.project).as_posix()
-                self.pages[site_path(path)] = self.relinked(path, site_path(path))
-
-    def add_loader_pages(self, loaders: Iterable[str]) -> None:
-        for name in loaders:
-            findings, page = f"docs/results/{name}.md", f"loaders/{name}.md"
-            self.pages[page] = "\n\n".join(
-                [
-                    f"---\norphan: true\nhide-toc: true\n---\n\n# {name}",
-                    f"```{{generated}} loader {name}\n```",
-                    self.relinked(findings, page) if (self.project / findings).exists() else "",
-                    f"## Failed cases\n\n```{{generated}} failures {name}\n```\n",
-                ]
-            )
+                self.add_page(file.relative_to(self.project).as_posix(), file.read_text(encoding="utf-8"))
 
     def _included_files(self) -> dict[str, str]:
         paths = (

@@ -26,6 +26,22 @@ SEVERITIES = {
     "refused": ("refused",),
 }
 
+PROFILE_HEADINGS = {
+    "core": "Basics",
+    "ecosystem": "Real files",
+    "legacy": "Before 1.6",
+    "zip": "Odd zips",
+    "tensors": "Rare tensors",
+    "objects": "Whole objects",
+    "pickle": "All opcodes",
+    "bare-pickle": "Plain pickles",
+    "torchscript": "Script models",
+    "package": "Packages",
+    "historic": "Earliest formats",
+    "bundles": "Shards, exports",
+    "safety": "Hostile files",
+}
+
 
 class Cell(NamedTuple):
     """How one loader fared on a group of cases."""

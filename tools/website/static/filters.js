@@ -26,7 +26,10 @@ function apply(form, fields) {
   for (const row of rows) {
     row.hidden = !chosen.every((field) => field === column || matches(row, field));
   }
-  form.querySelector("output").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
+  const shown = rows.filter((row) => !row.hidden).length;
+  form.querySelector("output").value = `${shown} of ${rows.length}`;
+  form.querySelector(".nothing").hidden = shown > 0;
+  table.hidden = shown === 0;
 }
 
 function remember(fields) {
@@ -46,7 +49,7 @@ function restore(field, value) {
   field.value = value;
 }
 
-for (const form of document.querySelectorAll("form.filters")) {
+for (const form of document.querySelectorAll("form[data-table]")) {
   const fields = [...form.querySelectorAll("[name]")];
   const asked = new URLSearchParams(location.search);
   const update = () => {
