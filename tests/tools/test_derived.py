@@ -190,18 +190,26 @@ def test_the_width_of_the_corpus_is_counted_from_provenance(cases):
     assert [passage.figures for passage in figures.width(Corpus(cases))] == [("7",), ("Three", "5", "4"), ("1.4.0",)]
 
 
-def test_loaders_are_counted_without_our_own():
-    rows = {name: row for name, row in published_rows.rows().items() if name in ("ptformat-go", "candle", "tinygrad")}
-    for name, wrong in (("candle", 0), ("tinygrad", 3)):
-        rows[name]["total"]["outcomes"]["wrong"] = wrong
-    assert [passage.figures for passage in figures.loaders(rows)] == [("Two", "two"), ("One",)]
+def test_loaders_are_counted_without_our_own_and_misread_only_on_everyday_files():
+    failures = {
+        "ptformat-go": ("core", "wrong"),
+        "torch-mmap": ("core", "wrong"),
+        "serde-pickle": ("pickle", "wrong"),
+        "candle": ("ecosystem", "dropped"),
+        "tinygrad": ("zip", "wrong"),
+        "gopickle": ("core", "refused"),
+    }
+    published = published_rows.rows()
+    rows = {
+        name: published[name] | {"cases": {"only": {"profile": profile, "outcome": outcome}}}
+        for name, (profile, outcome) in failures.items()
+    }
+    assert [passage.figures for passage in figures.loaders(rows)] == [("Five", "three"), ("three", "one")]
 
 
-def test_a_bug_in_a_layer_that_the_manual_lacks_is_an_error():
-    mutants = runs.mutants_figures("zip_a      2  zip/a\nnovel_b    1  core/b\n\n    2 planted\n")
-    assert mutants == {"planted": 2, "layers": {"zip": 1, "novel": 1}}
-    with pytest.raises(CannotDerive, match="the bugs in novel need a row"):
-        figures.suite_strength(mutants, {})
+def test_the_closing_counts_of_the_planted_bugs_are_read():
+    output = "zip_a      2  zip/a\nnovel_b    1  core/b\n\n    2 planted\n    1 caught\n"
+    assert runs.mutants_figures(output) == {"planted": 2, "caught": 1}
 
 
 @pytest.mark.parametrize("read", [runs.mutants_figures, runs.coverage_figures])

@@ -26,35 +26,12 @@ ATTRIBUTION_TRIALS = {
     "Held out, 50 at a time": "together",
     "The half that it was fitted to": "fitted",
 }
-BUG_LAYERS = {
-    "Zip fields and record lookup": ("zip", "lookup"),
-    "Opcodes, numbers, text and containers": ("opcodes", "numbers", "text", "containers", "bare"),
-    "The memo": ("memo",),
-    "Calls, states and NumPy values": ("calls", "numpy"),
-    "Storages, byte order and the legacy container": ("storages", "byteorder", "legacy"),
-    "Dtypes": ("dtypes",),
-    "Views, flags and reconstructors": ("views", "flags", "tensors"),
-    "Quantized, sparse and nested tensors": ("quantized", "sparse", "nested", "jagged"),
-    "Devices": ("devices",),
-    "Names": ("names",),
-    "TorchScript and packages": ("torchscript", "package"),
-    "Historic containers and tensors": ("tar", "json", "early", "dialect"),
-    "Shards, NeMo, exported programs and distributed checkpoints": (
-        "shards",
-        "nemo",
-        "export",
-        "distributed",
-        "bundle",
-    ),
-    "Safety": ("safety",),
-}
 
 
 def readme(corpus: Corpus, rows: dict[str, Json]) -> list[Passage]:
     return [
         block_after("ends with the score:", _everyday_score(rows["ptloader"], corpus)),
         block_after("needs micromamba or conda.", _failure(corpus, rows["tinygrad"], "core/every-second")),
-        block_after("torch-weights-only.md) too.", terminal.summary(rows["torch-weights-only"], colour=False)),
         *width(corpus),
         *loaders(rows),
     ]
@@ -77,40 +54,51 @@ def width(corpus: Corpus) -> list[Passage]:
 def loaders(rows: dict[str, Json]) -> list[Passage]:
     theirs = [row for row in rows.values() if not row["about"]["ours"]]
     languages = {row["impl"]["language"] for row in theirs} - {"unknown"}
-    wrong = sum(row["total"]["outcomes"]["wrong"] > 0 for row in theirs)
+    readers = [row for row in theirs if "core" in row["declaration"]["profiles"] and not _is_torch(row)]
     return [
-        sentence("[{} loaders in {} languages]", _spelled(len(theirs)).capitalize(), _spelled(len(languages))),
-        sentence("{} of them give a wrong answer", "All" if wrong == len(theirs) else _spelled(wrong).capitalize()),
-    ]
-
-
-def corpus_page(corpus: Corpus) -> list[Passage]:
-    records = [case.data.get("torch", {}).get("outcomes") for case in corpus.cases() if case.profile == "ecosystem"]
-    tried = list(filter(None, records))
-    return [
-        sentence("earlier releases from {} on", _earliest_release(corpus)),
+        sentence("{} loaders in {} languages are scored", _spelled(len(theirs)).capitalize(), _spelled(len(languages))),
         sentence(
-            "reads {} of the {} cases that it has an entry point for, and `weights_only` reads {}.",
-            sum("pass" in outcomes.values() for outcomes in tried),
-            len(tried),
-            sum(outcomes.get("weights_only") == "pass" for outcomes in tried),
+            "Of {} checkpoint loaders other than torch's own, {} return a wrong tensor or leave one out",
+            _spelled(len(readers)),
+            _spelled(sum(map(_fails_silently_on_everyday_files, readers))),
         ),
     ]
 
 
-def suite_strength(mutants: Json, coverage: Json) -> list[Passage]:
-    if unlisted := sorted(set(mutants["layers"]).difference(*BUG_LAYERS.values())):
-        raise CannotDerive(f"the bugs in {', '.join(unlisted)} need a row in BUG_LAYERS, in tools/derived/figures.py")
-    counts = {label: mutants[name] for label, name in BUG_COUNTS.items()}
-    counts |= {label: sum(mutants["layers"].get(layer, 0) for layer in layers) for label, layers in BUG_LAYERS.items()}
+def _is_torch(row: Json) -> bool:
+    return bool(row["impl"]["name"].partition("-")[0] == "torch")
+
+
+def _fails_silently_on_everyday_files(row: Json) -> bool:
+    cases = row["cases"].values()
+    return any(case["profile"] in EVERYDAY and case["outcome"] in ("wrong", "dropped") for case in cases)
+
+
+def corpus_page(corpus: Corpus) -> list[Passage]:
+    return [sentence("earlier releases from {} on", _earliest_release(corpus))]
+
+
+def measurements(corpus: Corpus, mutants: Json, coverage: Json) -> list[Passage]:
     return [
-        *(sentence(f"| {label} | {{}} |\n", count) for label, count in counts.items()),
+        _torch_on_ecosystem(corpus),
+        *(sentence(f"| {label} | {{}} |\n", mutants[name]) for label, name in BUG_COUNTS.items()),
         *(
             sentence(f"| {label} | {{}}% | {{}}% | {{}}% | {{}}% |", *_attribution(mutants, trial))
             for label, trial in ATTRIBUTION_TRIALS.items()
         ),
         sentence("takes **{} of {} branches ({}%)**", coverage["taken"], coverage["branches"], coverage["percent"]),
     ]
+
+
+def _torch_on_ecosystem(corpus: Corpus) -> Passage:
+    records = [case.data.get("torch", {}).get("outcomes") for case in corpus.cases() if case.profile == "ecosystem"]
+    tried = list(filter(None, records))
+    return sentence(
+        "reads {} of the {} cases that it has an entry point for, and `weights_only` reads {}.",
+        sum("pass" in outcomes.values() for outcomes in tried),
+        len(tried),
+        sum(outcomes.get("weights_only") == "pass" for outcomes in tried),
+    )
 
 
 def _attribution(mutants: Json, trial: str) -> list[int]:
@@ -141,10 +129,10 @@ def _earliest_release(corpus: Corpus) -> str:
 
 
 def _everyday_score(row: Json, corpus: Corpus) -> str:
-    """What a run with `--profile=core,ecosystem` ends with."""
+    """What a run with `--profile=core,ecosystem` ends with, below its table."""
     results = {name: Result(case["outcome"]) for name, case in row["cases"].items() if case["profile"] in EVERYDAY}
     declaration = Declaration.parse(row["impl"] | row["declaration"], corpus)
-    return terminal.summary(score_file.score(corpus, declaration, results), colour=False)
+    return terminal.summary(score_file.score(corpus, declaration, results), colour=False).rpartition("\n\n")[2]
 
 
 def _failure(corpus: Corpus, row: Json, identifier: str) -> str:

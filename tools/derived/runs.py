@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 from derived.things import CannotDerive
@@ -39,12 +38,11 @@ def score_row(name: str) -> None:
 
 
 def mutants_figures(output: str) -> Json:
-    """A bug's identifier begins with its layer."""
     closing = {what: int(count) for count, what in re.findall(r"^ *(\d+) (.+)$", output, re.MULTILINE)}
-    layers = Counter(re.findall(r"^([a-z0-9]+)_\w+ +\d+  \S+$", output, re.MULTILINE))
-    if closing.get("planted") != layers.total():
+    bugs = re.findall(r"^[a-z0-9]+_\w+ +\d+  \S+$", output, re.MULTILINE)
+    if closing.get("planted") != len(bugs):
         raise CannotDerive("the output of `make mutants` does not list as many bugs as it says are planted")
-    return closing | {"layers": dict(layers)}
+    return closing
 
 
 def coverage_figures(output: str) -> Json:
