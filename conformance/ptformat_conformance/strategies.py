@@ -1,4 +1,4 @@
-"""Hypothesis strategies for the tests of a loader. docs/strategies.md describes them.
+"""Hypothesis strategies for the tests of a loader. docs/fuzzing.md describes them.
 
 A value is drawn first, and then an encoding of it, so the expectation is known without reading the file.
 """

@@ -80,7 +80,7 @@ def test_bad_arguments_say_what_is_wrong():
 
 
 def test_the_manual_lists_every_choice_and_its_examples_run():
-    page = (PROJECT / "docs/strategies.md").read_text("utf-8")
+    page = (PROJECT / "docs/fuzzing.md").read_text("utf-8")
     for name, choice in CHOICES.items():
         assert f"| `{name}` | `{choice.profile}` | {', '.join(f'`{option}`' for option in choice.options)} |" in page
     code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)).replace("import mylib", "")

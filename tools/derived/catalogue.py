@@ -41,8 +41,8 @@ def everything() -> list[Thing]:
         _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows())),
         _page("docs/corpus.md", lambda: figures.corpus_page(_corpus_now())),
         _page(
-            "docs/suite-strength.md",
-            lambda: figures.suite_strength(STAMPS.figures("mutants"), STAMPS.figures("coverage")),
+            "docs/measurements.md",
+            lambda: figures.measurements(_corpus_now(), STAMPS.figures("mutants"), STAMPS.figures("coverage")),
         ),
     ]
 

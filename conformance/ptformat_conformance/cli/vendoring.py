@@ -1,4 +1,4 @@
-"""The corpus as a folder that a project can vendor and test against with no Python. See docs/vendoring.md."""
+"""The corpus as a folder that a project can vendor and test against with no Python. See docs/corpus.md."""
 
 import importlib.metadata
 import shutil

@@ -1,4 +1,4 @@
-"""The command-line options of a run. docs/options.md describes each."""
+"""The command-line options of a run. docs/scoring.md describes them."""
 
 import argparse
 import math

@@ -2,7 +2,7 @@
 
 A failure suspects the rules that its case cites, and those that it exercises by a feature on which the loader often
 fails. What went wrong makes some of them likelier. Failures that look alike then vote, since few bugs are likelier than
-many. The weights were fitted to half of the planted bugs: docs/suite-strength.md has the measurement.
+many. The weights were fitted to half of the planted bugs: docs/measurements.md has the measurement.
 """
 
 from collections import Counter, defaultdict
