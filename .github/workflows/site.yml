@@ -2,8 +2,7 @@ name: Publish the site
 
 on:
   push:
-    branches: [main]
-  workflow_dispatch:
+    tags: ["v[0-9]*"]
 
 permissions:
   contents: read
@@ -13,20 +12,28 @@ concurrency:
   cancel-in-progress: false
 
 jobs:
-  build:
+  test-and-build:
     runs-on: ubuntu-latest
+    timeout-minutes: 45
+    env:
+      PTFORMAT_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
+      CHROMIUM: /usr/bin/google-chrome
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: make site
-      - uses: actions/upload-pages-artifact@v3
+      - run: make test
+      # This builds the site, which fails if it tells of a withheld finding, and then tests it.
+      - run: make browser-test
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: build/site
 
   publish:
-    needs: build
+    needs: test-and-build
     runs-on: ubuntu-latest
     permissions:
       pages: write
@@ -36,4 +43,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -3,18 +3,18 @@
 from collections.abc import Collection
 
 SECTIONS = {
-    "Test a loader": "docs/write-a-loader docs/scoring docs/adapters docs/options docs/ci docs/vendoring docs/fuzzing",
-    "Results and cases": "docs/matrix docs/loaders docs/cases docs/corpus docs/suite-strength",
+    "Start": "docs/install docs/diagnosis docs/library",
+    "Test a loader or writer": "docs/write-a-loader docs/scoring docs/adapters docs/writers docs/ci docs/fuzzing",
+    "Results and cases": "docs/matrix docs/cases docs/corpus",
     "Specification": "spec/conventions spec/containers spec/zip spec/checkpoint spec/legacy spec/pickle-machine "
     "spec/values spec/storages spec/dtypes spec/tensors spec/naming spec/canonical-form spec/limits spec/writers",
     "More values": "spec/special-tensors spec/numpy-values spec/early-tensors",
     "More containers": "spec/bare-pickle spec/torchscript spec/package spec/shards spec/nemo spec/export "
     "spec/distributed spec/model-json spec/tar spec/flat",
     "Appendices": "spec/edge-cases spec/departures spec/releases spec/rules",
-    "Tools": "docs/commands docs/diagnosis docs/library docs/strategies docs/formats docs/limits docs/benchmarks",
-    "Project": "docs/website docs/contributing",
+    "Project": "docs/measurements docs/contributing docs/security",
 }
-CATCH_ALL = {"docs": "Tools", "spec": "More containers"}
+CATCH_ALL = {"docs": "Project", "spec": "More containers"}
 
 
 def toctrees(pages: Collection[str]) -> str:

@@ -12,9 +12,9 @@ PLACES = {"docs/index.md": "index.md", "README.md": "index.md", "SECURITY.md": "
 RESULTS = "docs/results"
 """It holds withheld findings, so nothing in it is ever shown as source."""
 INCLUSION = re.compile(r"^`{3,}\{literalinclude\} (\S+)$", re.M)
-# Code comes first, so that what only looks like a link inside it stays as it is.
+# Code comes first, so that what only looks like a link inside it stays as it is. A bare fence may close a directive.
 CODE_OR_LINK = re.compile(
-    r"^(`{3,})(?![`{]).*?^\1$|`[^`\n]+`|\]\((?P<target>[^\s():#]+)(?P<anchor>#[^\s()]*)?\)", re.M | re.S
+    r"^(`{3,})\w.*?^\1$|`[^`\n]+`|\]\((?P<target>[^\s():#]+)(?P<anchor>#[^\s()]*)?\)", re.M | re.S
 )
 
 
