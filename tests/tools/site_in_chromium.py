@@ -7,12 +7,21 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
+from website.catalogue import catalogue
 from website.rule_index import PROJECT
 
 SITE = PROJECT / "build" / "site"
+ROWS = published_rows.rows()
+OVERFLOWING_TABLES = """[...document.querySelectorAll('.table-wrapper')]
+    .filter(box => box.scrollWidth > box.clientWidth + 1)
+    .map(box => box.firstElementChild.id || box.innerText.slice(0, 40))"""
 KINDS_OF_PAGE = [
+    "search.html?q=offset",
+    "frameworks/lightning.html",
+    "spec/edge-cases.html",
     "index.html",
     "docs/write-a-loader.html",
     "docs/matrix.html",
@@ -60,23 +69,138 @@ def search(page, words):
     return page.locator("#search-results li a")
 
 
-def test_search_finds_a_word(page):
-    search(page, "raw-unicode-escape").filter(has_text="The pickle machine").first.click()
-    expect(page.locator("h1")).to_contain_text("The pickle machine")
+@pytest.mark.parametrize(
+    ("words", "address", "said"),
+    [
+        ("storage offset", "spec/tensors.html#rule-tensor.offset", "counts elements and not bytes"),
+        ("BINPERSID", "spec/pickle-machine.html#opcode-binpersid", "persistent(id)"),
+        ("bfloat16", "spec/dtypes.html#dtype-bfloat16", "BFloat16Storage"),
+        ("zip64", "spec/zip.html#rule-zip.zip64", "zip64 extra fields"),
+        ("byte order", "spec/checkpoint.html#rule-checkpoint.byteorder", "little-endian if there is none"),
+        ("LONG1", "spec/pickle-machine.html#opcode-long1", "two's complement"),
+        ("persistent id", "spec/storages.html#rule-storage.id", "a non-negative count"),
+        ("core/every-second", "cases/core/every-second.html", "Every second element of a vector"),
+        ("zip.deflate", "spec/zip.html#rule-zip.deflate", "MUST inflate"),
+    ],
+)
+def test_search_leads_to_the_very_place(page, words, address, said):
+    results = search(page, words)
+    expect(results.first).to_be_visible()
+    assert address in results.evaluate_all("links => links.slice(0, 3).map(link => link.getAttribute('href'))")
+    result = page.locator("#search-results li", has=page.locator(f"a[href='{address}']")).first
+    expect(result.locator("p")).to_contain_text(said)
+    result.locator("a").click()
+    place = page.locator(":target" if "#" in address else ".lead")
+    expect(place).to_contain_text(said)
+    expect(place).to_be_in_viewport()
 
 
-def test_search_finds_a_rule_by_its_id(page):
-    search(page, "zip.deflate").first.click()
-    expect(page.locator(".rule:target")).to_contain_text("MUST inflate")
+def test_search_can_be_narrowed_and_says_when_nothing_matches(page):
+    results = search(page, "bfloat16")
+    page.locator("#search-form select").select_option("cases")
+    expect(results.first).to_have_attribute("href", re.compile("^cases/"))
+    page.get_by_label("Words, or an id").fill("<img src=x> qqqqqq")
+    expect(page.locator("#search-count")).to_contain_text("Nothing matches “<img src=x> qqqqqq”")
+
+
+@pytest.mark.parametrize("clicks", [["Lightning"], ["The results", "Lightning"]])
+def test_two_clicks_tell_which_rust_loader_reads_a_lightning_checkpoint(page, clicks):
+    visit(page, "index.html")
+    for name in clicks:
+        page.locator("article").get_by_role("link", name=name, exact=True).click()
+    files = [name for name in frozen_corpus().ids if name.startswith("ecosystem/lightning-")]
+    rust = {name: row["cases"] for name, row in ROWS.items() if row["impl"]["language"] == "Rust"}
+    readers = {name for name, cases in rust.items() if all(cases[file]["outcome"] == "pass" for file in files)}
+    shown = page.locator("#reader-table tr", has_text="Rust").filter(has_text=f"all {len(files)}")
+    expect(shown.first).to_be_in_viewport()
+    assert set(shown.locator("td:first-child").all_inner_texts()) == readers
+
+
+def test_every_path_from_the_front_page_reaches_an_install_step(page):
+    visit(page, "index.html")
+    paths = page.locator("article section section").all()
+    assert len(paths) == 5 and all(path.locator("a[href='docs/install.html']").count() for path in paths)
+    page.locator("article").get_by_role("link", name="My file will not load").click()
+    expect(page.locator("h1")).to_contain_text("My file will not load")
+
+
+def test_no_withheld_finding_is_in_anything_that_was_built():
+    """By other means than the build's own check: the raw bytes of every file, against the findings as written."""
+    texts = [path.read_text(encoding="utf-8") for path in (PROJECT / "docs" / "results").rglob("*.md")]
+    titles = {title for text in texts for title in re.findall(r"## (.*)\n\nStatus: not reported\. Safety", text)}
+    titles -= {title for text in texts for title in re.findall(r"## (.*)\n\nStatus: (?!not reported\. Safety)", text)}
+    assert titles
+    files = [path for path in SITE.rglob("*") if path.is_file()]
+    assert not [path for path in files if "results" in path.relative_to(SITE).parts]
+    for path in files:
+        data = path.read_bytes()
+        assert not [title for title in titles if title.encode() in data], path
+
+
+def test_a_withheld_finding_keeps_its_outcome_and_loses_its_detail(page):
+    visit(page, "cases/safety/run-by-reduce.html")
+    rows = {name: page.locator(".results tr", has=page.get_by_role("link", name=name, exact=True)) for name in ROWS}
+    ran = [name for name, row in ROWS.items() if row["cases"]["safety/run-by-reduce"].get("detail") == RAN]
+    withheld = [name for name in ran if "safety/run-by-reduce" in catalogue().withheld[name]]
+    assert withheld and withheld != ran
+    for name in ran:
+        expect(rows[name]).to_contain_text("accepted")
+        expect(rows[name].locator(".detail")).to_have_text("" if name in withheld else RAN)
+
+
+def test_the_matrix_fits_1280_pixels_and_keeps_its_headings_in_view(page):
+    page.set_viewport_size({"width": 1265, "height": 700})  # Less a scroll bar.
+    visit(page, "docs/matrix.html")
+    assert page.evaluate(OVERFLOWING_TABLES) == []
+    for table in ("framework", "profile", "feature"):
+        page.locator(f"#{table}-table tbody tr").nth(15).evaluate("row => row.scrollIntoView({behavior: 'instant'})")
+        expect(page.locator(f"#{table}-table thead th").last).to_be_in_viewport(ratio=0.9)
+
+
+@pytest.mark.parametrize("width", [1280, 1600])
+def test_the_contents_button_opens_the_contents_of_a_wide_page(page, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    visit(page, "docs/write-a-loader.html")
+    expect(page.locator(".toc-tree")).not_to_be_in_viewport()
+    page.locator(".toc-content-icon").click()
+    expect(page.locator(".toc-tree")).to_be_in_viewport()
+
+
+def test_a_code_block_can_be_copied(page):
+    visit(page, "index.html")
+    page.evaluate("document.addEventListener('copy', (event) => window.copied = event.target.value)")
+    page.locator(".highlight").first.hover()
+    page.locator(".copybtn").first.click()
+    assert page.evaluate("copied").endswith("\npip install .")
+
+
+def test_a_folder_case_says_how_to_unpack_it(page, tmp_path):
+    visit(page, "cases/ecosystem/transformers-sharded.html")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download transformers-sharded.zip").click()
+    shutil.unpack_archive(download.value.path(), tmp_path, "zip")
+    assert (tmp_path / page.locator("p", has_text="Unpack it").locator("code").inner_text()).is_file()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("website.html", "contributing.html#the-specification-and-the-site"),
+        ("options.html#limits", "scoring.html#time-and-memory"),
+    ],
+)
+def test_a_page_that_has_moved_leads_on(page, old, new):
+    visit(page, f"docs/{old}")
+    expect(page).to_have_url(f"{SITE.as_uri()}/docs/{new}")
 
 
 def test_from_a_failure_to_its_case_its_download_and_its_rule(page):
     visit(page, "index.html")
-    page.get_by_role("link", name="The results matrix").click()
+    page.get_by_role("link", name="The results", exact=True).click()
     form, rows = page.locator("form[data-table=profile-table]"), page.locator("#profile-table tbody tr:visible")
     form.get_by_label("Profile").select_option("core")
     form.get_by_label("With").select_option("wrong")
-    wrong = {name: row["profiles"]["core"]["outcomes"]["wrong"] for name, row in published_rows.rows().items()}
+    wrong = {name: row["profiles"]["core"]["outcomes"]["wrong"] for name, row in ROWS.items()}
     assert set(rows.locator("th a").all_inner_texts()) == {name for name, count in wrong.items() if count}
     expect(rows.first.locator("td:visible")).to_have_count(1)
 
@@ -107,6 +231,7 @@ def test_from_a_failure_to_its_case_its_download_and_its_rule(page):
 def test_the_matrix_of_features_filters(page):
     visit(page, "docs/matrix.html?column-loader=reference&failure=wrong")
     expect(page.locator("#feature-table tbody tr:visible")).to_have_count(0)
+    expect(page.locator(".nothing:visible")).to_contain_text("Nothing matches")
     page.locator("form[data-table=feature-table]").get_by_label("Loader").select_option("tinygrad")
     expect(page.locator("#feature-table tbody tr:visible", has_text="strides").first).to_contain_text("✗")
 
@@ -138,3 +263,5 @@ def test_a_page_fits_a_narrow_screen(page, path):
     visit(page, path)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("document.querySelector('article').scrollWidth") <= 360
+    # Only a matrix scrolls sideways. Any other table shows all its columns.
+    assert set(page.evaluate(OVERFLOWING_TABLES)) <= {"framework-table", "profile-table", "feature-table"}

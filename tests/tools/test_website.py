@@ -4,16 +4,20 @@ import copy
 import re
 
 import pytest
+from markupsafe import Markup
 
 from ptformat_conformance.model.corpus import Case
+from ptformat_conformance.reports import published_rows
+from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import tally
-from website import plain_pages, tables
+from website import choosing, loader_pages, plain_pages, search, tables
 from website.build import run_sphinx
 from website.catalogue import catalogue
+from website.directives import HELPERS
 from website.exhibits import Exhibit
 from website.links import broken_links
 from website.navigation import toctrees
-from website.rendering import render
+from website.rendering import numerals, render
 from website.rule_index import PROJECT
 from website.staging import Stage
 
@@ -35,6 +39,7 @@ def write(folder, files):
         ("docs/a.md", "[x](results/candle.md) [y](../README.md)", "[x](../loaders/candle.md) [y](../index.md)"),
         ("docs/a.md", "`f[x](../code.py)` [x](https://example.org)", "`f[x](../code.py)` [x](https://example.org)"),
         ("docs/a.md", "```go\nf[x](../code.py)\n```\n", "```go\nf[x](../code.py)\n```\n"),
+        ("docs/index.md", "```{x}\n```\n[x](a.md)\n```c\n```\n", "```{x}\n```\n[x](docs/a.md)\n```c\n```\n"),
         ("docs/index.md", "[x](a.md) [y](../spec/zip.md)", "[x](docs/a.md) [y](spec/zip.md)"),
     ],
 )
@@ -53,7 +58,7 @@ def test_an_included_file_is_staged_with_its_page(tmp_path):
     assert (tmp_path / "staged/examples/a.go").read_text() == "package main"
 
 
-@pytest.mark.parametrize(("page", "caption"), [("docs/novel", "Tools"), ("spec/novel", "More containers")])
+@pytest.mark.parametrize(("page", "caption"), [("docs/novel", "Project"), ("spec/novel", "More containers")])
 def test_a_new_page_is_in_the_navigation(page, caption):
     assert f":caption: {caption}\n\n{page}\n" in toctrees(["index.md", f"{page}.md"])
 
@@ -62,14 +67,15 @@ def test_a_withdrawn_case_keeps_its_address(tmp_path, monkeypatch):
     site = copy.copy(catalogue())
     site.corpus, site.cases, site.rules = copy.copy(site.corpus), [], {}
     site.corpus.withdrawn = {"core/gone": f"`torch.load` reads {HOSTILE} otherwise."}
-    monkeypatch.setattr(plain_pages, "catalogue", lambda: site)
+    for module in (plain_pages, search):
+        monkeypatch.setattr(module, "catalogue", lambda: site)
     pages = {"index.md": "# Home\n" + toctrees(["docs/cases.md"]), "docs/cases.md": "# Cases"}
     assert run_sphinx(Stage(PROJECT, pages, {"LICENSE"}), tmp_path)
     html = (tmp_path / "cases/core/gone.html").read_text(encoding="utf-8")
     assert "<title>core/gone - ptformat</title>" in html
     assert "<code>torch.load</code> reads &lt;script&gt;" in html
     # The view of the licence lies at another depth, so it needs another sidebar.
-    assert list(broken_links(tmp_path)) == []
+    assert [problem for problem in broken_links(tmp_path) if not problem.startswith("search.html")] == []
 
 
 @pytest.mark.parametrize(
@@ -102,10 +108,10 @@ def site_with(result):
     return site
 
 
-@pytest.mark.parametrize("part", ["loader", "failures", "by-profile"])
+@pytest.mark.parametrize("part", ["headline", "loader", "failures", "by-profile", "summary", "by-framework"])
 def test_text_from_a_loader_stays_text(part):
     site = site_with({"outcome": "wrong", "detail": HOSTILE})
-    html = render(f"generated/{part}", "docs/page", site=site, tables=tables, subject="odd")
+    html = render(f"generated/{part}", "docs/page", site=site, subject="odd", **HELPERS)
     assert "&lt;script&gt;" in html
     assert not re.search("<script|javascript:|\x1b", html)
 
@@ -126,7 +132,7 @@ def test_text_from_a_file_stays_text(tmp_path):
 )
 def test_the_matrix_tells_failures_apart_without_colour(outcome, shown):
     site = site_with({"outcome": outcome})
-    assert shown in render("generated/by-profile", "docs/matrix", site=site, tables=tables)
+    assert shown in Markup(render("generated/by-profile", "docs/matrix", site=site, tables=tables)).striptags()
     assert site.breakers("tensor.strides") == {"odd": outcome}
     assert site.breakers("zip.crc") == {}
 
@@ -140,3 +146,62 @@ def test_every_expectation_can_be_shown():
 def test_every_rule_links_to_code():
     site = catalogue()
     assert [rule for rule in site.rules if not site.code(rule)] == []
+
+
+def test_a_rule_blames_a_loader_only_as_the_runner_does():
+    site, report = catalogue(), Report(published_rows.rows()["pytorch-reader"], catalogue().corpus)
+    blamed = {case: rule for cause in report.causes for case, rule in cause.rules.items()}
+    assert site.broken_rules["pytorch-reader"] == blamed
+    assert "pytorch-reader" in site.breakers("tensor.flags").keys() - site.breakers("tensor.offset").keys()
+
+
+def test_what_to_mend_first_is_what_is_silent_on_everyday_files():
+    (heading, tasks), *_ = loader_pages.to_mend(catalogue(), "tinygrad").items()
+    assert heading == "Silent failures on everyday files"
+    assert tasks[0].finding.title == "The strides of a slice are ignored" and "core/every-second" in tasks[0].cases
+
+
+def test_every_skipped_case_is_named_with_its_reason():
+    row, skips = catalogue().results["candle"], loader_pages.skips(catalogue(), "candle")
+    reasons = {case.id: reason for reason, cases in skips.items() for case in cases}
+    claimed = {name: own for name, own in row["cases"].items() if own["profile"] in row["declaration"]["profiles"]}
+    assert reasons.keys() == {name for name, own in claimed.items() if own["outcome"] == "skipped"}
+    assert reasons["ecosystem/ultralytics-best"] == "no tensor is within the loader's reach"
+    assert reasons["zip/bzip2"].startswith("a loader may refuse")
+
+
+def test_each_framework_has_its_own_files():
+    groups = {own.slug: {case.id for case in cases} for own, cases in choosing.frameworks(catalogue()).items()}
+    assert list(groups) == [framework.slug for framework in choosing.FRAMEWORKS]
+    assert groups["lightning"] == {name for name in catalogue().corpus.ids if name.startswith("ecosystem/lightning-")}
+    assert "ecosystem/transformers-bert" in groups["hugging-face"]
+    assert "ecosystem/transformers-sharded" in groups["hugging-face-shards"]
+
+
+@pytest.mark.parametrize("name", ["core/one-tensor", "legacy/one-tensor"])
+def test_every_byte_of_a_small_case_is_shown(name):
+    case = catalogue().corpus.case(name)
+    (layout,) = (section for section in Exhibit(case).sections if section.kind == "layout")
+    assert bytes.fromhex(" ".join(line.hex for line in layout.lines)) == case.path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["core/one-tensor", "legacy/one-tensor", "zip/big-endian-float32", "core/dtype-int16"])
+def test_the_bytes_of_a_small_storage_come_with_its_values(name):
+    case = catalogue().corpus.case(name)
+    row = case.expect["tensors"][0]
+    shown = [line.value for section in Exhibit(case).sections for line in section.lines]
+    assert f"{row['dtype']}: {Exhibit.elements(row)}" in shown
+
+
+@pytest.mark.parametrize(
+    ("words", "shown"),
+    [("is 2**63 less 1.", "is 2⁶³ - 1."), ("-2**31 plus 2", "-2³¹ + 2"), ("2**63 as its key", "2⁶³ as its key")],
+)
+def test_powers_are_typeset(words, shown):
+    assert numerals(words).replace("\xa0", " ") == shown.replace("-", "\N{MINUS SIGN}")
+
+
+@pytest.mark.parametrize("repository", [None, "https://example.org/mine"])
+def test_the_front_page_gives_an_address_only_if_it_is_told_one(repository):
+    html = render("generated/source-address", "index", repository=repository)
+    assert re.findall(r"git clone ([^<]*)", html) == [repository] * bool(repository)

@@ -24,7 +24,9 @@ class Catalogue:
     findings: dict[str, Findings]
 
     def __post_init__(self) -> None:
-        self.withheld = {name: withheld_cases(self.results[name], own, self.corpus) for name, own in self.findings.items()}
+        self.withheld = {
+            name: withheld_cases(self.results[name], own, self.corpus) for name, own in self.findings.items()
+        }
         self.results = {name: redacted(row, self.withheld.get(name, set())) for name, row in self.results.items()}
         self.rules = read_rules(self.chapters)
         self.cases = self.corpus.cases()

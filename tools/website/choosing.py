@@ -27,13 +27,13 @@ class Framework(NamedTuple):
 
 # A case belongs to the first that fits.
 FRAMEWORKS = (
-    Framework("hugging-face-shards", "Hugging Face shards", "`pytorch_model.bin.index.json`", "transformers-sharded*"),
     Framework(
         "hugging-face",
         "Hugging Face",
         "`pytorch_model.bin`",
-        "transformers-* trainer-model accelerate-* sentence-transformers-* open-clip",
+        "transformers-[!s]* trainer-model accelerate-* sentence-transformers-* open-clip",
     ),
+    Framework("hugging-face-shards", "Hugging Face shards", "`pytorch_model.bin.index.json`", "transformers-sharded*"),
     Framework("hugging-face-old", "Hugging Face, 2019", "`pytorch_model.bin`, legacy", "old-*bert* old-gpt2"),
     Framework("trainer", "Hugging Face Trainer", "`optimizer.pt`, `training_args.bin`", "trainer-*"),
     Framework("peft", "PEFT, LoRA", "`adapter_model.bin`", "peft-*"),
@@ -44,7 +44,9 @@ FRAMEWORKS = (
     Framework("torchvision", "torchvision", "`.pth`", "torchvision-* old-*"),
     Framework("imitations", "Llama, Whisper, Stable Diffusion", "imitations of published models", "imitation-*"),
     Framework("distributed", "DeepSpeed, FSDP", "whole, and one rank's part", "deepspeed-* fsdp*"),
-    Framework("quantized", "Quantized models", "bitsandbytes, torchao, `torch.ao`", "bitsandbytes-* torchao-* torch-ao-*"),
+    Framework(
+        "quantized", "Quantized models", "bitsandbytes, torchao, `torch.ao`", "bitsandbytes-* torchao-* torch-ao-*"
+    ),
     Framework("fastai", "fastai", "`export.pkl`, `.pth`", "fastai-*"),
     Framework("mmengine", "OpenMMLab", "`.pth`", "mmengine-*"),
     Framework("pyg", "PyTorch Geometric", "models and graphs", "pyg-*"),
@@ -74,7 +76,9 @@ def frameworks(site: Catalogue) -> dict[Framework, list[Case]]:
 
 def general_loaders(site: Catalogue) -> list[str]:
     """Those that claim everyday files, with the most real files first."""
-    claiming = (name for name in tables.ranked(site) if set(EVERYDAY) & set(site.results[name]["declaration"]["profiles"]))
+    claiming = (
+        name for name in tables.ranked(site) if set(EVERYDAY) & set(site.results[name]["declaration"]["profiles"])
+    )
     return sorted(claiming, key=lambda name: -tables.cell(site.results[name]["profiles"].get(ECOSYSTEM)).passed)
 
 

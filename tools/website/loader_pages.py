@@ -39,8 +39,8 @@ def loader_page(site: Catalogue, name: str) -> str:
         for finding in published:
             harm = findings.HARMS[finding.harm(site.results[name])]
             parts += [f"### {finding.title}", f"*{harm}. Status: {finding.status}.*", finding.body]
-    parts += ["## Score", generated("loader"), "## Failed cases", generated("failures")]
-    return "\n\n".join([*parts, "## Skipped cases", generated("skips")]) + "\n"
+    parts += ["## Score", generated("loader"), "## Skipped cases", generated("skips")]
+    return "\n\n".join([*parts, "## Failed cases", generated("failures")]) + "\n"
 
 
 def headline(site: Catalogue, loader: str) -> list[tuple[str, str]]:

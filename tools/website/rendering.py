@@ -26,10 +26,10 @@ def numerals(text: str) -> str:
     """Cases spell powers in words that can become their ids: `2**63 less 1`."""
 
     def typeset(power: re.Match[str]) -> str:
-        term = f" {'+' if power['sign'] in ('plus', '+') else MINUS} {power['term']}" if power["term"] else ""
+        term = f"\xa0{'+' if power['sign'] in ('plus', '+') else MINUS}\xa0{power['term']}" if power["term"] else ""
         return MINUS * bool(power["minus"]) + power["base"] + power["exponent"].translate(SUPERSCRIPTS) + term
 
-    return POWER.sub(typeset, text)
+    return re.sub(r"^-(?=\d+$)", MINUS, POWER.sub(typeset, text))
 
 
 @cache

@@ -65,7 +65,8 @@ def page_entries(doctree: nodes.document, page: str) -> Iterator[Entry]:
             yield Entry(own_kind, name, text, place, url(row, f"{ROW_KINDS.get(headings[0], 'row')} {name}"))
     for term in doctree.findall(nodes.strong) if kind == "specification" else ():
         if isinstance(term.parent.parent, nodes.section):
-            yield Entry("term", term.astext(), _text(term.parent), place, url(term.parent, f"term {term.astext()}"))
+            name = _text(term).partition("(")[0]
+            yield Entry("term", name, _text(term.parent), place, url(term.parent, f"term {name}"))
     for section in sections:
         title, *body = section.children
         text = " ".join(_text(part) for part in body if not isinstance(part, nodes.section) and not _is_rule(part))
@@ -78,9 +79,9 @@ def _is_rule(node: nodes.Node) -> bool:
 
 def _is_named(row: nodes.Node) -> bool:
     """Whether it begins with a name in code, and so is an entry of its own."""
-    return isinstance(row, nodes.row) and any(
-        isinstance(paragraph[0], nodes.literal) for paragraph in row[0].children if paragraph.children
-    )
+    if not isinstance(row, nodes.row):
+        return False
+    return any(isinstance(part.children[0], nodes.literal) for part in row.children[0].children if part.children)
 
 
 def _text(node: nodes.Node) -> str:

@@ -11,7 +11,7 @@
     opcode: ["specification", 4],
     dtype: ["specification", 4],
     reconstructor: ["specification", 3],
-    term: ["specification", 2.5],
+    term: ["specification", 0.8],
     specification: ["specification", 2],
     manual: ["manual", 1.3],
     framework: ["results", 2],
@@ -20,7 +20,7 @@
   };
   const WORD = /[\p{L}\p{N}]+/gu;
 
-  const stem = (word) => word.toLowerCase().replace(/(?<=..[^su])s$/, "");
+  const stem = (word) => word.toLowerCase().replace(/(?<=..[^su])s$|(?<=endian)ness$/, "");
   const words = (text) => text.match(WORD) ?? [];
   const phrase = (text) => ` ${words(text).map(stem).join(" ")} `;
 
@@ -29,8 +29,10 @@
   index.addAll(entries);
 
   // An entry that is called just what was asked for comes first, then one that has the words side by side.
-  function closeness(entry, asked) {
-    const title = phrase(entry.title);
+  function closeness(entry, query) {
+    const [title, asked] = [phrase(entry.title), phrase(query)];
+    // An option or a function, whose punctuation tells it from plain words.
+    if (/^[-_]/.test(query) && entry.title.split(/[.=, ]/).includes(query)) return 50;
     if (title === asked) return entry.kind === "case" ? 1000 : 6;
     if (title.includes(asked) || phrase(entry.text.split(". ")[0]).includes(asked)) return 3;
     return phrase(entry.text).includes(asked) ? 2 : 1;
@@ -40,11 +42,10 @@
     const options = { combineWith: "AND", boost: { title: 2 }, prefix: (word) => word.length > 2 };
     const exact = index.search(query, options);
     const found = exact.length > 0 ? exact : index.search(query, { ...options, fuzzy: 0.2 });
-    const asked = phrase(query);
     return found
       .map(({ id, score, terms }) => ({ ...entries[id], terms, score }))
       .filter((result) => !part || KINDS[result.kind][0] === part)
-      .map((result) => ({ ...result, score: result.score * KINDS[result.kind][1] * closeness(result, asked) }))
+      .map((result) => ({ ...result, score: result.score * KINDS[result.kind][1] * closeness(result, query) }))
       .sort((one, other) => other.score - one.score);
   }
 
