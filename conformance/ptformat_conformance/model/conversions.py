@@ -14,7 +14,7 @@ CONVERSIONS = {
     "unordered-dicts": "A dict's entries may come in any order.",
     "copies": "What the file shares may come as copies.",
     "one-number-type": "An integer may come as a float, and a float as an integer, if the value is exactly the same.",
-    "unevaluated-calls": "A call that spells bytes, a set or the like comes as a record, under the name in the file.",
+    "unevaluated-calls": "A call that spells bytes, a set or the like is an inert object, named as in the file.",
     "entries-as-attributes": "An instance of a subclass of dict has its entries among its attributes.",
     "native-objects": "A class or an instance may come as some other type. Such a case is skipped, and never passes.",
     "latin1-strings": "A Python 2 string may come decoded as Latin-1. Such a case is skipped, and never passes.",
