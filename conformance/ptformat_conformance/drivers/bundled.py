@@ -1,7 +1,7 @@
-"""`--impl=bundled:NAME`: the adapters that ship with the suite, each built in an environment of its own.
+"""`bundled:NAME`: the adapters that ship with the suite, each built in an environment of its own.
 
-An adapter is a folder with a `loader.toml`, whose `toolchain` is a key of TOOLCHAINS. A toolchain builds from a
-copy of that folder, so that nothing is written beside the source, and returns the command that starts the adapter.
+An adapter is a folder with a `loader.toml` or a `writer.toml`, whose `toolchain` is a key of TOOLCHAINS. A toolchain
+builds from a copy of that folder, so that nothing is written beside the source, and returns the adapter's command.
 """
 
 import hashlib
@@ -32,26 +32,26 @@ def adapters_folder() -> Path:
     return shipped_folder("conformance/adapters")
 
 
-def names() -> list[str]:
-    return sorted(path.parent.name for path in adapters_folder().glob("*/loader.toml"))
+def names(subject: str = "loader") -> list[str]:
+    return sorted(path.parent.name for path in adapters_folder().glob(f"*/{subject}.toml"))
 
 
-def description(name: str) -> Json:
-    """The adapter's `loader.toml`."""
-    if name not in names():
-        raise AdapterError(f"no adapter is bundled as {name!r}; there are: {', '.join(names())}")
+def description(name: str, subject: str = "loader") -> Json:
+    """The adapter's `loader.toml` or `writer.toml`."""
+    if name not in names(subject):
+        raise AdapterError(f"no adapter is bundled as {name!r}; there are: {', '.join(names(subject))}")
     try:
-        described = tomllib.loads((adapters_folder() / name / "loader.toml").read_text("utf-8"))
+        described = tomllib.loads((adapters_folder() / name / f"{subject}.toml").read_text("utf-8"))
     except ValueError as error:
-        raise AdapterError(f"{name}/loader.toml is not TOML: {error}") from None
+        raise AdapterError(f"{name}/{subject}.toml is not TOML: {error}") from None
     if described.get("toolchain") not in list(TOOLCHAINS):
-        raise AdapterError(f"the toolchain in {name}/loader.toml has to be one of: {', '.join(TOOLCHAINS)}")
+        raise AdapterError(f"the toolchain in {name}/{subject}.toml has to be one of: {', '.join(TOOLCHAINS)}")
     return described
 
 
-def command(name: str) -> list[str]:
+def command(name: str, subject: str = "loader") -> list[str]:
     """How to start a bundled adapter. The first call builds it, as does the first after its source has changed."""
-    toolchain = TOOLCHAINS[description(name)["toolchain"]]
+    toolchain = TOOLCHAINS[description(name, subject)["toolchain"]]
     return [str(word) for word in toolchain(Build(adapters_folder() / name, environments.cache() / "adapters" / name))]
 
 
@@ -120,6 +120,23 @@ def _conda(build: Build) -> Command:
     return python_worker(python, build.source)
 
 
+def libtorch_build(source: Path, executable: Path) -> Command:
+    """The command that compiles one C++ file against conda-forge's libtorch, which is installed first if need be."""
+    if sys.platform != "linux":
+        raise environments.MissingToolchain("it is built against libtorch only on Linux")
+    prefix = environments.cache() / "torch" / f"{environments.TORCH_RELEASE}-c++"
+    packages = [f"libtorch={environments.TORCH_RELEASE}=cpu*", "cxx-compiler", "nlohmann_json=3.12.0"]
+    environments.prepare(prefix, lambda: environments.conda_create(prefix, packages), " ".join(packages))
+    headers = [f"-I{prefix / 'include' / folder}" for folder in (".", "torch/csrc/api/include")]
+    libraries = [f"-L{prefix / 'lib'}", f"-Wl,-rpath,{prefix / 'lib'}", "-ltorch_cpu", "-lc10"]
+    return [prefix / "bin" / "c++", "-std=c++20", *headers, source, "-o", executable, *libraries]
+
+
+def _libtorch(build: Build) -> Command:
+    build.once(lambda: [libtorch_build(Path("main.cpp"), build.output / EXECUTABLE)])
+    return [build.output / EXECUTABLE]
+
+
 def _cargo(build: Build) -> Command:
     target = build.output / "target"
     build.once(lambda: [[program("cargo"), "build", "--quiet", "--release", "--target-dir", target]])
@@ -155,6 +172,7 @@ TOOLCHAINS: dict[str, Callable[[Build], Command]] = {
     "torch": _torch,
     "pip": _pip,
     "conda": _conda,
+    "libtorch": _libtorch,
     "cargo": _cargo,
     "go": _go,
     "npm": _npm,

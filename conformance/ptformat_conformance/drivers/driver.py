@@ -14,6 +14,7 @@ from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.messages import gist, neutral
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply, Request
+from ptformat_conformance.model.writing import SaveRequest
 
 # Python's own words. A loader that turns a name away on purpose has others.
 NO_FIXTURES = re.compile(r"No module named \W{0,2}ptformat_conformance(\.fixtures)?(?![\w.]|\\\w)")
@@ -52,6 +53,8 @@ class Driver(ABC):
     def _prepare(self, request: Request) -> Path:
         self.transcript.begin(request.case.id)
         self.suspicion = self.chatter = None
+        if isinstance(request, SaveRequest):
+            return request.target
         return self._staged.enter_context(self.scratch.staged(request.case, self.declaration.file_name))
 
     def _finish(self, request: Request, path: Path) -> Reply:
@@ -70,6 +73,8 @@ class Driver(ABC):
         )
 
     def _since(self, case: Case) -> int:
+        if case.data.get("subject") == "writer":
+            return 1
         if self.fixtures_since == 1 or self.declaration.language.lower() not in ("python", "unknown"):
             return 1
         is_small = case.entry.is_file() and case.entry.stat().st_size < 1 << 20

@@ -1,4 +1,4 @@
-"""From the text of `--impl` to a running loader."""
+"""From the text of `--impl` or `--writer` to a running loader or writer. The corpus says which."""
 
 import os
 import re
@@ -38,13 +38,15 @@ def start(
     kind, _, rest = impl.partition(":") if ":" in impl else ("", "", impl)
     declared = {"resolved": impl} | overrides
     if python is not None and kind in ("cmd", "bundled", "once", "convert"):
-        raise AdapterError(f"--python is for a Python module or file; a {kind}: loader has its own way of starting")
+        raise AdapterError(f"--python is for a Python module or file; a {kind}: {corpus.subject} has its own way of starting")
     if kind == "cmd":
         return Worker(split_command(rest), corpus, caps, declared, transcript)
     if kind == "bundled":
         from ptformat_conformance.drivers import bundled
 
-        return BundledWorker(bundled.command(rest), corpus, caps, declared, transcript)
+        return BundledWorker(bundled.command(rest, corpus.subject), corpus, caps, declared, transcript)
+    if corpus.subject == "writer" and (kind in ("once", "convert") or "{input}" in impl):
+        raise AdapterError("a writer in another language is reached by cmd:, and answers the operation 'save'")
     if kind in ("once", "convert"):
         words = split_command(rest)
         way = Once if kind == "once" else Converter

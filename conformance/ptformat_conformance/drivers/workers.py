@@ -1,4 +1,4 @@
-"""A loader behind a long-lived adapter that speaks JSON lines. It is restarted after any failure."""
+"""A loader or a writer behind a long-lived adapter that speaks JSON lines. It is restarted after any failure."""
 
 import contextlib
 import json
@@ -19,6 +19,7 @@ from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.model import protocol
 from ptformat_conformance.model.corpus import Corpus, Json
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply, Request
+from ptformat_conformance.model.writing import WriterDeclaration
 
 # How long a process gets to do what needs no work, such as exiting when its input has ended.
 MOMENT = 0.5
@@ -33,6 +34,7 @@ class Worker(Driver):
     ) -> None:
         super().__init__(caps, transcript)
         self.command = command
+        self.for_writer = corpus.subject == "writer"
         self.process: Process | None = None
         self.requests = 0
         self.answered: dict[int, str] = {}
@@ -40,7 +42,8 @@ class Worker(Driver):
         self._begun: tuple[Request, Path] | None = None
         """A request that was sent before it was asked, and its file."""
         try:
-            self.declaration = Declaration.parse(self._start()[1] | overrides, corpus)
+            kind = WriterDeclaration if self.for_writer else Declaration
+            self.declaration = kind.parse(self._start()[1] | overrides, corpus)
         except BaseException as error:
             self.close()
             if isinstance(error, AdapterError):
@@ -59,7 +62,8 @@ class Worker(Driver):
         return process, hello
 
     def _handshake(self, process: Process) -> Json:
-        self._send(process, {"op": "hello", "protocol": protocol.VERSION})
+        subject = {"subject": "writer"} if self.for_writer else {}
+        self._send(process, {"op": "hello", "protocol": protocol.VERSION} | subject)
         process.allow(self.caps.start_seconds)
         try:
             line = self._line(process)
@@ -112,9 +116,8 @@ class Worker(Driver):
 
     def _post(self, process: Process, request: Request, path: Path) -> None:
         self.requests += 1
-        message = {"op": "load", "id": self.requests, "level": request.level, "path": str(path)}
         process.take_stderr()
-        self._send(process, message | request.options)
+        self._send(process, request.message(self.requests, path))
 
     def _ask(self, request: Request, path: Path) -> Reply:
         process = self.process or self._start()[0]
@@ -124,7 +127,7 @@ class Worker(Driver):
                 self._post(process, request, path)
             process.allow(self.caps.case_seconds)
             answer = self._answer(process)
-            reply = self._died(process) if answer is None else Reply.parse(answer, request.level)
+            reply = self._died(process) if answer is None else request.reply(answer)
         except OutOfTime as error:
             reply = Reply("timeout", str(error))
             self.transcript.add("ended", f"no answer within {self.caps.case_seconds:g} s (--case-timeout)")

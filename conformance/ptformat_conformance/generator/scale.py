@@ -67,6 +67,15 @@ class LargeStorage:
                     piece = piece[: at - start] + mark + piece[at - start + 8 :]
             yield piece
 
+    def as_file(self) -> tuple[Path, str]:
+        """A file with just these bytes, and their SHA-256."""
+        path, digest = _folder() / "storage", hashlib.sha256()
+        with path.open("wb") as file:
+            for piece in self.pieces():
+                _WithHoles(file).write(piece)
+                digest.update(piece)
+        return path, digest.hexdigest()
+
     def vector(self, offset: int, length: int, stride: int = 1, *sixth: None) -> Call:
         identifier = Persistent(("storage", storage_class(self.dtype), self.key, "cpu", self.count, *sixth))
         return rebuild("tensor_v2", identifier, offset, (length,), (stride,), False, OrderedDict())
@@ -178,10 +187,15 @@ RECIPES: dict[str, tuple[str, str, Maker]] = {
 LARGE_ROWS = {one.name: one for one in sizes.ROWS}
 
 
-@cache
-def _made(name: str) -> tuple[Path, Json]:
+def _folder() -> Path:
     folder = tempfile.mkdtemp(prefix="ptformat-scale-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+@cache
+def _made(name: str) -> tuple[Path, Json]:
+    folder = _folder()
     if large := LARGE_ROWS.get(name):
         file = file_of(large, Encoding(large.containers[0]), tensor())
         return Path(folder, file.write(folder, name).relative_to(folder).parts[0]), file.expect or {}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-# Worst first.
-FAILURES = ("wrong", "dropped", "accepted", "crash", "timeout", "refused")
+# Worst first. Only a loader can have accepted a file, and only a writer's file can be invalid.
+FAILURES = ("wrong", "dropped", "accepted", "invalid", "crash", "timeout", "refused")
 OUTCOMES = (*FAILURES, "skipped", "pass")
 SILENT = FAILURES[:2]
 
@@ -14,6 +14,8 @@ class Result:
     detail: str = ""
     since: int = 1
     """The corpus version that came with this judgement. Under an earlier one, the loader may have had another."""
+    warnings: tuple[str, ...] = ()
+    """Each SHOULD that a writer's file breaks: the rule, a colon, and how."""
 
 
 class Incomparable(Exception):

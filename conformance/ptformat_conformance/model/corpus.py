@@ -72,6 +72,9 @@ class Case:
 
 
 class Corpus:
+    subject = "loader"
+    """What its cases are put to: a loader, or a writer."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         index = read_json(root / "corpus.json")

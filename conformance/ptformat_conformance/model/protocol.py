@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Protocol
 
 from ptformat_conformance.model.containers import CONTAINERS
@@ -13,8 +15,8 @@ from ptformat_conformance.model.expectations import REACHES
 VERSION = 1
 LEVELS = ("tensors", "values")
 _KINDS = {str: "text", tuple: "a list", bool: "true or false"}
-REPLY_FIELDS = ("tensors", "value", "refused", "crashed", "fault")
-_REPLY_START = re.compile(r"""\{\s*["'](id|tensors|value|refused|crashed|fault)["']\s*:""")
+REPLY_FIELDS = ("tensors", "value", "saved", "refused", "crashed", "fault")
+_REPLY_START = re.compile(r"""\{\s*["'](id|tensors|value|saved|refused|crashed|fault)["']\s*:""")
 
 
 class AdapterError(Exception):
@@ -43,9 +45,9 @@ class Declaration:
 
     @staticmethod
     def parse(message: Json, corpus: Corpus) -> "Declaration":
+        if message.get("subject") == "writer":
+            raise AdapterError("this adapter is for a writer: score it with --writer")
         defaults: Json = {
-            **dict.fromkeys(("name", "version", "language"), "unknown"),
-            "resolved": "",
             "level": "tensors",
             "profiles": corpus.default_profiles,
             "reach": "everything",
@@ -55,19 +57,8 @@ class Declaration:
             "file_name": "",
             "containers": (),
         }
-        given: Json = {key: tuple(item) if isinstance(item, list) else item for key, item in message.items()}
-        given.pop("protocol", None)
         choices = {"level": LEVELS, "reach": REACHES, "profiles": tuple(corpus.profiles), "conversions": CONVERSIONS}
-        choices["containers"] = tuple(CONTAINERS)
-        for key, item in given.items():
-            if key not in defaults:
-                raise AdapterError(f"the declaration has the unknown field {key!r}; known: {', '.join(defaults)}")
-            if type(item) is not type(defaults[key]):
-                raise AdapterError(f"the declaration's {key!r} is {item!r}; it has to be {_KINDS[type(defaults[key])]}")
-            for choice in item if isinstance(item, tuple) else [item]:
-                if key in choices and choice not in choices[key]:
-                    raise AdapterError(f"{choice!r} is not among the {key} to choose from: {', '.join(choices[key])}")
-        declaration = Declaration(**(defaults | given))
+        declaration = Declaration(**checked_fields(message, defaults, choices | {"containers": CONTAINERS}))
         if declaration.level == "values" and declaration.reach != "everything":
             raise AdapterError("a loader at the values level returns the whole tree, so its reach is 'everything'")
         if re.search(r"[/\\:\x00-\x1f\ud800-\udfff]|^\.\.?$|^.{100}", declaration.file_name):
@@ -78,6 +69,22 @@ class Declaration:
         """Without `resolved`, which holds paths of the machine."""
         left_out = ["resolved", *(name for name in ("file_name", "containers") if not getattr(self, name))]
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in left_out}
+
+
+def checked_fields(message: Json, defaults: Json, choices: Mapping[str, Collection[str]]) -> Json:
+    """A declaration's fields, each of its default's type, and those that say whose it is."""
+    defaults = dict.fromkeys(("name", "version", "language"), "unknown") | {"resolved": ""} | defaults
+    given: Json = {key: tuple(item) if isinstance(item, list) else item for key, item in message.items()}
+    given.pop("protocol", None)
+    for key, item in given.items():
+        if key not in defaults:
+            raise AdapterError(f"the declaration has the unknown field {key!r}; known: {', '.join(defaults)}")
+        if type(item) is not type(defaults[key]):
+            raise AdapterError(f"the declaration's {key!r} is {item!r}; it has to be {_KINDS[type(defaults[key])]}")
+        for choice in item if isinstance(item, tuple) else [item]:
+            if key in choices and choice not in tuple(choices[key]):
+                raise AdapterError(f"{choice!r} is not among the {key} to choose from: {', '.join(choices[key])}")
+    return defaults | given
 
 
 @dataclass(frozen=True)
@@ -91,12 +98,18 @@ class Request:
         given = {"resource": self.case.resource, "root_key": self.root_key, "hash_above": self.case.hash_above}
         return {name: option for name, option in given.items() if option is not None}
 
+    def message(self, number: int, path: Path) -> Json:
+        return {"op": "load", "id": number, "level": self.level, "path": str(path)} | self.options
+
+    def reply(self, message: Json) -> "Reply":
+        return Reply.parse(message, self.level)
+
 
 @dataclass(frozen=True)
 class Reply:
     """`kind` is tensors or value, with the answer as `body`. Any other has a message there.
 
-    Those are refused, crashed, timeout, and undescribed: the loader succeeded, and the adapter then failed.
+    Those are saved, refused, crashed, timeout, and undescribed: the loader succeeded, and the adapter then failed.
     """
 
     kind: str
@@ -114,7 +127,7 @@ class Reply:
             return Reply("undescribed", str(message["fault"]), since=2)
         if "fault" in message:
             raise AdapterError(str(message["fault"]))
-        answer = "value" if level == "values" else "tensors"
+        answer = "value" if level == "values" else level
         kinds = [kind for kind in (answer, "refused", "crashed") if kind in message]
         if len(kinds) != 1:
             raise AdapterError(f"a reply needs exactly one of '{answer}', 'refused' and 'crashed'")
@@ -122,7 +135,8 @@ class Reply:
         if kinds[0] == "tensors" and isinstance(body, list):
             # A hash map gives another order in each run, and the first mismatch is the one reported.
             body = sorted(body, key=lambda tensor: str(isinstance(tensor, dict) and tensor.get("name")))
-        return Reply(kinds[0], body if kinds[0] == answer else str(body), since=2 if message.get("since") == 2 else 1)
+        body = body if kinds[0] in ("tensors", "value") else str(body)
+        return Reply(kinds[0], body, since=2 if message.get("since") == 2 else 1)
 
 
 def read_hello(line: str) -> Json:

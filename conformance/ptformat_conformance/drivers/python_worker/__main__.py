@@ -9,6 +9,7 @@ from typing import IO
 
 from ptformat_conformance.drivers.python_worker.answers import answer, summary
 from ptformat_conformance.drivers.python_worker.contents import Json
+from ptformat_conformance.drivers.python_worker.saving import save
 from ptformat_conformance.drivers.python_worker.targets import Target
 
 
@@ -33,9 +34,9 @@ def main() -> None:
         replies.write(line.encode() + b"\n")
         replies.flush()
 
-    requests.readline()
+    for_writer = json.loads(requests.readline() or "{}").get("subject") == "writer"
     try:
-        target = Target(sys.argv[1])
+        target = Target(sys.argv[1], for_writer)
         send({"protocol": 1, **target.declaration()})
     except BaseException as error:
         if not isinstance(error, ImportError):
@@ -44,7 +45,10 @@ def main() -> None:
         return
     for line in requests:
         request = json.loads(line)
-        send({"id": request["id"], **answer(target.load, target.module, request)[0]})
+        if for_writer:
+            send({"id": request["id"], **save(target.function, target.module, request)})
+        else:
+            send({"id": request["id"], **answer(target.function, target.module, request)[0]})
 
 
 main()

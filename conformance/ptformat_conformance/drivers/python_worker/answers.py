@@ -28,10 +28,14 @@ def answer(load: Callable[..., Any], adapter: object, request: Json) -> tuple[Js
             return _finished(adapter.ptformat_answer(value, request["level"]), request), None
     except RaisedByLoader as raised:
         error = raised.__cause__ or raised
-        clean = isinstance(error, getattr(adapter, "PTFORMAT_REFUSALS", Exception)) and not _ran_out_of_memory(error)
-        return {"refused" if clean else "crashed": summary(error)}, error
+        return failure(error, adapter), error
     except Exception as error:
         return {"fault": summary(error), "loaded": True}, error
+
+
+def failure(error: BaseException, adapter: object) -> Json:
+    clean = isinstance(error, getattr(adapter, "PTFORMAT_REFUSALS", Exception)) and not _ran_out_of_memory(error)
+    return {"refused" if clean else "crashed": summary(error)}
 
 
 def _reply(value: Any, request: Json) -> Json:

@@ -1,4 +1,4 @@
-"""The reference, as one more loader under test. Its own listing and canonical form are judged too."""
+"""The reference, as one more loader and writer under test. Its own listing and canonical form are judged too."""
 
 from typing import Any
 
@@ -12,9 +12,10 @@ PTFORMAT_DECLARATION = {
     "level": "values",
     "conversions": [],
 }
-PTFORMAT_REFUSALS = (ptformat.FormatError,)
+PTFORMAT_WRITER = {"name": "ptformat", "version": ptformat.__version__, "resolved": "the reference writer"}
+PTFORMAT_REFUSALS = (ptformat.FormatError, ptformat.WriteError)
 
-load = ptformat.load
+load, save = ptformat.load, ptformat.save
 
 
 def ptformat_answer(value: Any, level: str) -> Any:

@@ -1,4 +1,4 @@
-"""Finding the function that `--impl` names, and what it declares."""
+"""Finding the function that `--impl` or `--writer` names, and what it declares."""
 
 from __future__ import annotations
 
@@ -12,33 +12,36 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ptformat_conformance.drivers.python_worker import saving
 from ptformat_conformance.drivers.python_worker.contents import Json
 
-ENTRY_POINTS = "ptformat.adapters"
+ENTRY_POINTS, WRITER_ENTRY_POINTS = "ptformat.adapters", "ptformat.writers"
 
 
 class Target:
-    def __init__(self, text: str) -> None:
-        self.entry, self.entry_version = _entry_point(text)
+    def __init__(self, text: str, for_writer: bool = False) -> None:
+        self.for_writer = for_writer
+        self.entry, self.entry_version = _entry_point(text, WRITER_ENTRY_POINTS if for_writer else ENTRY_POINTS)
         spelled = ":".join(filter(None, (self.entry.module, self.entry.attr))) if self.entry else text
         place, colon, function = spelled.rpartition(":")
         if not colon or not all(part.isidentifier() for part in function.split(".")):
-            place, function = spelled, "load"
+            place, function = spelled, "save" if for_writer else "load"
         self.module = _import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
         found: Any = self.module
         for name in function.split("."):
             found = getattr(found, name, None)
         if not callable(found):
             raise ImportError(f"{place} has no function '{function}'; name another as {place}:FUNCTION")
-        self.load: Callable[..., Any] = found
+        self.function: Callable[..., Any] = found
         self.name = Path(place).stem if place.endswith(".py") else text.partition(":")[0]
         self.resolved = f"{function}() in {getattr(self.module, '__file__', None) or place}"
         self.resolved += f", through the entry point {text!r}" if self.entry else ""
 
     def declaration(self) -> Json:
-        declared = dict(getattr(self.module, "PTFORMAT_DECLARATION", {}))
+        declared = dict(getattr(self.module, "PTFORMAT_WRITER" if self.for_writer else "PTFORMAT_DECLARATION", {}))
         defaults = {"name": self.name, "version": declared.get("version") or self._version(), "language": "Python"}
-        return defaults | {"resolved": self.resolved} | options_taken(self.load) | declared
+        taken = saving.values_taken(self.module) if self.for_writer else options_taken(self.function)
+        return defaults | {"resolved": self.resolved} | taken | declared
 
     def _version(self) -> str:
         if self.entry_version:
@@ -62,13 +65,13 @@ def options_taken(load: Callable[..., Any]) -> Json:
     return {"resources": "resource" in parameters, "root_keys": "root_key" in parameters}
 
 
-def _entry_point(name: str) -> tuple[importlib.metadata.EntryPoint | None, str]:
+def _entry_point(name: str, group: str) -> tuple[importlib.metadata.EntryPoint | None, str]:
     """With the version of the package that registers it."""
     entries = {
         entry.value: (entry, package.version)
         for package in reversed(list(importlib.metadata.distributions()))
         for entry in package.entry_points
-        if (entry.group, entry.name) == (ENTRY_POINTS, name)
+        if (entry.group, entry.name) == (group, name)
     }
     if len(entries) > 1:
         raise ImportError(f"several packages register {name!r}; name one of {', '.join(sorted(entries))}")

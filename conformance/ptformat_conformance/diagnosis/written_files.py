@@ -1,0 +1,140 @@
+"""Judging a writer's file: whether it holds the value that was sent, and whether it obeys the rules for writers."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ptformat.inspection import FormatError, Tensor, Writer, written_by
+from ptformat_conformance.diagnosis.checking import check
+from ptformat_conformance.diagnosis.findings import ERROR, WARNING, Finding, of_fault
+from ptformat_conformance.diagnosis.survey import Survey, survey
+from ptformat_conformance.diagnosis.weights_only import obstacles
+from ptformat_conformance.drivers.python_worker.contents import named_dtype_content
+from ptformat_conformance.generator.writer_values import positions, tensors_in
+from ptformat_conformance.judge.content import Found
+from ptformat_conformance.judge.results import Incomparable, Result
+from ptformat_conformance.judge.values import match_values
+from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.expectations import DICTS, definitions, type_of
+from ptformat_conformance.model.writing import WriterDeclaration
+
+REFUSED_BY_TORCH = "torch.load refuses the file"
+# `check` only warns of these, since torch gets past them by default. Each breaks a MUST all the same.
+MUSTS = ("writer.prefix", "writer.tensor")
+# A smaller file is not mapped, so that Windows lets it be moved at once.
+LARGEST_READ = 1 << 26
+
+
+def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[Result, bool]:
+    """The result, and whether `torch.load` takes the file by default, on a machine with the GPUs that it names."""
+    found = survey(path if path.stat().st_size > LARGEST_READ else path.read_bytes())
+    findings = check(found)
+    broken = sorted(_broken_musts(found, findings, declaration), key=lambda finding: not finding.stops_torch)
+    loads = not obstacles(found, findings) and not any(finding.stops_torch for finding in broken)
+    result = None
+    try:
+        if not found.faults and found.kind == declaration.container:
+            result = difference(sent, written_by(_Hashing(found.limits), found.value), declaration.conversions)
+    except FormatError as fault:
+        broken.append(of_fault(fault))
+    result = result or _misread_by_torch(found, findings, sent)
+    if not result and broken:
+        result = Result("invalid", f"{broken[0]}" + f"; {REFUSED_BY_TORCH}" * (not loads))
+    shoulds = {_rule(f): f.message for f in reversed(findings) if f not in broken and f.rule != "writer.stored"}
+    warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))
+    return replace(result or Result("pass"), warnings=warnings), loads
+
+
+def _rule(finding: Finding) -> str:
+    """To `check`, a wrong CRC is damage. In a file that was just written, it is the writer's doing."""
+    return "writer.crc" if finding.rule == "zip.crc" else finding.rule
+
+
+def _broken_musts(found: Survey, findings: list[Finding], declaration: WriterDeclaration) -> Iterator[Finding]:
+    if found.kind not in ("unknown", declaration.container):
+        message = f"the file's container is '{found.kind}', and the writer declares '{declaration.container}'"
+        yield Finding(ERROR, "container.content", message, stops_torch=found.kind != "legacy" and not found.archives)
+    for finding in findings:
+        if finding.rule == "writer.location" and finding.code == "unknown-device":
+            yield finding._replace(stops_torch=True)
+        elif finding.stops_torch or finding.rule in MUSTS or (finding.severity != WARNING and _rule(finding) != "writer.crc"):
+            yield finding
+
+
+def _misread_by_torch(found: Survey, findings: list[Finding], sent: Any) -> Result | None:
+    """Where the reference reads what was meant, and torch, with no error, does not."""
+    untyped = [DTYPES[tensor["dtype"]] for tensor in tensors_in(sent) if not DTYPES[tensor["dtype"]].storage_class]
+    for finding in findings:
+        if finding.rule == "writer.stored":
+            return Result("wrong", str(finding))
+        if finding.rule == "writer.byteorder" and not finding.stops_torch and any(one.word > 1 for one in untyped):
+            return Result("wrong", "writer.byteorder: the file is big-endian, and torch does not swap an untyped dtype")
+    return None
+
+
+class _Hashing(Writer):
+    def content(self, tensor: Tensor) -> Json:
+        return named_dtype_content(tensor)
+
+
+def difference(sent: Any, got: Any, conversions: Collection[str]) -> Result | None:
+    """A writer is free to choose strides, offsets and the class of a dict, and to move a tensor to the CPU."""
+    pairs: list[tuple[str, Json, Json]] = []
+    try:
+        wanted = _wanted(sent, got, "value", definitions(got), pairs)
+        return match_values(wanted, got, [*conversions, "copies"]) or _other_ties(pairs)
+    except Incomparable as reason:
+        return Result("skipped", str(reason))
+
+
+def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: list[tuple[str, Json, Json]]) -> Any:
+    """`sent` as an expectation, with the choices that `got` has made where it is free to."""
+    got = defined[got["id"]] if type_of(got) == "ref" else got
+    own: Json = got if isinstance(got, dict) else {}
+    if type_of(sent) == "dict":
+        items = {repr(key): item for key, item in own.get("entries", ())}
+        entries = [
+            [key, _wanted(item, items.get(repr(key)), f"{path}[{key!r}]", defined, pairs)]
+            for key, item in sent["entries"]
+        ]
+        kind = own["type"] if type_of(got) in DICTS else "dict"
+        return {"type": kind, "entries": entries, "attributes": own.get("attributes", [])}
+    if type_of(sent) in ("list", "tuple"):
+        both = zip(sent["items"], [*own.get("items", ()), *[None] * len(sent["items"])], strict=False)
+        return sent | {"items": [_wanted(*two, f"{path}[{n}]", defined, pairs) for n, two in enumerate(both)]}
+    if type_of(sent) != "tensor":
+        return sent
+    pairs.append((path, sent, own))
+    facts = {"kind": "quantized" if "scales" in sent else "dense", "parameter": False, "requires_grad": False}
+    wanted = facts | {"device": "cpu"} | {key: item for key, item in sent.items() if key != "view"}
+    wanted |= {"data": (Found.parse(sent).data or b"").hex()} if "view" in sent else {}
+    return wanted | ({"device": "cpu"} if own.get("device") == "cpu" else {})
+
+
+def _other_ties(pairs: list[tuple[str, Json, Json]]) -> Result | None:
+    """Two tensors share an element in the file exactly where they share it in the value."""
+    wanted, got = (_sharers([pair[side] for pair in pairs]) for side in (1, 2))
+    for place in sorted(wanted.keys() | got.keys()):
+        for lacking, message in (
+            (wanted.get(place, set()) - got.get(place, set()), "this storage is shared with {}, but the file has a copy"),
+            (got.get(place, set()) - wanted.get(place, set()), "the file shares this storage with {}, but the value does not"),
+        ):
+            if lacking:
+                return Result("wrong", f"{pairs[place[0]][0]}: {message.format(pairs[min(lacking)][0])}")
+    return None
+
+
+def _sharers(tensors: list[Json]) -> dict[tuple[int, int], set[int]]:
+    """For each element of each tensor, by their numbers: the other tensors that have it too."""
+    by_storage, owners = defaultdict(list), defaultdict(list)
+    for number, tensor in enumerate(tensors):
+        by_storage[tensor["storage"]] += [number] * ("sha256" not in tensor)
+    for storage, numbers in by_storage.items():
+        for number in numbers if len(numbers) > 1 else ():
+            starts = positions(tensors[number]) * DTYPES[tensors[number]["dtype"]].size
+            for element, start in enumerate(starts.tolist()):
+                owners[storage, start].append((number, element))
+    return {place: {other for other, _ in places} - {place[0]} for places in owners.values() for place in places}

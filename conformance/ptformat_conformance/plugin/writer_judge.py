@@ -1,0 +1,106 @@
+"""Putting one case to a writer: it saves the value, and the reference, and on request real torch, read the file."""
+
+import contextlib
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ptformat_conformance.diagnosis.written_files import difference, judge_file
+from ptformat_conformance.drivers import environments, implementations
+from ptformat_conformance.drivers.driver import Driver
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.generator.writer_values import profiles_of, tensors_in
+from ptformat_conformance.judge.results import FAILURES, Result
+from ptformat_conformance.model.containers import LOAD_MODES
+from ptformat_conformance.model.corpus import Case, frozen_corpus
+from ptformat_conformance.model.protocol import AdapterError, Request
+from ptformat_conformance.model.writing import SaveRequest, WriterDeclaration
+
+DISAGREES = "torch"
+"""Stands for the rule in a warning that real torch does not bear the judge out."""
+
+
+def start_torch(python: str, caps: Caps) -> Driver:
+    if python == "bundled":
+        python = str(environments.bundled_torch())
+    module = f"{implementations.PYTHON_WORKER}.torch_modes"
+    return implementations.start(module, frozen_corpus(), caps, {}, python=python)
+
+
+@dataclass
+class WriterJudge:
+    writer: Driver
+    torch: Driver | None = None
+
+    @property
+    def declaration(self) -> WriterDeclaration:
+        assert isinstance(self.writer.declaration, WriterDeclaration)
+        return self.writer.declaration
+
+    def __call__(self, case: Case, kept: Path | None = None) -> Result:
+        """If the case fails and there is a file, it is moved to `kept`."""
+        if reason := self._unclaimed(case):
+            return Result("skipped", reason)
+        # A new folder each time, under the scratch folder, whose name is taken out of messages.
+        with tempfile.TemporaryDirectory(dir=self.writer.scratch.root, ignore_cleanup_errors=True) as folder:
+            target = Path(folder, case.data["input"]["path"])
+            if old := b"\xee" * case.data["input"].get("existing_bytes", 0):
+                target.write_bytes(old)
+            reply = self.writer.ask(SaveRequest(case, "values", target=target))
+            if reply.kind != "saved":
+                detail = reply.body.replace(f"{Path(folder).name}/", "").replace(f"{Path(folder).name}\\", "")
+                result = Result({"crashed": "crash", "undescribed": "crash"}.get(reply.kind, reply.kind), detail)
+            elif not target.is_file() or (old and target.read_bytes() == old):
+                result = Result("dropped", "the writer reported success, and wrote no file at the path")
+            else:
+                result = self._read_back(case, target)
+            if kept:
+                _keep(target if result.outcome in FAILURES else None, kept)
+            return result
+
+    def _unclaimed(self, case: Case) -> str | None:
+        claimed = self.declaration
+        if case.profile not in (*claimed.profiles, "fuzz"):
+            return f"the profile {case.profile} is not claimed"
+        for profile in sorted(profiles_of(case.expect["value"]) - {*claimed.profiles}):
+            return f"the profile {profile} is not claimed"
+        for dtype in sorted({tensor["dtype"] for tensor in tensors_in(case.expect["value"])} - {*claimed.dtypes}):
+            return f"the dtype {dtype} is not claimed"
+        return None
+
+    def _read_back(self, case: Case, path: Path) -> Result:
+        result, loads = judge_file(path, case.expect["value"], self.declaration)
+        if not self.torch:
+            return result
+        modes = [mode for mode in LOAD_MODES if mode != "mmap" or self.declaration.container != "legacy"]
+        seen = {mode: self._through_torch(self.torch, case, path, mode) for mode in modes}
+        failure = next((one for one in seen.values() if one.outcome in FAILURES), None)
+        doubts = []
+        if loads != (seen["weights_only"].outcome != "invalid"):
+            doubts.append(f"the judge says that torch.load {'takes' if loads else 'refuses'} the file, which it does not")
+        elif failure and result.outcome == "pass":
+            doubts.append("the judge passes the file, and real torch does not")
+        worst = failure if failure and result.outcome == "pass" else result
+        return replace(worst, warnings=(*result.warnings, *(f"{DISAGREES}: {doubt}" for doubt in doubts)))
+
+    def _through_torch(self, torch: Driver, case: Case, path: Path, mode: str) -> Result:
+        file = Case({"id": case.id, "input": {"path": path.name, "resource": mode}}, path.parent)
+        reply = torch.ask(Request(file, "values"))
+        if reply.kind != "value":
+            outcome = "wrong" if reply.kind == "undescribed" else "invalid"
+            return Result(outcome, f"real torch, in the mode {mode}: {reply.body}")
+        found = difference(case.expect["value"], reply.body, self.declaration.conversions)
+        return replace(found, detail=f"real torch, in the mode {mode}: {found.detail}") if found else Result("pass")
+
+
+def _keep(written: Path | None, kept: Path) -> None:
+    """What an earlier run kept for this case would now mislead."""
+    with contextlib.suppress(OSError):
+        kept.unlink()
+    try:
+        if written and written.is_file():
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(written, kept)
+    except OSError as error:
+        raise AdapterError(f"cannot keep the failing file as {kept}: {error.strerror}; see --keep") from None
