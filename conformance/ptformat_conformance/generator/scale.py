@@ -18,6 +18,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from ptformat_conformance.drivers.temporary import writing_temporary_files
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.containers.package import RESOURCES
@@ -67,6 +68,7 @@ class LargeStorage:
                     piece = piece[: at - start] + mark + piece[at - start + 8 :]
             yield piece
 
+    @writing_temporary_files()
     def as_file(self) -> tuple[Path, str]:
         """A file with just these bytes, and their SHA-256."""
         path, digest = _folder() / "storage", hashlib.sha256()
@@ -194,6 +196,7 @@ def _folder() -> Path:
 
 
 @cache
+@writing_temporary_files()
 def _made(name: str) -> tuple[Path, Json]:
     folder = _folder()
     if large := LARGE_ROWS.get(name):
