@@ -1,14 +1,16 @@
 """Judging a writer's file: whether it holds the value that was sent, and whether it obeys the rules for writers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ptformat.inspection import FormatError, Tensor, Writer, written_by
+from ptformat.inspection import FormatError, Tensor, Writer, brief, written_by
 from ptformat_conformance.diagnosis.checking import check
-from ptformat_conformance.diagnosis.findings import ERROR, WARNING, Finding, of_fault
+from ptformat_conformance.diagnosis.findings import ERROR, Finding, of_fault, refusal
+from ptformat_conformance.diagnosis.pickle_rules import KNOWN_DEVICE
 from ptformat_conformance.diagnosis.survey import Survey, survey
 from ptformat_conformance.diagnosis.weights_only import obstacles
 from ptformat_conformance.drivers.python_worker.contents import named_dtype_content
@@ -24,6 +26,7 @@ from ptformat_conformance.model.writing import WriterDeclaration
 REFUSED_BY_TORCH = "torch.load refuses the file"
 # `check` only warns of these, since torch gets past them by default. Each breaks a MUST all the same.
 MUSTS = ("writer.prefix", "writer.tensor")
+FOR_LOADERS = re.compile(r" \(the conversion '(dequantized|exact-narrowing|raw-bits)' is not declared\)")
 # A smaller file is not mapped, so that Windows lets it be moved at once.
 LARGEST_READ = 1 << 26
 
@@ -43,7 +46,8 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
     result = result or _misread_by_torch(found, findings, sent)
     if not result and broken:
         result = Result("invalid", f"{broken[0]}" + f"; {REFUSED_BY_TORCH}" * (not loads))
-    shoulds = {_rule(f): f.message for f in reversed(findings) if f not in broken and f.rule != "writer.stored"}
+    musts = {"writer.stored", *(finding.rule for finding in broken)}
+    shoulds = {_rule(finding): finding.message for finding in reversed(findings) if finding.rule not in musts}
     warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))
     return replace(result or Result("pass"), warnings=warnings), loads
 
@@ -56,11 +60,12 @@ def _rule(finding: Finding) -> str:
 def _broken_musts(found: Survey, findings: list[Finding], declaration: WriterDeclaration) -> Iterator[Finding]:
     if found.kind not in ("unknown", declaration.container):
         message = f"the file's container is '{found.kind}', and the writer declares '{declaration.container}'"
-        yield Finding(ERROR, "container.content", message, stops_torch=found.kind != "legacy" and not found.archives)
+        yield Finding(ERROR, "container.content", message)
+    for location in sorted({mention.parsed.location for pickle in found.pickles for mention in pickle.mentions}):
+        if location != "cpu" and not KNOWN_DEVICE.fullmatch(location):
+            yield refusal("writer.location", f"torch knows no location {brief(location)}")
     for finding in findings:
-        if finding.rule == "writer.location" and finding.code == "unknown-device":
-            yield finding._replace(stops_torch=True)
-        elif finding.stops_torch or finding.rule in MUSTS or (finding.severity != WARNING and _rule(finding) != "writer.crc"):
+        if finding.stops_torch or finding.rule in MUSTS or (finding.severity == ERROR and finding.rule != "zip.crc"):
             yield finding
 
 
@@ -85,9 +90,10 @@ def difference(sent: Any, got: Any, conversions: Collection[str]) -> Result | No
     pairs: list[tuple[str, Json, Json]] = []
     try:
         wanted = _wanted(sent, got, "value", definitions(got), pairs)
-        return match_values(wanted, got, [*conversions, "copies"]) or _other_ties(pairs)
+        found = match_values(wanted, got, [*conversions, "copies"]) or _other_ties(pairs)
     except Incomparable as reason:
         return Result("skipped", str(reason))
+    return found and Result(found.outcome, FOR_LOADERS.sub("", found.detail).replace("is not in the file", "was not sent"))
 
 
 def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: list[tuple[str, Json, Json]]) -> Any:
@@ -100,8 +106,9 @@ def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: lis
             [key, _wanted(item, items.get(repr(key)), f"{path}[{key!r}]", defined, pairs)]
             for key, item in sent["entries"]
         ]
-        kind = own["type"] if type_of(got) in DICTS else "dict"
-        return {"type": kind, "entries": entries, "attributes": own.get("attributes", [])}
+        if "attributes" in own:  # Such as a state dict's _metadata. It may define what is referred to later.
+            own["unjudged"] = own.pop("attributes")
+        return {"type": own["type"] if type_of(got) in DICTS else "dict", "entries": entries}
     if type_of(sent) in ("list", "tuple"):
         both = zip(sent["items"], [*own.get("items", ()), *[None] * len(sent["items"])], strict=False)
         return sent | {"items": [_wanted(*two, f"{path}[{n}]", defined, pairs) for n, two in enumerate(both)]}
@@ -111,19 +118,18 @@ def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: lis
     facts = {"kind": "quantized" if "scales" in sent else "dense", "parameter": False, "requires_grad": False}
     wanted = facts | {"device": "cpu"} | {key: item for key, item in sent.items() if key != "view"}
     wanted |= {"data": (Found.parse(sent).data or b"").hex()} if "view" in sent else {}
-    return wanted | ({"device": "cpu"} if own.get("device") == "cpu" else {})
+    # A location that torch does not know breaks a rule of its own.
+    return wanted | ({"device": own["device"]} if not KNOWN_DEVICE.fullmatch(own.get("device", "meta")) else {})
 
 
 def _other_ties(pairs: list[tuple[str, Json, Json]]) -> Result | None:
     """Two tensors share an element in the file exactly where they share it in the value."""
     wanted, got = (_sharers([pair[side] for pair in pairs]) for side in (1, 2))
     for place in sorted(wanted.keys() | got.keys()):
-        for lacking, message in (
-            (wanted.get(place, set()) - got.get(place, set()), "this storage is shared with {}, but the file has a copy"),
-            (got.get(place, set()) - wanted.get(place, set()), "the file shares this storage with {}, but the value does not"),
-        ):
-            if lacking:
-                return Result("wrong", f"{pairs[place[0]][0]}: {message.format(pairs[min(lacking)][0])}")
+        if others := wanted.get(place, set()) ^ got.get(place, set()):
+            path, other = pairs[place[0]][0], pairs[min(others)][0]
+            has, lacks = ("value", "file") if min(others) in wanted.get(place, ()) else ("file", "value")
+            return Result("wrong", f"{path}: this storage is shared with {other} in the {has}, but not in the {lacks}")
     return None
 
 

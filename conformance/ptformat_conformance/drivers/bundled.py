@@ -88,11 +88,14 @@ def python_worker(python: Path, source: Path) -> Command:
     return [python, "-s", "-B", Path(__file__).with_name("foreign_python.py"), source / "adapter.py"]
 
 
-def _torch(build: Build) -> Command:
-    python = environments.torch_python(
+def torch_python() -> Path:
+    return environments.torch_python(
         environments.TORCH_RELEASE, lambda prefix: environments.conda_create(prefix, environments.TORCH_PACKAGES)
     )
-    return python_worker(python, build.source)
+
+
+def _torch(build: Build) -> Command:
+    return python_worker(torch_python(), build.source)
 
 
 def _pip_install(python: str | Path, *options: str | Path) -> Command:

@@ -1,27 +1,30 @@
 """Before the cases: does the adapter follow the protocol? A bad loader never fails this test; it gets a note."""
 
+from collections.abc import Callable
+from functools import partial
+
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
-from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import Case, Corpus
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError, Request
 
-SIMPLEST = "core/dtype-float32"
+SIMPLEST = ("core/dtype-float32", "flat/dtype-float32")
 
 
-def self_test(driver: Driver, corpus: Corpus) -> list[str]:
+def self_test(driver: Driver, corpus: Corpus, judge_case: Callable[[Case], Result]) -> list[str]:
     """Raises AdapterError if the adapter is broken. Otherwise returns lines for the run's header."""
-    first = _first_case(driver, corpus)
+    first = _first_case(judge_case, corpus)
     if first is None:
-        return ["self-test: not run, since the loader claims no case of a default profile"]
+        return [f"self-test: not run, since the {corpus.subject} claims no case of a default profile"]
     case, result = first
-    notes = _notes(driver, case, result)
+    notes = _notes(driver, case, result, corpus.subject)
+    ask_again = partial(judge_case, case) if corpus.subject == "writer" else partial(_ask_junk, driver)
     fault: str | None
     if driver.suspicion:
         # A loader might do this on one file. On a file that is no checkpoint at all, it is the adapter.
-        _ask_junk(driver)
+        ask_again()
         fault = driver.suspicion
     elif result.outcome == "crash":
         fault = driver.fault_when_idle()
@@ -29,20 +32,20 @@ def self_test(driver: Driver, corpus: Corpus) -> list[str]:
         fault = None
     else:
         # A second reply, or an exit after the first, shows only at the next request.
-        judge(case, driver, corpus.case)
+        judge_case(case)
         if not (fault := driver.suspicion):
-            _ask_junk(driver)
+            ask_again()
     if fault:
         raise AdapterError(fault)
     return notes
 
 
-def _first_case(driver: Driver, corpus: Corpus) -> tuple[Case, Result] | None:
-    for case in sorted(corpus.cases(), key=lambda case: case.id != SIMPLEST):
+def _first_case(judge_case: Callable[[Case], Result], corpus: Corpus) -> tuple[Case, Result] | None:
+    for case in sorted(corpus.cases(), key=lambda case: case.id not in SIMPLEST):
         if (
             case.verdict == "load"
             and case.profile in corpus.default_profiles
-            and (result := judge(case, driver, corpus.case)).outcome != "skipped"
+            and (result := judge_case(case)).outcome != "skipped"
         ):
             return case, result
     return None
@@ -57,11 +60,14 @@ def _ask_junk(driver: Driver) -> None:
         driver.ask(Request(case, "tensors"))
 
 
-def _notes(driver: Driver, case: Case, result: Result) -> list[str]:
+def _notes(driver: Driver, case: Case, result: Result, subject: str) -> list[str]:
     if result.outcome != "pass":
         problem = plain(result.detail).partition("\n")[0]
+        first = f"self-test: even {case.id} gives '{result.outcome}': {problem}"
+        if subject == "writer":
+            return [first, *(driver.transcript.show() if result.outcome in ("refused", "crash", "timeout") else ())]
         return [
-            f"self-test: even {case.id} gives '{result.outcome}': {problem}",
+            first,
             "  If the loader reads that file when you call it yourself, look at the adapter or the command.",
             *driver.transcript.show(),
         ]

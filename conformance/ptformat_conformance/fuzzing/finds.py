@@ -7,6 +7,9 @@ from ptformat_conformance.generator.files import File, demand
 from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.messages import pattern
 
+VALUE = "value"
+"""In place of a container, for what is drawn for a writer."""
+
 
 def digest(file: File) -> str:
     return hashlib.sha256(repr((file.content, file.resource)).encode()).hexdigest()[:10]
@@ -36,6 +39,8 @@ class Find:
             return False
         plain = set(self.file.tags) <= {"tensor"} and self.file.container == other.file.container
         shared = set(self.file.tags) & set(other.file.tags)
+        if self.file.container == VALUE:
+            return plain or bool(shared - {"tensor"})
         return plain or any(tag.startswith("edge:") or demand(tag)[0] != "core" for tag in shared)
 
 

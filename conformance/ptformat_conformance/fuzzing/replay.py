@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from ptformat_conformance.generator.files import TWIN_SUFFIX
-from ptformat_conformance.model.corpus import Case, Corpus, read_json
+from ptformat_conformance.generator.writer_cases import writer_case
+from ptformat_conformance.model.corpus import Case, Corpus, Json, read_json
 from ptformat_conformance.model.schemas import misfit
 
 
@@ -18,6 +19,14 @@ def read_finds(path: Path, corpus: Corpus) -> list[tuple[Case, Case | None]]:
         raise BadFind(f"there is no find in {path}")
     finds = [_read(one, corpus) for one in paths]
     return [(case, _twin(case, corpus)) for case in finds]
+
+
+def _for_writer(path: Path, data: Json) -> Case:
+    """Only its value is taken, so that a find cannot say where a file is written."""
+    value = data["expect"].get("value") if isinstance(data.get("expect"), dict) else None
+    if problem := misfit(value, "sent.json") if isinstance(value, dict) else "it has no value":
+        raise BadFind(f"{path} is not a case: {problem}")
+    return writer_case(f"fuzz/{path.stem}", str(data.get("description", "")), "", value)
 
 
 def _twin(case: Case, corpus: Corpus) -> Case | None:
@@ -38,6 +47,10 @@ def _read(path: Path, corpus: Corpus) -> Case:
         raise BadFind(f"{path} is not JSON; name the .json file of a find, or its folder") from None
     if not isinstance(data, dict) or data.get("format") != 1:
         raise BadFind(f"{path} is not a case of format 1")
+    if (subject := data.get("subject", "loader")) != corpus.subject:
+        raise BadFind(f"{path} is a find for a {subject!s:.20}, and not for a {corpus.subject}")
+    if subject == "writer":
+        return _for_writer(path, data)
     if problem := misfit(data, "case.json"):
         raise BadFind(f"{path} is not a case: {problem}")
     case = Case(data, path.parent)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from random import Random
 
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
@@ -11,11 +12,12 @@ from ptformat_conformance.generator.drawing.encodings import containers_within
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file
 from ptformat_conformance.generator.drawing.rows import draw_row, rows_within
 from ptformat_conformance.generator.drawing.sources import Dice, Recorder, Tape
-from ptformat_conformance.generator.files import File, cases
+from ptformat_conformance.generator.files import File, cases, save
 from ptformat_conformance.generator.tables.rows import Row
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.containers import CONTAINERS
+from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Loader
 
 ROW_TURNS = (False, True, True, False, True)
@@ -120,9 +122,15 @@ class Search:
 
     def judge(self, file: File) -> Result:
         try:
-            return judge_file(file, self.loader)
+            return self._outcome(file)
         except AdapterError as error:
             raise AdapterFailed(file, error) from None
+
+    def _outcome(self, file: File) -> Result:
+        return judge_file(file, self.loader)
+
+    def save(self, file: File, folder: Path, name: str) -> Case:
+        return save(file, folder, name)
 
     def _shrunk(self, find: Find, tape: Tape, alike: list[Find]) -> Find:
         results, spent = {digest(find.file): find.result}, 0

@@ -38,8 +38,9 @@ def as_sent(form: Any, profiles: Collection[str]) -> Any:
     for number, sharers in enumerate(storages.values()):
         for tensor, _ in sharers:
             tensor["storage"] = number
-        if any(_is_view(node) for _, node in sharers) or len({node["data"] for _, node in sharers}) > 1:
-            _as_views(sharers if "views" in profiles or len(sharers) > 1 else [])
+        is_whole = not any(_is_view(node) or node["data"] != sharers[0][1]["data"] for _, node in sharers)
+        if not is_whole and ("views" in profiles or len(sharers) > 1):
+            _as_views(sharers)
     return value
 
 
@@ -49,8 +50,6 @@ def _is_view(node: Json) -> bool:
 
 def _as_views(sharers: list[tuple[Json, Json]]) -> None:
     """An expectation has each tensor's content, from which the storage is put together again."""
-    if not sharers:
-        return
     size = DTYPES[sharers[0][0]["dtype"]].size
     count = 1 + max(int(positions(node).max()) for _, node in sharers)
     storage = np.full((count, size), BETWEEN_ELEMENTS, np.uint8)

@@ -42,6 +42,8 @@ class SaveRequest(Request):
         return {"op": "save", "id": number, "path": str(path), "value": self.case.expect["value"]}
 
     def reply(self, message: Json) -> Reply:
+        if "fault" in message:
+            raise AdapterError(str(message["fault"]))
         if message.get("saved", True) is not True:
             raise AdapterError("'saved' can only be true; a writer that fails answers 'refused'")
         return Reply.parse(message, "saved")

@@ -1,10 +1,10 @@
 """A case as a pytest test. What it finds travels in its report, so that it also arrives from an xdist worker."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -18,6 +18,9 @@ from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.plugin.known_failures import KnownFailures
 from ptformat_conformance.reports import terminal
 
+if TYPE_CHECKING:  # It imports the whole reference.
+    from ptformat_conformance.plugin.writer_judge import WriterJudge
+
 SUITE = "conformance"
 # The parts of the exchange that help to explain an outcome.
 LOGGED = {"crash": ("stderr",), "timeout": ("ended", "got", "stderr"), "dropped": ("wrote",)}
@@ -30,9 +33,23 @@ class RunContext:
     """What a test needs of the run."""
 
     loader: Driver
+    """Or the writer."""
     corpus: Corpus
     known: KnownFailures | None
     updating: bool
+    writing: "WriterJudge | None" = None
+
+    def judge(self, case: Case, keep: bool = False) -> Result:
+        """With `keep`, a writer's failing file stays for `file_of`."""
+        return self.writing(case, keep) if self.writing else judge(case, self.loader, self.corpus.case)
+
+    def file_of(self, case: Case) -> Path | None:
+        if self.writing:
+            return kept if (kept := self.writing.kept(case)).exists() else None
+        return case.entry
+
+    def failure(self, case: Case, result: Result, log: Sequence[str] = ()) -> str:
+        return terminal.failure(case, result, self.corpus, self.file_of(case), log)
 
 
 class Failed(Exception):
@@ -40,7 +57,8 @@ class Failed(Exception):
 
 
 def adapter_failure(error: Exception, loader: Driver, case: Case) -> str:
-    return plain("\n".join([f"adapter error: {error}", *loader.transcript.show(), f"  file   {case.entry}"]))
+    place = f"case   {case.id}" if case.data.get("subject") == "writer" else f"file   {case.entry}"
+    return plain("\n".join([f"adapter error: {error}", *loader.transcript.show(), f"  {place}"]))
 
 
 class SuiteItem(pytest.Item):
@@ -67,7 +85,7 @@ class CaseItem(SuiteItem):
         # An error of the adapter is met again here, where it can be reported.
         if elsewhere and not elsewhere.cancel() and not isinstance(elsewhere.exception(), AdapterError):
             return elsewhere.result()
-        return judge(self.case, loader, self.context.corpus.case), loader.transcript
+        return self.context.judge(self.case, keep=True), loader.transcript
 
     def runtest(self) -> None:
         loader, corpus, known = self.context.loader, self.context.corpus, self.context.known
@@ -77,6 +95,7 @@ class CaseItem(SuiteItem):
             self.user_properties.append(("adapter_error", plain(str(error))))
             raise Failed(adapter_failure(error, loader, self.case)) from None
         self.user_properties += [("outcome", result.outcome), ("detail", plain(result.detail)), ("since", result.since)]
+        self.user_properties += [("warnings", [*map(plain, result.warnings)])] if result.warnings else []
         status = (
             known.status(self.case.id, result.outcome, result.since) if known and not self.context.updating else None
         )
@@ -86,10 +105,10 @@ class CaseItem(SuiteItem):
         if result.outcome in FAILURES or unexpected:
             log = transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
             shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
-            report = terminal.failure(self.case, shown, corpus, log)
+            report = self.context.failure(self.case, shown, log)
             raise Failed(f"{report}\n  known  {status.message}" if status else report)
         # Not after a failure: pytest may then open the debugger, and nothing watches the loader between two tests.
-        if self.following and self.following.profile not in NEVER_EARLY:
+        if self.following and self.following.profile not in NEVER_EARLY and not self.context.writing:
             planned = requests(self.following, loader.declaration, corpus.case)
             if not isinstance(planned, str):
                 loader.start_on(planned[0])

@@ -18,7 +18,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         return
     own = early_config.invocation_params.dir / "conformance"
     if own.exists() and not (own / "ptformat_conformance").is_dir():
-        if not any(argument.partition("=")[0] == "--impl" for argument in args):
+        if not any(argument.partition("=")[0] in ("--impl", "--writer") for argument in args):
             return  # The caller is running tests of their own.
         raise pytest.UsageError(
             "this folder has a 'conformance' of its own. To score a loader, run `ptformat-conformance --impl=...`; "

@@ -14,7 +14,8 @@ from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.fuzzing.finds import Find, digest
 from ptformat_conformance.fuzzing.replay import BadFind, read_finds
 from ptformat_conformance.fuzzing.search import MOST_FINDS, AdapterFailed, Search
-from ptformat_conformance.generator.files import features, save
+from ptformat_conformance.fuzzing.writer_search import WriterSearch
+from ptformat_conformance.generator.files import features
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES, OUTCOMES
 from ptformat_conformance.model.atomic_write import write_atomically
@@ -24,11 +25,11 @@ from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.plugin.collection import SUITE, Failed, RunContext, SuiteItem, adapter_failure
 from ptformat_conformance.plugin.known_causes import REFUSAL, KnownCauses
 from ptformat_conformance.plugin.options import FINDS_FOLDER
-from ptformat_conformance.reports import terminal
 
 # The options that bear on an outcome, and so belong in the command that replays it.
 JUDGING_OPTIONS = (
-    *("impl", "level", "reach", "claim", "conversions"),
+    *("impl", "writer", "python", "level", "reach", "claim", "conversions"),
+    *("writer_dtypes", "writer_container", "writer_torch"),
     *("refusal_status", "case_timeout", "start_timeout", "memory_limit"),
 )
 SHOWN_IN_FULL = 5
@@ -53,9 +54,15 @@ class Fuzzing:
         seed = getattr(config, "workerinput", {}).get("fuzz_seed", seed)
         claimed = self.run.loader.declaration.profiles
         profiles = [name for name in claimed if any(fnmatchcase(name, glob) for glob in chosen.profile or ["*"])]
-        self.search = Search(self.run.loader, seed, profiles)
+        self.noun = "value" if run.writing else "file"
+        self.search = (
+            WriterSearch(run.loader, seed, profiles, run.writing.declaration.dtypes, run.judge)
+            if run.writing
+            else Search(run.loader, seed, profiles)
+        )
         if chosen.fuzz and not self.search.containers:
-            raise pytest.UsageError(f"no file can be drawn for this loader in: {', '.join(profiles) or 'no profile'}")
+            within = ", ".join(profiles) or "no profile"
+            raise pytest.UsageError(f"no {self.noun} can be drawn for this {run.corpus.subject} in: {within}")
         if chosen.fuzz and not next(path for path in (self.folder, *self.folder.parents) if path.exists()).is_dir():
             raise pytest.UsageError(plain(f"--fuzz-out={out} cannot be a folder: a file is in the way"))
         try:
@@ -69,7 +76,7 @@ class Fuzzing:
         node.workerinput["fuzz_seed"] = self.search.seed
 
     def pytest_report_header(self) -> list[str]:
-        drawn = f"{plural(self.config.option.fuzz or 0, 'file')} in {', '.join(self.search.profiles)}"
+        drawn = f"{plural(self.config.option.fuzz or 0, self.noun)} in {', '.join(self.search.profiles)}"
         return [f"fuzzing: {drawn}; --fuzz-seed={self.search.seed}"] if self.config.option.fuzz else []
 
     @pytest.hookimpl(trylast=True)
@@ -90,11 +97,11 @@ class Fuzzing:
 
     def _replay(self, case: Case, twin: Case | None, step: Step) -> None:
         try:
-            result = judge(case, self.run.loader, lambda _: twin or case)
+            result = judge(case, self.run.loader, lambda _: twin) if twin else self.run.judge(case, keep=True)
         except AdapterError as error:
             raise Failed(adapter_failure(error, self.run.loader, case)) from None
         if result.outcome in FAILURES:
-            raise Failed(plain(terminal.failure(case, result, self.run.corpus)))
+            raise Failed(plain(self.run.failure(case, result)))
         if result.outcome == "skipped":
             pytest.skip(plain(result.detail))
 
@@ -106,7 +113,7 @@ class Fuzzing:
                 for find in self.search.run(chosen.fuzz, excuse):
                     reports[find.name] = self._keep(find)
             except AdapterFailed as failed:
-                case = save(failed.file, self.folder, f"adapter-error-{digest(failed.file)}")
+                case = self.search.save(failed.file, self.folder, f"adapter-error-{digest(failed.file)}")
                 errors.append(adapter_failure(failed, self.run.loader, case))
             except AdapterError as error:
                 errors.append(plain(f"adapter error, on a case that the known failures list: {error}"))
@@ -120,13 +127,17 @@ class Fuzzing:
         if errors or finds:
             raise Failed("\n\n".join([*errors, *(reports[find.name] for find in shown)]))
         if not self.search.outcomes["pass"]:
-            raise Failed("the loader passed no drawn file" if self.search.finds else "no drawn file was judged")
+            none = f"no drawn {self.noun}"
+            raise Failed(f"the {self.run.corpus.subject} passed {none}" if self.search.finds else f"{none} was judged")
 
     def _keep(self, find: Find) -> str:
         """Save a find at once, so that an interrupted run leaves it too. Returns its report."""
-        case = save(find.file, self.folder, find.name)
+        case = self.search.save(find.file, self.folder, find.name)
+        size = "" if self.run.writing else f" ({find.file.size:,} bytes)"
+        if self.run.writing:
+            self.run.judge(case, keep=True)
         replay = self._command(f"--fuzz-replay={Path(self.out) / find.name}.json")
-        report = f"{terminal.failure(case, find.result, self.run.corpus)} ({find.file.size:,} bytes)\n  replay {replay}"
+        report = f"{self.run.failure(case, find.result)}{size}\n  replay {replay}"
         write_atomically(self.folder / f"{find.name}.txt", f"{report}\n  seed   {self.search.seed}\n")
         return report
 
@@ -147,7 +158,7 @@ class Fuzzing:
         outcomes = self.search.outcomes
         counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES if outcomes[outcome]) or "none"
         lines += [""] * bool(lines) + [
-            f"{plural(outcomes.total(), 'file')} with --fuzz-seed={self.search.seed}: {counts}"
+            f"{plural(outcomes.total(), self.noun)} with --fuzz-seed={self.search.seed}: {counts}"
         ]
         if finds:
             lines.append(plain(f"{plural(len(finds), 'distinct failure')}, shrunk and saved in {self.out}"))

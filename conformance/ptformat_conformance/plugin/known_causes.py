@@ -3,12 +3,11 @@
 from functools import cache
 
 from ptformat_conformance.fuzzing.finds import Find
-from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.messages import pattern
 from ptformat_conformance.plugin.collection import RunContext
 from ptformat_conformance.reports.attribution import attribute
-from ptformat_conformance.reports.symptoms import SPOKEN, symptom
+from ptformat_conformance.reports.symptoms import SPOKEN, named_rule, symptom
 
 REFUSAL = "a refusal"
 
@@ -25,6 +24,7 @@ class KnownCauses:
             return REFUSAL
         # A faulty file's other rules are its twin's.
         rules = find.file.rules[:1] if outcome == "accepted" else find.file.rules
+        rules = (named,) if (named := named_rule(outcome, find.result.detail)) else rules
         listed, way = self._listed(outcome), _way(outcome, find.result.detail)
         return next((f"as {listed[way, rule]} ({rule})" for rule in rules if (way, rule) in listed), None)
 
@@ -35,7 +35,7 @@ class KnownCauses:
         claimed = (case.id for case in corpus.cases() if case.profile in loader.declaration.profiles)
         results: dict[str, Json] = {name: {"outcome": "pass"} for name in claimed if name not in listed}
         for name in (name for name, entry in listed.items() if outcome in entry.outcomes):
-            if (result := judge(corpus.case(name), loader, corpus.case)).outcome == outcome:
+            if (result := self.run.judge(corpus.case(name))).outcome == outcome:
                 results[name] = {"outcome": outcome, "detail": result.detail}
         causes: dict[tuple[str, str | None], str] = {}
         for name, rule in sorted(attribute(results, corpus).items()):

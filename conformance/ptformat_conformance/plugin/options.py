@@ -12,11 +12,16 @@ from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.expectations import REACHES
 from ptformat_conformance.model.protocol import LEVELS
 from ptformat_conformance.model.selection import Selection, names
+from ptformat_conformance.model.writing import CONTAINERS
 from ptformat_conformance.reports.formats import FORMATS, SPEC_URL_HELP, web_address
 
 # An eager loader rightly needs minutes and gigabytes for the files of the scale profile.
 SCALE_CAPS = Caps(case_seconds=300, memory_mib=12288)
-FINDS_FOLDER = "ptformat-finds"
+FINDS_FOLDER, WRITTEN_FOLDER = "ptformat-finds", "ptformat-written"
+ONLY_FOR = {
+    "impl": ("level", "reach", "file_name", "files"),
+    "writer": ("writer_dtypes", "writer_container", "writer_out", "writer_torch"),
+}
 
 
 def positive(text: str) -> float:
@@ -47,14 +52,25 @@ def report_file(text: str) -> str:
 
 
 def add_options(parser: pytest.Parser) -> None:
-    add = parser.getgroup("ptformat", "scoring a PyTorch file loader").addoption
+    add = parser.getgroup("ptformat", "scoring a PyTorch file loader or writer").addoption
     add(
         "--impl",
         metavar="X",
         help="the loader: reference, MODULE, MODULE:FUNCTION, FILE.py, bundled:NAME, 'cmd:COMMAND', "
         "'once:COMMAND {input}' or 'convert:COMMAND {input} {output}'",
     )
-    add("--python", metavar="PATH", help="run a Python loader with this interpreter, or in this environment")
+    add(
+        "--writer",
+        metavar="X",
+        help="score a writer, in place of a loader: reference, MODULE, MODULE:FUNCTION, FILE.py, bundled:NAME "
+        "or 'cmd:COMMAND'",
+    )
+    add("--writer-dtypes", metavar="NAME,...", type=names, help="override the dtypes that the writer declares")
+    add("--writer-container", choices=CONTAINERS, help="override the container that the writer declares")
+    add("--writer-out", metavar="DIR", help=f"where a writer's failing files are kept (default: {WRITTEN_FOLDER})")
+    torch = "have real torch read each written file too: 'bundled', or an interpreter or environment that has it"
+    add("--writer-torch", metavar="PATH", help=torch)
+    add("--python", metavar="PATH", help="run a Python loader or writer with this interpreter, or in this environment")
     for field in ("name", "version", "language"):
         add(f"--impl-{field}", metavar="TEXT", help=f"the loader's {field}, for the score file")
     add("--level", choices=LEVELS, help="override the declared level")
@@ -103,6 +119,18 @@ def add_options(parser: pytest.Parser) -> None:
     add("--fuzz-replay", metavar="PATH", action="append", default=[], help=replay)
 
 
+def subject_option(options: argparse.Namespace) -> str:
+    """Which of --impl and --writer names what is scored."""
+    if options.impl and options.writer:
+        raise pytest.UsageError("a run scores a loader or a writer: give --impl or --writer, and not both")
+    if not options.impl and not options.writer:
+        raise pytest.UsageError("name the loader to score, as in --impl=mylib or --impl=reference; or give --writer")
+    given, other = ("writer", "impl") if options.writer else ("impl", "writer")
+    for name in (name for name in ONLY_FOR[other] if getattr(options, name)):
+        raise pytest.UsageError(f"--{name.replace('_', '-')} goes with --{other}, and not with --{given}")
+    return given
+
+
 def caps(options: argparse.Namespace, defaults: Caps) -> Caps:
     return Caps(
         options.case_timeout or defaults.case_seconds,
@@ -125,6 +153,8 @@ def overrides(options: argparse.Namespace) -> Json:
         "profiles": options.claim,
         "conversions": options.conversions,
         "file_name": options.file_name,
+        "dtypes": options.writer_dtypes,
+        "container": options.writer_container,
     }
     if options.reach not in (None, "everything") and options.level is None:
         given["level"] = "tensors"

@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Generator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -15,7 +16,7 @@ from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.drivers.workers import BundledWorker
 from ptformat_conformance.generator.on_demand import corpus_with
-from ptformat_conformance.model.corpus import USER_FILES, frozen_corpus
+from ptformat_conformance.model.corpus import USER_FILES
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.model.selection import BadSelection, Selection
@@ -28,6 +29,9 @@ from ptformat_conformance.plugin.second_lane import SecondLane
 from ptformat_conformance.plugin.summary import Summary
 from ptformat_conformance.reports import terminal
 
+if TYPE_CHECKING:  # It imports the whole reference.
+    from ptformat_conformance.plugin.writer_judge import WriterJudge
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_options(parser)
@@ -36,8 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
-    if not config.option.impl:
-        raise pytest.UsageError("name the loader to score, as in --impl=mylib or --impl=reference")
+    flag = options.subject_option(config.option)
     for name in ("out", "seed", "only", "skip-known"):
         given = config.getoption(f"--fuzz-{name}")
         if config.option.fuzz is None and given is not None and given is not False:
@@ -48,7 +51,7 @@ def pytest_configure(config: pytest.Config) -> None:
     except (BadSelection, BadKnownFailures) as error:
         raise pytest.UsageError(plain(str(error))) from None
     except AdapterError as error:
-        raise pytest.UsageError(plain(f"cannot score --impl={config.option.impl}: {error}")) from None
+        raise pytest.UsageError(plain(f"cannot score --{flag}={config.getoption(flag)}: {error}")) from None
     except CannotWrite as error:
         raise no_score(error) from None
     config.pluginmanager.register(run, "ptformat-run")
@@ -65,14 +68,15 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class Run:
-    """One scoring run: its cases, and the loader."""
+    """One scoring run: its cases, and the loader or writer."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.xdist_worker: str | None = getattr(config, "workerinput", {}).get("workerid")
         selection = options.selection(config.option, self._take_arguments())
-        opted_in = selection.opted_in(frozen_corpus())
-        self.corpus = corpus_with(opted_in)
+        subject = "writer" if config.option.writer else "loader"
+        opted_in = selection.opted_in(corpus_with((), subject))
+        self.corpus = corpus_with(opted_in, subject)
         self.caps = options.SCALE_CAPS if "scale" in opted_in else Caps()
         if config.option.files:
             selection, opted_in = self._add_user_files(selection), [USER_FILES]
@@ -81,8 +85,9 @@ class Run:
         known = self._known_failures()
         clean_up_when_terminated(config)
         self.loader = self._start(opted_in)
+        writing = self._writer_judge() if config.option.writer else None
+        self.context = RunContext(self.loader, self.corpus, known, config.option.update_known_failures, writing)
         self.notes = [] if self.xdist_worker or config.option.collectonly else self._self_test()
-        self.context = RunContext(self.loader, self.corpus, known, config.option.update_known_failures)
 
     def _take_arguments(self) -> list[str]:
         """The suite is no path, so keep pytest from looking for it. `conformance::ID` picks one case."""
@@ -113,7 +118,7 @@ class Run:
     def _start(self, opted_in: list[str]) -> Driver:
         chosen = self.config.option
         loader = implementations.start(
-            chosen.impl,
+            chosen.impl or chosen.writer,
             self.corpus,
             options.caps(chosen, self.caps),
             options.overrides(chosen),
@@ -126,6 +131,16 @@ class Run:
         claimed = dict.fromkeys([*loader.declaration.profiles, *opted_in])
         loader.declaration = replace(loader.declaration, profiles=tuple(claimed))
         return loader
+
+    def _writer_judge(self) -> "WriterJudge":
+        from ptformat_conformance.plugin.writer_judge import WriterJudge, start_torch
+
+        chosen = self.config.option
+        judge = WriterJudge(self.loader, self.config.invocation_params.dir / (chosen.writer_out or options.WRITTEN_FOLDER))
+        if chosen.writer_torch:
+            judge.torch = start_torch(chosen.writer_torch, replace(self.caps, case_seconds=600))
+            self.config.add_cleanup(judge.torch.close)
+        return judge
 
     def _transcript(self) -> Transcript:
         name = self.config.option.trace_adapter
@@ -143,13 +158,15 @@ class Run:
 
     def _self_test(self) -> list[str]:
         try:
-            return self_test(self.loader, self.corpus)
+            return self_test(self.loader, self.corpus, self.context.judge)
         except AdapterError as error:
             lines = [f"the adapter failed its self-test: {error}", *self.loader.transcript.show()]
             raise AdapterError("\n".join(lines)) from None
 
     def pytest_report_header(self) -> list[str]:
-        return terminal.header(self.loader.declaration, self.corpus) + self.notes
+        torch = self.context.writing and self.context.writing.torch
+        read_by = [plain(f"each file is read by real torch {torch.declaration.version} too")] if torch else []
+        return terminal.header(self.loader.declaration, self.corpus) + read_by + self.notes
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:

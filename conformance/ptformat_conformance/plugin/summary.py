@@ -21,7 +21,7 @@ from ptformat_conformance.reports.causes import causes
 from ptformat_conformance.reports.formats import RENDERERS, format_of
 from ptformat_conformance.reports.report import Report
 
-LETTERS = {"wrong": "W", "dropped": "D", "accepted": "A", "crash": "C", "timeout": "T", "refused": "R"}
+LETTERS = {"wrong": "W", "dropped": "D", "accepted": "A", "invalid": "I", "crash": "C", "timeout": "T", "refused": "R"}
 
 
 class Summary:
@@ -43,7 +43,8 @@ class Summary:
         if identifier is None or identifier not in self.context.corpus.ids:
             self.others_judged |= report.when == "call" and not report.skipped
         elif "outcome" in properties:
-            self.results[identifier] = Result(properties["outcome"], properties["detail"], properties["since"])
+            warnings = tuple(properties.get("warnings", ()))
+            self.results[identifier] = Result(properties["outcome"], properties["detail"], properties["since"], warnings)
         else:
             self.adapter_errors[identifier] = properties["adapter_error"]
 
@@ -72,6 +73,7 @@ class Summary:
         if undescribed := [case for case, result in self.results.items() if result.detail.startswith(UNDESCRIBED)]:
             first = self.results[min(undescribed)].detail.partition("\n")[0]
             self.warnings.append(f"{plural(len(undescribed), 'case')} skipped ({_some(sorted(undescribed))}): {first}")
+        self._gather_warnings()
         if self.context.known:
             self._settle(self.context.known, score)
         if self.config.option.score_json:
@@ -81,6 +83,14 @@ class Summary:
             self._write(target, RENDERERS[str(format_of(PurePath(target).suffix))](report))
         if self.problems and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _gather_warnings(self) -> None:
+        by_rule = defaultdict(list)
+        for identifier, result in sorted(self.results.items()):
+            for rule, _, message in (warning.partition(": ") for warning in result.warnings):
+                by_rule[rule].append((identifier, message))
+        for rule, found in sorted(by_rule.items()):
+            self.warnings.append(f"{rule}, in {plural(len(found), 'file')}; in {': '.join(found[0])}")
 
     def _write(self, target: str, content: str | bytes) -> None:
         try:

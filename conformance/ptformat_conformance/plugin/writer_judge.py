@@ -2,14 +2,14 @@
 
 import contextlib
 import shutil
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ptformat_conformance.diagnosis.written_files import difference, judge_file
-from ptformat_conformance.drivers import environments, implementations
+from ptformat_conformance.drivers import bundled, implementations
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.generator.writer_values import profiles_of, tensors_in
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.containers import LOAD_MODES
@@ -17,20 +17,24 @@ from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError, Request
 from ptformat_conformance.model.writing import SaveRequest, WriterDeclaration
 
-DISAGREES = "torch"
+DISAGREES = "torch-disagrees"
 """Stands for the rule in a warning that real torch does not bear the judge out."""
 
 
 def start_torch(python: str, caps: Caps) -> Driver:
-    if python == "bundled":
-        python = str(environments.bundled_torch())
-    module = f"{implementations.PYTHON_WORKER}.torch_modes"
-    return implementations.start(module, frozen_corpus(), caps, {}, python=python)
+    try:
+        found = str(bundled.torch_python()) if python == "bundled" else python
+        module = f"{implementations.PYTHON_WORKER}.torch_modes"
+        return implementations.start(module, frozen_corpus(), caps, {}, python=found)
+    except AdapterError as error:
+        raise AdapterError(f"no torch for --writer-torch: {str(error).replace('--python=', '')}") from None
 
 
 @dataclass
 class WriterJudge:
     writer: Driver
+    out: Path
+    """The folder in which failing files are kept."""
     torch: Driver | None = None
 
     @property
@@ -38,25 +42,26 @@ class WriterJudge:
         assert isinstance(self.writer.declaration, WriterDeclaration)
         return self.writer.declaration
 
-    def __call__(self, case: Case, kept: Path | None = None) -> Result:
-        """If the case fails and there is a file, it is moved to `kept`."""
+    def kept(self, case: Case) -> Path:
+        return self.out / f"{case.id}.pt"
+
+    def __call__(self, case: Case, keep: bool = False) -> Result:
         if reason := self._unclaimed(case):
             return Result("skipped", reason)
-        # A new folder each time, under the scratch folder, whose name is taken out of messages.
-        with tempfile.TemporaryDirectory(dir=self.writer.scratch.root, ignore_cleanup_errors=True) as folder:
-            target = Path(folder, case.data["input"]["path"])
+        with temporary_folder() as folder:
+            target = folder / case.data["input"]["path"]
             if old := b"\xee" * case.data["input"].get("existing_bytes", 0):
-                target.write_bytes(old)
+                with writing_temporary_files():
+                    target.write_bytes(old)
             reply = self.writer.ask(SaveRequest(case, "values", target=target))
             if reply.kind != "saved":
-                detail = reply.body.replace(f"{Path(folder).name}/", "").replace(f"{Path(folder).name}\\", "")
-                result = Result({"crashed": "crash", "undescribed": "crash"}.get(reply.kind, reply.kind), detail)
+                result = Result("crash" if reply.kind == "crashed" else reply.kind, reply.body)
             elif not target.is_file() or (old and target.read_bytes() == old):
                 result = Result("dropped", "the writer reported success, and wrote no file at the path")
             else:
                 result = self._read_back(case, target)
-            if kept:
-                _keep(target if result.outcome in FAILURES else None, kept)
+            if keep:
+                _keep(target if result.outcome in FAILURES else None, self.kept(case))
             return result
 
     def _unclaimed(self, case: Case) -> str | None:
@@ -78,9 +83,9 @@ class WriterJudge:
         failure = next((one for one in seen.values() if one.outcome in FAILURES), None)
         doubts = []
         if loads != (seen["weights_only"].outcome != "invalid"):
-            doubts.append(f"the judge says that torch.load {'takes' if loads else 'refuses'} the file, which it does not")
+            doubts.append(f"torch.load was expected to {'take' if loads else 'refuse'} the file, and did not")
         elif failure and result.outcome == "pass":
-            doubts.append("the judge passes the file, and real torch does not")
+            doubts.append("the reference finds no fault in the file, and real torch does")
         worst = failure if failure and result.outcome == "pass" else result
         return replace(worst, warnings=(*result.warnings, *(f"{DISAGREES}: {doubt}" for doubt in doubts)))
 
@@ -103,4 +108,4 @@ def _keep(written: Path | None, kept: Path) -> None:
             kept.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(written, kept)
     except OSError as error:
-        raise AdapterError(f"cannot keep the failing file as {kept}: {error.strerror}; see --keep") from None
+        raise AdapterError(f"cannot keep the failing file as {kept}: {error.strerror}; see --writer-out") from None

@@ -13,7 +13,7 @@ from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model import messages
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.reports import exercised_rules
-from ptformat_conformance.reports.symptoms import SPOKEN, Symptom, symptom
+from ptformat_conformance.reports.symptoms import SPOKEN, Symptom, named_rule, symptom
 
 INERT, LIMITS = "safety.inert", "limits.refuse"
 CITED, ECOSYSTEM = "cited", "ecosystem"
@@ -38,6 +38,8 @@ def attribute(results: dict[str, Json], corpus: Corpus) -> dict[str, str | None]
     failed = {name: result for name, result in results.items() if result["outcome"] in FAILURES}
     if not failed:
         return {}
+    if corpus.subject == "writer":
+        return {name: _broken_by_writer(name, result, corpus) for name, result in failed.items()}
     evidence, rules = _Evidence(results, corpus), dict[str, str | None]()
     for (outcome, words), names in evidence.ways.items():
         if outcome != "accepted":
@@ -45,6 +47,17 @@ def attribute(results: dict[str, Json], corpus: Corpus) -> dict[str, str | None]
         else:
             rules |= {name: INERT if words == RAN else _fault(evidence.cases.get(name)) for name in names}
     return {name: rules[name] for name in failed}
+
+
+def _broken_by_writer(name: str, result: Json, corpus: Corpus) -> str | None:
+    """The rule that the judge names; or else one that fits what went wrong, among those for which the case was made."""
+    outcome, detail = result["outcome"], result.get("detail", "")
+    if (named := named_rule(outcome, detail)) in corpus.rules:
+        return named
+    cited, seen = _cited(corpus.case(name) if name in corpus.ids else None), symptom(outcome, detail)
+    if outcome in SPOKEN:
+        return None  # No rule says what a writer has to take.
+    return next(iter([rule for rule in cited if rule in seen.rules] or seen.rules or cited), None)
 
 
 def other_rules(case: Case | None, attributed: str | None) -> list[str]:

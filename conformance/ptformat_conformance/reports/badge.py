@@ -14,7 +14,8 @@ GREY, RED, GREEN, AMBER = "#444d56", "#b42318", "#1a7f37", "#9a6700"
 
 def _parts(headline: Headline) -> Iterator[tuple[str, str]]:
     score = headline.score
-    yield "ptformat, own files" if USER_FILES in score["profiles"] else f"ptformat corpus {score['corpus']}", GREY
+    corpus = f"ptformat corpus {score['corpus']}" + ", writer" * headline.of_writer
+    yield "ptformat, own files" if USER_FILES in score["profiles"] else corpus, GREY
     # A run of some profiles says nothing of the others, so it names each of them.
     named = claimed(score) if score["partial"] else headline.leading
     perfect = all(counts["passed"] == counts["counted"] > 0 for counts in named.values()) and not headline.is_partial
@@ -22,8 +23,10 @@ def _parts(headline: Headline) -> Iterator[tuple[str, str]]:
     yield (reads or "nothing judged") + " (partial)" * headline.is_partial, GREEN if perfect and reads else AMBER
     if misled := {kind: found.total() for kind, found in headline.misled.items()}:
         colour = RED if any(count for kind, count in misled.items() if kind != "exotic") else AMBER
-        counts = ", ".join(f"{count} {kind}" for kind, count in misled.items())
+        counts = ", ".join(str(count) if headline.of_writer else f"{count} {kind}" for kind, count in misled.items())
         yield f"misleads: {counts}", colour if any(misled.values()) else GREEN
+    if headline.of_writer:
+        yield f"invalid: {headline.invalid}", RED if headline.invalid else GREEN
     if found := headline.bad_files:
         colour = RED if found["ran"] else GREEN if found["pass"] == found.total() else AMBER
         yield f"safe: {found['pass']}/{found.total()}" + ", runs code" * bool(found["ran"]), colour

@@ -50,7 +50,7 @@ class Cause:
     @property
     def harm(self) -> int:
         """An index into HARMS."""
-        return 2 if not self.everyday else 1 if self.outcome in SPOKEN else 0
+        return 2 if not self.everyday else 1 if self.outcome in (*SPOKEN, "invalid") else 0
 
 
 def causes(results: dict[str, Json], corpus: Corpus, excused: Collection[str] = ()) -> list[Cause]:
@@ -60,7 +60,8 @@ def causes(results: dict[str, Json], corpus: Corpus, excused: Collection[str] = 
         failed = [name for name in rules if results[name]["outcome"] == outcome and name not in excused]
         groups = _by_message(failed, results, rules, corpus) if outcome in SPOKEN else _silent(failed, results, rules)
         for members, message, scope in groups:
-            everyday = [name for name in results if name in members and _is_everyday(results[name])]
+            usual = (name for name in results if corpus.subject == "writer" or _is_everyday(results[name]))
+            everyday = [name for name in usual if name in members]
             found.append(Cause(outcome, {n: rules[n] for n in everyday + members}, len(everyday), message, scope))
     return sorted(found, key=lambda c: (c.harm, -c.everyday, FAILURES.index(c.outcome), -len(c.rules)))
 

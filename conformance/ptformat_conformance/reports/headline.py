@@ -11,18 +11,26 @@ from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import FAILURES, SILENT
 from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Json
 from ptformat_conformance.model.messages import plural
-from ptformat_conformance.reports.score_file import claimed, fraction, loader_name, percent
+from ptformat_conformance.reports.score_file import claimed, fraction, loader_name, percent, subject
 
 
 @dataclass
 class Headline:
     score: Json
 
+    @property
+    def of_writer(self) -> bool:
+        return subject(self.score) == "writer"
+
+    @property
+    def invalid(self) -> int:
+        return int(self.score["total"]["outcomes"].get("invalid", 0))
+
     @cached_property
     def leading(self) -> dict[str, Json]:
         """The profiles to judge by first: the everyday ones, or failing those whichever were run."""
-        profiles = claimed(self.score)
-        return {name: counts for name, counts in profiles.items() if name in EVERYDAY} or profiles
+        profiles, first = claimed(self.score), ("flat",) if self.of_writer else EVERYDAY
+        return {name: counts for name, counts in profiles.items() if name in first} or profiles
 
     @cached_property
     def misled(self) -> dict[str, Counter[str]]:
@@ -30,6 +38,7 @@ class Headline:
         found: dict[str, Counter[str]] = {}
         for case in self._asked(valid=True):
             kind = "own" if case["profile"] == USER_FILES else "everyday" if case["profile"] in EVERYDAY else "exotic"
+            kind = "written" if self.of_writer else kind
             found.setdefault(kind, Counter()).update([case["outcome"]] if case["outcome"] in SILENT else [])
         return dict(sorted(found.items()))
 
@@ -51,13 +60,19 @@ class Headline:
     def basis(self) -> str:
         if USER_FILES in self.score["profiles"]:
             return "your files, with ptformat's reference reader standing in for the truth"
-        return f"corpus {self.score['corpus']}" + " (partial: not every case of a profile was run)" * self.is_partial
+        corpus = f"corpus {self.score['corpus']}" + " for writers" * self.of_writer
+        return corpus + " (partial: not every case of a profile was run)" * self.is_partial
 
     @property
     def title(self) -> str:
         return f"{loader_name(self.score)} on {self.basis}"
 
     def answers(self) -> list[tuple[str, str]]:
+        if self.of_writer:
+            warned = Counter(rule for case in self.score["cases"].values() for rule in case.get("warnings", ()))
+            warnings = ", ".join(f"{rule} in {plural(count, 'file')}" for rule, count in sorted(warned.items()))
+            figures = self._reads(), self._misleads(), plural(self.invalid, "file"), warnings or "none"
+            return list(zip(("Writes", "Misleads", "Invalid", "Warnings"), figures, strict=True))
         answers = [("Reads", self._reads()), ("Misleads", self._misleads())]
         return answers if USER_FILES in self.score["profiles"] else [*answers, ("Bad files", self._safety())]
 
@@ -66,6 +81,7 @@ class Headline:
         reads = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items()) or "nothing judged"
         misleads = " and ".join(f"{found.total()} {kind}" for kind, found in self.misled.items())
         parts = [f"{reads} on {self.basis}", f"misleads on {misleads} files" * bool(misleads)]
+        parts += [plural(self.invalid, "invalid file")] * self.of_writer
         return "; ".join(filter(None, [*parts, f"fails on {plural(self.unsafe, 'bad file')}" * bool(self.bad_files)]))
 
     def _asked(self, valid: bool) -> list[Json]:

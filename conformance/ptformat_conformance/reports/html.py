@@ -10,19 +10,33 @@ from ptformat_conformance.reports.causes import HARMS, Cause
 from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.markup import tag
 from ptformat_conformance.reports.report import Report
-from ptformat_conformance.reports.score_file import loader_name, percent, table
+from ptformat_conformance.reports.score_file import loader_name, percent, subject, table
 from ptformat_conformance.reports.terminal import torch_outcomes
 
+EITHER = "A case that a loader may either read or refuse counts only when it fails."
 MEANINGS = {
     "wrong": "Wrong or invented data, with no error.",
     "dropped": "Success, with a tensor missing.",
     "accepted": "A file that has to be refused was loaded, or a function that it names was run.",
+    "invalid": "The file that was written breaks a MUST, as one that torch.load refuses does.",
     "crash": "The loader died, panicked or ran out of memory.",
     "timeout": "The loader gave no answer in time.",
     "refused": "A clean error on a file that has to be read.",
     "skipped": "Not claimed, out of reach, or a refusal that proves nothing. Never a pass.",
     "pass": "The right answer, or the refusal of a faulty file whose valid twin was read.",
 }
+FOR_WRITERS = {
+    "wrong": "The file holds another value than was sent, and there was no error.",
+    "crash": "The writer died, panicked or ran out of memory.",
+    "timeout": "The writer gave no answer in time.",
+    "refused": "A clean error on a value that the writer claims.",
+    "skipped": "Not claimed. Never a pass.",
+    "pass": "The file holds the value that was sent, and breaks no MUST.",
+}
+
+
+def _meaning(report: Report, outcome: str) -> str:
+    return (MEANINGS | FOR_WRITERS if subject(report.score) == "writer" else MEANINGS)[outcome]
 
 
 def render(report: Report) -> str:
@@ -42,8 +56,8 @@ def render(report: Report) -> str:
         tag("p", f"On {headline.basis}", class_="quiet"),
         tag("div", _fields([(question, tag("span", text)) for question, text in headline.answers()]), class_="figures"),
         _profiles(report),
-        tag("p", "A case that a loader may either read or refuse counts only when it fails.", class_="quiet"),
-        tag("h2", "What the loader claims"),
+        None if headline.of_writer else tag("p", EITHER, class_="quiet"),
+        tag("h2", f"What the {subject(score)} claims"),
         _fields([(label, tag("span", text)) for label, text in report.declaration()]),
         *(_failures(report, list(group)) for _, group in groupby(report.causes, lambda cause: cause.harm)),
         *(_listing(report, outcome) for outcome in ("skipped", "pass") if score["total"]["outcomes"][outcome]),
@@ -54,7 +68,7 @@ def render(report: Report) -> str:
 
 def _profiles(report: Report) -> Element:
     shown, rows = table(report.score)
-    titles = [tag("a", o, href=f"#{o}") if report.score["total"]["outcomes"][o] else o for o in shown]
+    titles = [tag("a", o, href=f"#{o}") if report.score["total"]["outcomes"].get(o) else o for o in shown]
     lines = [tag("tr", *(tag("th", title, scope="col") for title in ("profile", *titles, "score", "", "")))]
     for name, counts in rows:
         numbers = counts["outcomes"]
@@ -76,7 +90,7 @@ def _failures(report: Report, causes: list[Cause]) -> Element:
     """The causes of one degree of harm."""
     count = sum(len(cause.rules) for cause in causes)
     outcomes = [outcome for outcome in OUTCOMES if any(cause.outcome == outcome for cause in causes)]
-    legend = [part for o in outcomes for part in (tag("span", o, class_=o), f": {MEANINGS[o]} ")]
+    legend = [part for o in outcomes for part in (tag("span", o, class_=o), f": {_meaning(report, o)} ")]
     heading = tag("h2", f"{HARMS[causes[0].harm]}: {plural(count, 'failure')}")
     return tag("section", heading, tag("p", *legend, class_="quiet"), *(_cause(report, cause) for cause in causes))
 
@@ -86,7 +100,7 @@ def _listing(report: Report, outcome: str) -> Element:
     items = (tag("li", tag("code", case), " ", result.get("detail")) for case, result in results.items())
     cases = tag("details", tag("summary", tag("b", str(len(results))), tag("span", "cases")), tag("ul", *items))
     heading = tag("h2", tag("span", outcome, class_=outcome), f": {plural(len(results), 'case')}", id=outcome)
-    return tag("section", heading, tag("p", MEANINGS[outcome], class_="quiet"), cases)
+    return tag("section", heading, tag("p", _meaning(report, outcome), class_="quiet"), cases)
 
 
 def _cause(report: Report, cause: Cause) -> Element:
@@ -108,7 +122,7 @@ def _case(report: Report, identifier: str) -> Element:
         fields.insert(0, ("Case", tag("span", case.data["description"])))
         if torch := torch_outcomes(case):
             fields.append(("torch", tag("span", torch)))
-        if case.profile in report.corpus.default_profiles:
+        if case.profile in report.corpus.default_profiles and report.corpus.subject == "loader":
             fields.append(("File", tag("code", f"{identifier.partition('/')[0]}/{case.data['input']['path']}")))
     if identifier in report.excused:
         fields.append(("Known", tag("span", report.excused[identifier])))

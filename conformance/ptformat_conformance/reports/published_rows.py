@@ -1,4 +1,4 @@
-"""The published results: one score file for each loader, and beside it the findings, in Markdown."""
+"""The published results: one score file for each loader and writer, and beside it the findings, in Markdown."""
 
 import json
 from pathlib import Path
@@ -10,12 +10,12 @@ LONGEST_DETAIL = 160
 STOPPED = ("crash", "timeout")
 
 
-def results_folder() -> Path:
-    return shipped_folder("docs/results")
+def results_folder(subject: str = "loader") -> Path:
+    return shipped_folder("docs/results") / ("writers" * (subject == "writer"))
 
 
-def rows() -> dict[str, Json]:
-    return {path.stem: read_json(path) for path in sorted(results_folder().glob("*.json"))}
+def rows(subject: str = "loader") -> dict[str, Json]:
+    return {path.stem: read_json(path) for path in sorted(results_folder(subject).glob("*.json"))}
 
 
 def as_row(score: Json, about: Json) -> Json:
@@ -56,4 +56,7 @@ def differences(old: Json, new: Json) -> list[str]:
         # Whether a flood meets the cap on memory or the one on time first depends on the machine.
         if before != after and not (before in STOPPED and after in STOPPED):
             found.append(f"{identifier}: {before} is now {after}")
+        before, after = (row["cases"].get(identifier, {}).get("warnings", []) for row in (old, new))
+        if before != after:
+            found.append(f"{identifier}: the warnings {before} are now {after}")
     return found

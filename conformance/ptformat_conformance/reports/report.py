@@ -6,6 +6,7 @@ from functools import cached_property
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.reports.attribution import other_rules
 from ptformat_conformance.reports.causes import Cause, causes
+from ptformat_conformance.reports.score_file import subject
 
 
 @dataclass
@@ -38,10 +39,10 @@ class Report:
 
     def declaration(self) -> list[tuple[str, str]]:
         declared = self.score["declaration"]
+        own = ("container", "dtypes") if subject(self.score) == "writer" else ("level", "reach")
         return [
             ("Language", self.score["impl"]["language"]),
-            ("Level", declared["level"]),
-            ("Reach", declared["reach"]),
+            *((key.title(), ", ".join(declared[key]) if key == "dtypes" else declared[key]) for key in own),
             ("Claimed profiles", ", ".join(declared["profiles"]) or "none"),
             *([("Claimed containers", ", ".join(declared["containers"]))] if "containers" in declared else []),
             ("Conversions", ", ".join(declared["conversions"]) or "none"),

@@ -25,11 +25,13 @@ def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result
             cases[case.id] = {"outcome": result.outcome, "profile": case.profile, "verdict": case.verdict}
             cases[case.id] |= {"detail": result.detail} if result.detail else {}
             cases[case.id] |= {"since": result.since} if result.since > 1 else {}
+            cases[case.id] |= {"warnings": [w.partition(":")[0] for w in result.warnings]} if result.warnings else {}
     declared = declaration.as_json()
     by_profile = {name: [c for c in cases.values() if c["profile"] == name] for name in corpus.profiles}
     not_run = {case.profile for case in corpus.cases() if case.id not in cases}
     return {
         "format": FORMAT,
+        **({"subject": "writer"} if corpus.subject == "writer" else {}),
         "impl": {key: declared.pop(key) for key in ("name", "version", "language")},
         "declaration": declared,
         "suite": ptformat.__version__,
@@ -49,13 +51,17 @@ def tally(cases: list[Json]) -> Json:
     return {
         "passed": sum(case["outcome"] == "pass" for case in counted),
         "counted": len(counted),
-        "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
+        "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES if outcome != "invalid" or outcomes[outcome]},
     }
 
 
 def percent(counts: Json) -> str:
     """Rounded down, so that 100% means every case."""
     return f"{100 * counts['passed'] // counts['counted']}%" if counts["counted"] else "-"
+
+
+def subject(score: Json) -> str:
+    return str(score.get("subject", "loader"))
 
 
 def loader_name(score: Json) -> str:
@@ -74,7 +80,7 @@ def claimed(score: Json) -> dict[str, Json]:
 
 def table(score: Json) -> tuple[list[str], list[tuple[str, Json]]]:
     """The outcomes that are worth a column, and the tally of each row."""
-    rows = list(claimed(score).items())
+    rows = [(name, counts | {"outcomes": Counter(counts["outcomes"])}) for name, counts in claimed(score).items()]
     seen = {outcome for _, counts in rows for outcome, count in counts["outcomes"].items() if count}
     return [outcome for outcome in OUTCOMES if outcome in {*seen, "wrong", "pass"}], rows
 

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ptformat_conformance.judge.outcomes import RAN
+from ptformat_conformance.model import messages
 from ptformat_conformance.model.dtypes import DTYPES, QUANTIZED, STORAGE_CLASSES
 
 # A failure of these kinds comes with the loader's own message. The detail of any other is the judge's.
@@ -79,6 +80,7 @@ _SYMPTOMS = [
         (" is missing", _vague("a tensor is missing", not_rules="tensor.strides tensor.offset tensor.content")),
     )
 ]
+_PLACE = re.compile(r" \((record|byte) .*")
 _DTYPE = re.compile(r": dtype: wanted (\w+)")
 # What a loader's own message may speak of.
 _HINTS = {
@@ -107,11 +109,19 @@ _HINTS = {
 }
 
 
+def named_rule(outcome: str, detail: str) -> str | None:
+    """The rule that the judge of a writer's file puts first. In a score file, that may be any word."""
+    is_named = outcome == "invalid" or (outcome == "wrong" and detail.startswith("writer."))
+    return detail.partition(": ")[0] if is_named else None
+
+
 def symptom(outcome: str, detail: str) -> Symptom:
     """A detail may be cut short or absent, as in a published row."""
     line = detail.strip().partition("\n")[0]
     if outcome in SPOKEN:
         return Symptom(line, tuple(rule for rule, words in _HINTS.items() if words.search(line)))
+    if rule := named_rule(outcome, detail):
+        return Symptom(messages.pattern(_PLACE.sub("", line.removeprefix(f"{rule}: ")), ()), telling=True)
     if wanted := _DTYPE.search(line):
         return _telling("dtype: wanted ..., got ...", dtype_rule(wanted[1]))
     return next((found for pattern, found in _SYMPTOMS if pattern.search(line)), Symptom(""))
