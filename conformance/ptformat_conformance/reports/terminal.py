@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -13,8 +14,10 @@ from ptformat.errors import printable
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, Case, Corpus, Json
+from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import Declaration
+from ptformat_conformance.model.writing import WriterDeclaration
 from ptformat_conformance.reports import score_file
 from ptformat_conformance.reports.attribution import INERT, other_rules
 from ptformat_conformance.reports.headline import Headline
@@ -28,10 +31,12 @@ def header(declaration: Declaration, corpus: Corpus) -> list[str]:
     claimed = "all default" if profiles == corpus.default_profiles else ", ".join(profiles)
     claimed += f" (only {', '.join(declaration.containers)})" * bool(declaration.containers)
     known = [word for word in (declaration.version, f"({declaration.language})") if word.strip("()") != "unknown"]
+    takes = f"level: {declaration.level}; reach: {declaration.reach}"
+    if isinstance(declaration, WriterDeclaration):
+        takes = f"container: {declaration.container}; dtypes: {len(set(declaration.dtypes))} of {len(DTYPES)}"
     lines = [
-        f"loader: {' '.join([declaration.name, *known])}: {declaration.resolved}",
-        f"level: {declaration.level}; reach: {declaration.reach}; profiles: {claimed or 'none'}; "
-        f"conversions: {', '.join(declaration.conversions) or 'none'}",
+        f"{corpus.subject}: {' '.join([declaration.name, *known])}: {declaration.resolved}",
+        f"{takes}; profiles: {claimed or 'none'}; conversions: {', '.join(declaration.conversions) or 'none'}",
         "files: your own, with ptformat's reference reader standing in for the truth"
         if USER_FILES in corpus.profiles
         else f"corpus: version {corpus.version}, {len(corpus.ids)} cases",
@@ -49,7 +54,7 @@ def field_lines(label: str, text: str) -> list[str]:
     return textwrap.wrap(text, 100, initial_indent=f"  {label:6} ", subsequent_indent=" " * 9)
 
 
-def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = ()) -> str:
+def failure(case: Case, result: Result, corpus: Corpus, file: Path | None, log: Sequence[str] = ()) -> str:
     first, *more = plain(result.detail).split("\n")
     lines = [f"{result.outcome}: {first}".rstrip(": "), *(f"    {line}" for line in more[:LONGEST_DETAIL]), *log]
     fields = [("case", f"{case.id}: {case.data['description']}")]
@@ -60,7 +65,7 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = ())
     for label, text in fields:
         lines += field_lines(label, text)
     resource = f" (resource {case.resource})" if case.resource else ""
-    return "\n".join([*lines, f"  file   {case.entry}{resource}"])
+    return "\n".join(lines + [f"  file   {file}{resource}"] * bool(file))
 
 
 def summary(score: Json, colour: bool) -> str:
