@@ -6,7 +6,7 @@ from pathlib import Path
 from ptformat_conformance.cli.complaints import BAD_FILE, complain
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports.comparison import Comparison
-from ptformat_conformance.reports.score_file import BadScore, read_score
+from ptformat_conformance.reports.score_file import BadScore, read_score, subject
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +22,8 @@ def run(options: argparse.Namespace) -> int:
         comparison = Comparison(read_score(options.old), read_score(options.new))
     except BadScore as error:
         return complain(str(error), BAD_FILE)
+    if subject(comparison.old) != subject(comparison.new):
+        return complain("one score is a loader's and the other a writer's, so they have no case in common", BAD_FILE)
     if options.format == "json":
         print(readable_json(comparison.as_json()))
     else:

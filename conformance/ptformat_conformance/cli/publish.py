@@ -35,17 +35,15 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--check", action="store_true", help="write nothing; fail if a row differs from the published one")
     add("--impl", metavar="X", help="score this loader, which is not bundled, as the row NAME")
     add("--home", metavar="URL", help="with --impl: where that loader can be found")
-    add(
-        "--folder",
-        type=Path,
-        default=published_rows.results_folder(),
-        help="where the rows are (default: docs/results)",
-    )
+    add("--writers", action="store_true", help="score writers, in place of loaders")
+    add("--folder", type=Path, help="where the rows are (default: docs/results, or its folder writers)")
     add("--jobs", type=int, default=min(4, os.cpu_count() or 1), metavar="N", help="loaders to score at once")
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_args(arguments[:split])
     options.runner = list(arguments[split + 1 :])
-    known = [REFERENCE, *bundled.names()]
+    options.subject = "writer" if options.writers else "loader"
+    options.folder = options.folder or published_rows.results_folder(options.subject)
+    known = [REFERENCE, *bundled.names(options.subject)]
     if options.jobs < 1:
         parser.error("--jobs has to be at least 1")
     if options.impl is not None:
@@ -65,21 +63,23 @@ def measure(name: str, options: argparse.Namespace) -> Json:
     if options.impl is not None:
         # The command itself is left out: it holds paths of this machine.
         about = {"bundled": False, "ours": False} | ({"home": options.home} if options.home else {})
-        return published_rows.as_row(run(options.impl, options.runner), about)
+        return published_rows.as_row(run(options.impl, options.runner, options.subject), about)
     if name == REFERENCE:
-        return published_rows.as_row(run(REFERENCE, []), {"bundled": True, "ours": True, "call": "ptformat.load(path)"})
-    described = bundled.description(name)
-    bundled.command(name)  # Here, where a missing toolchain can be told from a failure.
+        call = "ptformat.save(value, path)" if options.writers else "ptformat.load(path)"
+        return published_rows.as_row(run(REFERENCE, [], options.subject), {"bundled": True, "ours": True, "call": call})
+    described = bundled.description(name, options.subject)
+    bundled.command(name, options.subject)  # Here, where a missing toolchain can be told from a failure.
     about = {"bundled": True, "ours": False} | {k: described[k] for k in ("ours", "home", "call") if k in described}
-    return published_rows.as_row(run(f"bundled:{name}", []), about)
+    return published_rows.as_row(run(f"bundled:{name}", [], options.subject), about)
 
 
-def run(impl: str, arguments: Sequence[str]) -> Json:
+def run(impl: str, arguments: Sequence[str], subject: str = "loader") -> Json:
     with tempfile.TemporaryDirectory(prefix="ptformat-results-") as folder:
         target = Path(folder, "score.json")
         quiet = ["-q", "--tb=no", "-rN", "-p", "no:cacheprovider"]
+        scored = [f"--writer={impl}", f"--writer-out={folder}"] if subject == "writer" else [f"--impl={impl}"]
         done = subprocess.run(
-            [sys.executable, "-c", RUNNER, f"--impl={impl}", f"--score-json={target}", *quiet, *arguments],
+            [sys.executable, "-c", RUNNER, *scored, f"--score-json={target}", *quiet, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env=os.environ | {"PYTHONHASHSEED": "0"},  # Some loaders' answers depend on the order of a set.

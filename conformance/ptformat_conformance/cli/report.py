@@ -8,7 +8,7 @@ from ptformat_conformance.generator.on_demand import corpus_with
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.reports.formats import FORMATS, RENDERERS, SPEC_URL_HELP, format_of, web_address
 from ptformat_conformance.reports.report import Report
-from ptformat_conformance.reports.score_file import BadScore, read_score
+from ptformat_conformance.reports.score_file import BadScore, read_score, subject
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
         score = read_score(options.score)
     except BadScore as error:
         return complain(str(error), BAD_FILE)
-    text = RENDERERS[name](Report(score, corpus_with(score["profiles"]), options.spec_url))
+    text = RENDERERS[name](Report(score, corpus_with(score["profiles"], subject(score)), options.spec_url))
     if options.output:
         write_atomically(options.output, text)
     else:
