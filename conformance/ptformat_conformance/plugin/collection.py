@@ -40,16 +40,12 @@ class RunContext:
     writing: "WriterJudge | None" = None
 
     def judge(self, case: Case, keep: bool = False) -> Result:
-        """With `keep`, a writer's failing file stays for `file_of`."""
+        """With `keep`, a writer's failing file stays, and `failure` names it."""
         return self.writing(case, keep) if self.writing else judge(case, self.loader, self.corpus.case)
 
-    def file_of(self, case: Case) -> Path | None:
-        if self.writing:
-            return kept if (kept := self.writing.kept(case)).exists() else None
-        return case.entry
-
     def failure(self, case: Case, result: Result, log: Sequence[str] = ()) -> str:
-        return terminal.failure(case, result, self.corpus, self.file_of(case), log)
+        kept = self.writing.kept(case) if self.writing else None
+        return terminal.failure(case, result, self.corpus, log, kept if kept and kept.exists() else None)
 
 
 class Failed(Exception):

@@ -54,7 +54,8 @@ def field_lines(label: str, text: str) -> list[str]:
     return textwrap.wrap(text, 100, initial_indent=f"  {label:6} ", subsequent_indent=" " * 9)
 
 
-def failure(case: Case, result: Result, corpus: Corpus, file: Path | None, log: Sequence[str] = ()) -> str:
+def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = (), kept: Path | None = None) -> str:
+    """`kept` is the file that a writer made, if it made one."""
     first, *more = plain(result.detail).split("\n")
     lines = [f"{result.outcome}: {first}".rstrip(": "), *(f"    {line}" for line in more[:LONGEST_DETAIL]), *log]
     fields = [("case", f"{case.id}: {case.data['description']}")]
@@ -64,6 +65,7 @@ def failure(case: Case, result: Result, corpus: Corpus, file: Path | None, log: 
         fields.append(("torch", torch))
     for label, text in fields:
         lines += field_lines(label, text)
+    file = kept if corpus.subject == "writer" else case.entry
     resource = f" (resource {case.resource})" if case.resource else ""
     return "\n".join(lines + [f"  file   {file}{resource}"] * bool(file))
 
