@@ -23,7 +23,8 @@ from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import DICTS, definitions, type_of
 from ptformat_conformance.model.writing import WriterDeclaration
 
-REFUSED_BY_TORCH = "torch.load refuses the file"
+REFUSED_BY_TORCH = "torch.load refuses the file by default"
+TAKEN_BY_TORCH = "torch.load takes the file all the same, but other loaders need not"
 # `check` only warns of these, since torch gets past them by default. Each breaks a MUST all the same.
 MUSTS = ("writer.prefix", "writer.tensor")
 FOR_LOADERS = re.compile(r" \(the conversion '(dequantized|exact-narrowing|raw-bits)' is not declared\)")
@@ -35,7 +36,7 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
     """The result, and whether `torch.load` takes the file by default, on a machine with the GPUs that it names."""
     found = survey(path if path.stat().st_size > LARGEST_READ else path.read_bytes())
     findings = check(found)
-    broken = sorted(_broken_musts(found, findings, declaration), key=lambda finding: not finding.stops_torch)
+    broken = list(_broken_musts(found, findings, declaration))
     loads = not obstacles(found, findings) and not any(finding.stops_torch for finding in broken)
     result = None
     try:
@@ -45,7 +46,10 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
         broken.append(of_fault(fault))
     result = result or _misread_by_torch(found, findings, sent)
     if not result and broken:
-        result = Result("invalid", f"{broken[0]}" + f"; {REFUSED_BY_TORCH}" * (not loads))
+        # A name that is not allowed is often only the sign of another fault, such as a made-up storage class.
+        broken.sort(key=lambda finding: (not finding.stops_torch, finding.rule == "writer.globals"))
+        lines = [str(next(f for f in broken if f.rule == rule)) for rule in dict.fromkeys(f.rule for f in broken)]
+        result = Result("invalid", "\n".join([*lines, TAKEN_BY_TORCH if loads else REFUSED_BY_TORCH]))
     musts = {"writer.stored", *(finding.rule for finding in broken)}
     shoulds = {_rule(finding): finding.message for finding in reversed(findings) if finding.rule not in musts}
     warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))

@@ -62,6 +62,8 @@ def _broken_by_writer(name: str, result: Json, corpus: Corpus) -> str | None:
 
 def other_rules(case: Case | None, attributed: str | None) -> list[str]:
     """What a failure lists after the rule that it most likely breaks. INERT would say that the loader ran code."""
+    if case and case.data.get("subject") == "writer":
+        return []  # Each of its files is held to all the rules, and the judge names those that it breaks.
     return [rule for rule in _cited(case) if rule not in (attributed, INERT)]
 
 

@@ -1,0 +1,3 @@
+module go-writer
+
+go 1.22
