@@ -21,6 +21,7 @@ from ptformat_conformance.model.writing import WriterDeclaration
 from ptformat_conformance.reports import score_file
 from ptformat_conformance.reports.attribution import INERT, other_rules
 from ptformat_conformance.reports.headline import Headline
+from ptformat_conformance.reports.symptoms import named_rule
 
 STYLES = dict.fromkeys(FAILURES[:3], "bold red") | dict.fromkeys(FAILURES[3:], "yellow") | {"pass": "green"}
 LONGEST_DETAIL = 12
@@ -60,6 +61,7 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = (),
     lines = [f"{result.outcome}: {first}".rstrip(": "), *(f"    {line}" for line in more[:LONGEST_DETAIL]), *log]
     fields = [("case", f"{case.id}: {case.data['description']}")]
     rules = [INERT] * (result.detail == RAN) + other_rules(case, None)
+    rules += [rule for line in (first, *more) if (rule := named_rule(result.outcome, line) or "") in corpus.rules]
     fields += [("rule", f"{rule}: {corpus.rules[rule]['summary']}") for rule in rules]
     if torch := torch_outcomes(case):
         fields.append(("torch", torch))
