@@ -1,0 +1,1 @@
+"""Recipes whose files a C++ program writes, with libtorch and no Python."""
