@@ -16,7 +16,7 @@ from ptformat_conformance.diagnosis.weights_only import obstacles
 from ptformat_conformance.drivers.python_worker.contents import named_dtype_content
 from ptformat_conformance.generator.writer_values import positions, tensors_in
 from ptformat_conformance.judge.content import Found
-from ptformat_conformance.judge.results import Incomparable, Result
+from ptformat_conformance.judge.results import SILENT, Incomparable, Result
 from ptformat_conformance.judge.values import match_values
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
@@ -27,6 +27,7 @@ REFUSED_BY_TORCH = "torch.load refuses the file by default"
 TAKEN_BY_TORCH = "torch.load takes the file all the same, but other loaders need not"
 # `check` only warns of these, since torch gets past them by default. Each breaks a MUST all the same.
 MUSTS = ("writer.prefix", "writer.tensor")
+NOT_UTF8 = re.compile("[\udc80-\udcff]")
 FOR_LOADERS = re.compile(r" \(the conversion '(dequantized|exact-narrowing|raw-bits)' is not declared\)")
 # A smaller file is not mapped, so that Windows lets it be moved at once.
 LARGEST_READ = 1 << 26
@@ -45,12 +46,15 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
     except FormatError as fault:
         broken.append(of_fault(fault))
     result = result or _misread_by_torch(found, findings, sent)
-    if not result and broken:
+    if broken:
         # A name that is not allowed is often only the sign of another fault, such as a made-up storage class.
         broken.sort(key=lambda finding: (not finding.stops_torch, finding.rule == "writer.globals"))
         lines = [str(next(f for f in broken if f.rule == rule)) for rule in dict.fromkeys(f.rule for f in broken)]
-        result = Result("invalid", "\n".join([*lines, TAKEN_BY_TORCH if loads else REFUSED_BY_TORCH]))
-    musts = {"writer.stored", *(finding.rule for finding in broken)}
+        lines += [TAKEN_BY_TORCH if loads else REFUSED_BY_TORCH]
+        worse = result if result and result.outcome in SILENT else Result("invalid")
+        result = Result(worse.outcome, "\n".join([worse.detail, *lines]).lstrip())
+    # After a fault, the calls around it look unusual too.
+    musts = {"writer.stored", *(finding.rule for finding in broken), *["writer.calls"] * bool(found.faults)}
     shoulds = {_rule(finding): finding.message for finding in reversed(findings) if finding.rule not in musts}
     warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))
     return replace(result or Result("pass"), warnings=warnings), loads
@@ -68,6 +72,9 @@ def _broken_musts(found: Survey, findings: list[Finding], declaration: WriterDec
     for location in sorted({mention.parsed.location for pickle in found.pickles for mention in pickle.mentions}):
         if location != "cpu" and not KNOWN_DEVICE.fullmatch(location):
             yield refusal("writer.location", f"torch knows no location {brief(location)}")
+    for member in (member for archive in found.archives for member in archive.members):
+        if NOT_UTF8.search(member.name):  # torch minds only below the folder, and so does `check`.
+            yield Finding(ERROR, "writer.entries", f"the name {brief(member.name)} is not UTF-8")
     for finding in findings:
         if finding.stops_torch or finding.rule in MUSTS or (finding.severity == ERROR and finding.rule != "zip.crc"):
             yield finding

@@ -11,7 +11,7 @@ from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.generator.writer_values import profiles_of, tensors_in
-from ptformat_conformance.judge.results import FAILURES, Result
+from ptformat_conformance.judge.results import FAILURES, SILENT, Result
 from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError, Request
@@ -86,6 +86,8 @@ class WriterJudge:
             doubts.append(f"torch.load was expected to {'take' if loads else 'refuse'} the file, and did not")
         elif failure and result.outcome == "pass":
             doubts.append("the reference finds no fault in the file, and real torch does")
+        elif not failure and result.outcome in SILENT and ": device: " not in result.detail:  # It loads to the CPU.
+            doubts.append("real torch reads the value that was sent, and the reference does not")
         worst = failure if failure and result.outcome == "pass" else result
         return replace(worst, warnings=(*result.warnings, *(f"{DISAGREES}: {doubt}" for doubt in doubts)))
 

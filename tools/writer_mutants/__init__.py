@@ -1,0 +1,1 @@
+"""Measuring the cases for writers, by bugs that are planted in one."""

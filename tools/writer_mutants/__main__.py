@@ -1,0 +1,46 @@
+"""`python -m writer_mutants`: score each planted bug and each bundled writer, with real torch reading every file too.
+
+It fails if a bug survives, or if real torch does not bear the judge out on some file.
+"""
+
+import sys
+from collections import Counter
+from contextlib import closing
+
+from ptformat_conformance.drivers import bundled
+from ptformat_conformance.drivers.process import Caps
+from ptformat_conformance.diagnosis.written_files import REFUSED_BY_TORCH
+from ptformat_conformance.plugin.writer_judge import DISAGREES, start_torch
+from writer_mutants.bugs import BUGS, FIRST
+from writer_mutants.campaign import said, scored
+
+MUTANT = "writer_mutants.writer"
+
+
+def main() -> int:
+    writers = {"no bug": MUTANT, **{bug: f"{MUTANT}:{bug}" for bug in BUGS}, "reference": "reference"}
+    writers |= {name: f"bundled:{name}" for name in bundled.names("writer")}
+    counts, errors = Counter[str](), []
+    with closing(start_torch("bundled", Caps())) as torch:
+        for name, writer in writers.items():
+            results = scored(writer, torch)
+            caught = [case for case, result in results.items() if BUGS.get(name) in said(result)]
+            words = ", ".join(sorted(set().union(*map(said, results.values()))))
+            print(f"{name:28} {len(caught) if name in BUGS else '':3}  {words}", flush=True)
+            if name in BUGS:
+                counts["bugs planted"] += 1
+                counts["caught"] += bool(caught)
+                counts["of the first twenty caught"] += bool(caught) and name in FIRST
+                errors += [f"no case says {BUGS[name]} of {name}"] * (not caught)
+            errors += ["the writer fails with no bug"] * bool(name == "no bug" and words != "writer.location")
+            for case, result in results.items():
+                counts["files read by real torch"] += result.outcome in ("pass", "wrong", "dropped", "invalid")
+                counts["of them refused by default, the judge says"] += REFUSED_BY_TORCH in result.detail
+                doubts = [f"{name}, {case}: {warning}" for warning in result.warnings if warning.startswith(DISAGREES)]
+                counts["on which torch disagrees with the judge"] += bool(doubts)
+                errors += doubts
+    print("", *(f"{count:5} {what}" for what, count in counts.items()), *(f"error: {e}" for e in errors), sep="\n")
+    return bool(errors)
+
+
+sys.exit(main())
