@@ -48,7 +48,7 @@ def started(subject: str, mutant: Mutant | None) -> Iterator[Loader]:
         yield _reference(mutant)
         return
     with tempfile.TemporaryDirectory() as folder:
-        program = _go_program(mutant, Path(folder))
+        program = go_program(mutant, Path(folder))
         caps = Caps(case_seconds=10, memory_mib=1024)
         with contextlib.closing(implementations.start(f"cmd:'{program}'", frozen_corpus(), caps, {})) as loader:
             yield loader
@@ -84,11 +84,11 @@ def _reference(mutant: Mutant | None) -> Loader:
     return InProcess(adapter.load, declaration, adapter)
 
 
-def _go_program(mutant: Mutant | None, folder: Path) -> Path:
+def go_program(mutant: Mutant | None, folder: Path, source: Path = GO_LOADER) -> Path:
     (edited := folder / "edited.go").write_bytes(mutant.source() if mutant else b"")
     overlay, program = folder / "overlay.json", folder / "loader"
     overlay.write_text(json.dumps({"Replace": {str(mutant.path): str(edited)} if mutant else {}}))
     build = ["go", "build", "-buildvcs=false", "-gcflags=-N -l", "-ldflags=-s -w", f"-overlay={overlay}"]
-    if subprocess.run([*build, "-o", program, "."], cwd=GO_LOADER, capture_output=True).returncode:
+    if subprocess.run([*build, "-o", program, "."], cwd=source, capture_output=True).returncode:
         raise Stillborn
     return program
