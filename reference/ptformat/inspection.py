@@ -8,7 +8,7 @@ from ptformat.canonical_form import Writer, written_by
 from ptformat.containers import legacy as legacy_layout
 from ptformat.containers import zip as zip_profile
 from ptformat.containers.archive import DEFLATED, STORED, Archive, Member
-from ptformat.containers.base import Container, Context
+from ptformat.containers.base import Container, Context, Machine
 from ptformat.containers.compression import METHODS as COMPRESSION_METHODS
 from ptformat.containers.detection import BY_RECORDS, first_row
 from ptformat.containers.zip import ZipArchive
@@ -16,7 +16,7 @@ from ptformat.errors import FormatError, brief, filled, printable
 from ptformat.limits import DEFAULT_LIMITS
 from ptformat.naming import MODULE_TABLES, Path
 from ptformat.pickle.costs import MeteredCalls
-from ptformat.pickle.machine import OPCODE_NAMES, Machine, Operations
+from ptformat.pickle.machine import OPCODE_NAMES, Operations
 from ptformat.reading import read
 from ptformat.recovery.opening import opened
 from ptformat.recovery.wrappers import FolderArchive

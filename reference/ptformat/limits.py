@@ -34,6 +34,10 @@ class Limits:
 
 
 USUAL_INFLATION = 16
+# What each byte of a file pays for, as it is stored. Only a pickle that was compressed or is run again can need more.
+ITEMS_FOR_EACH_BYTE = INSTRUCTIONS_FOR_EACH_BYTE = 4
+# Each further instruction counts as so many bytes towards `inflated_bytes`.
+INSTRUCTION_WEIGHT = 1 << 13
 DEFAULT_LIMITS = Limits()
 # Not a choice of the caller's: torch computes with at most 64 axes.
 LARGEST_RANK = 256
@@ -45,7 +49,21 @@ class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.spent = 0
+        self.instructions_left = limits.inflated_bytes // INSTRUCTION_WEIGHT
         self.keys_by_hash: dict[int, list[object]] = {}
+
+    def allow_for(self, stored_bytes: int) -> None:
+        self.spent -= ITEMS_FOR_EACH_BYTE * stored_bytes
+        self.instructions_left += INSTRUCTIONS_FOR_EACH_BYTE * stored_bytes
+
+    def allow_for_inflated(self, length: int) -> None:
+        """Enough to decode it and to make an array of it, if it is one long text."""
+        self.spent -= length // 4
+
+    def spend_instruction(self) -> None:
+        self.instructions_left -= 1
+        if self.instructions_left < 0:
+            self.limits.enforce("inflated_bytes", self.limits.inflated_bytes + 1)
 
     def spend(self, amount: int) -> None:
         self.spent += amount

@@ -17,7 +17,9 @@ Child = tuple[Path, object]
 
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 COMPILED_MODULE = "torch._dynamo.eval_frame.OptimizedModule"
-LONG_STEP = 1000
+# What counts towards the limit on repeats: a row beyond those that the value's own size pays for, and a name's length.
+ROWS_FOR_EACH_MENTION, ROW_COST = 4, 8
+USUAL_NAME, CHARACTERS_FOR_EACH_ITEM = 200, 32
 WALKED = (dict, list, tuple, Record, Tensor, Storage)
 
 
@@ -62,6 +64,7 @@ def listing(
     branches = graph.of(value)
     fewest_detours = graph.fewest_detours(value, branches)
     rows: list[Row] = []
+    usual_rows = ROWS_FOR_EACH_MENTION * sum(map(len, branches.values()))
     seen: set[int] = set()
     path: list[str | int] = []
     # For each value that is being walked: the length of its path, the detours on it, and the children still to come.
@@ -78,7 +81,9 @@ def listing(
             path[depth:] = steps
             if row := _row(path, child):
                 rows.append(row)
+                budget.spend(ROW_COST * (len(rows) > usual_rows) + _cost_of_name(path))
             elif identity in graph.unknown:
+                budget.spend(_cost_of_name(path))
                 on_unknown(tuple(path), graph.unknown[identity])
             if identity in branches:
                 taken = detours + (type(steps) is _Detour)
@@ -88,9 +93,13 @@ def listing(
                     break
         else:
             entered.popitem()
-    # A long key costs the file its length once, but the listing for each tensor below it.
-    budget.spend(sum(len(step) // LONG_STEP for row in rows for step in row.path if isinstance(step, str)))
     return rows
+
+
+def _cost_of_name(path: list[str | int]) -> int:
+    """A long key costs the file its length once, but the listing for each tensor below it."""
+    length = len(path) + sum([len(step) for step in path if isinstance(step, str)])
+    return max(0, length - USUAL_NAME) // CHARACTERS_FOR_EACH_ITEM
 
 
 def _row(path: list[str | int], value: object) -> Row | None:
@@ -162,19 +171,19 @@ class _Branches:
             self.budget.spend(value.shape[0])
             yield from _indexed(value.components(self.budget.limits))
         elif isinstance(value, dict):
-            yield from _keyed(value)
+            yield from self._keyed(value)
             if isinstance(value, OrderedDict):
-                yield from _keyed(vars(value))
+                yield from self._keyed(vars(value))
         elif isinstance(value, list | tuple):
             yield from _indexed(value)
         elif isinstance(value, Record) and (value.name.startswith(unknown.RESERVED_PREFIXES) or self._view(value.args)):
             self.unknown[id(value)] = value
         elif isinstance(value, Record):
             yield from self._arguments(value)
-            yield from _keyed(value.kwargs)
+            yield from self._keyed(value.kwargs)
             yield (), self._state(value.state)
             yield from _indexed(value.items)
-            yield from _keyed(value.entries)
+            yield from self._keyed(value.entries)
         elif isinstance(value, Tensor):
             yield (), self._state(value.state)
 
@@ -205,9 +214,27 @@ class _Branches:
             yield (), stop.state
         elif _is_module(named):
             self.modules.add(id(stop))
-            yield from ((() if steps[0] in MODULE_TABLES else _Detour(steps), child) for steps, child in _keyed(named))
+            yield from (
+                (() if steps[0] in MODULE_TABLES else _Detour(steps), child) for steps, child in self._keyed(named)
+            )
         else:
-            yield from _keyed(named)
+            yield from self._keyed(named)
+
+    def _keyed(self, entries: dict[Any, Any]) -> Iterator[Child]:
+        # Not entries.items(): a file can give an OrderedDict an attribute of that name.
+        pairs = enumerate(type(entries).items(entries))
+        return (((self._step(key, position),), item) for position, (key, item) in pairs if isinstance(item, WALKED))
+
+    def _step(self, key: object, position: int) -> str | int:
+        if isinstance(key, str) or (type(key) is int and _is_plain(key)):
+            return key
+        parts = key if type(key) is tuple else (key,)
+        # Spelling a key takes the length of its text, which it can mention again and again.
+        length = len(parts) + sum(len(part) for part in parts if isinstance(part, str | bytes))
+        self.budget.spend(max(0, length - USUAL_NAME) // CHARACTERS_FOR_EACH_ITEM)
+        if isinstance(key, bytes):
+            return key.decode("utf-8", "replace")
+        return str(key) if all(map(_is_plain, parts)) else f"#{position}"
 
 
 def _is_module(named: dict[Any, Any]) -> bool:
@@ -216,21 +243,6 @@ def _is_module(named: dict[Any, Any]) -> bool:
 
 def _indexed(items: list[Any] | tuple[Any, ...]) -> Iterator[Child]:
     return (((index,), item) for index, item in enumerate(items))
-
-
-def _keyed(entries: dict[Any, Any]) -> Iterator[Child]:
-    # Not entries.items(): a file can give an OrderedDict an attribute of that name.
-    pairs = type(entries).items(entries)
-    return (((_step(key, position),), item) for position, (key, item) in enumerate(pairs))
-
-
-def _step(key: object, position: int) -> str | int:
-    if isinstance(key, str) or (type(key) is int and _is_plain(key)):
-        return key
-    if isinstance(key, bytes):
-        return key.decode("utf-8", "replace")
-    plain = all(map(_is_plain, key)) if type(key) is tuple else _is_plain(key)
-    return str(key) if plain else f"#{position}"
 
 
 def _is_plain(key: object) -> bool:

@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 from ptformat.containers import flat
 from ptformat.containers.zip import ZipArchive
-from ptformat.sources import Source, Target, span_of
-from ptformat.writing.targets import opened, write_all
+from ptformat.sources import Source, Target, span_of, write_all
+from ptformat.writing.targets import opened
 from ptformat.writing.zip import ZipOutput
 
 __all__ = ["FlatReader", "FlatWriter", "ZipReader", "ZipWriter", "write_flat", "write_zip"]

@@ -7,20 +7,23 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from ptformat.errors import FormatError, filled
+from ptformat.unmapped import Unmapped
+
+Data = bytes | mmap.mmap | Unmapped
 
 
 @dataclass(eq=False, slots=True, repr=False)
 class Span:
     """`data[start:end]`, not yet read. Offsets in errors count from `origin`, where `record` begins."""
 
-    data: bytes | mmap.mmap
+    data: Data
     start: int
     end: int
     record: str | None = None
     origin: int = 0
 
     @staticmethod
-    def of(data: bytes | mmap.mmap, record: str | None = None) -> "Span":
+    def of(data: Data, record: str | None = None) -> "Span":
         return Span(data, 0, len(data), record)
 
     def __len__(self) -> int:
@@ -57,11 +60,24 @@ class Span:
         return self.data[self.start : self.end]
 
     def view(self) -> memoryview:
+        if isinstance(self.data, Unmapped):
+            return self.data.view(self.start, self.end)
         return memoryview(self.data)[self.start : self.end]
 
     def file(self) -> Any:
         """These bytes as a file object, for the standard library's readers."""
-        if isinstance(self.data, mmap.mmap) and len(self) == len(self.data):
-            self.data.seek(0)
-            return self.data
-        return io.BytesIO(self.tobytes())
+        return _SpanFile(self)
+
+
+class _SpanFile(io.BufferedIOBase):
+    def __init__(self, span: Span) -> None:
+        self.span, self.position = span, 0
+
+    def read(self, length: int | None = -1) -> bytes:
+        data = self.span.after(self.position).head(len(self.span) if length is None or length < 0 else length)
+        self.position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.position = max(0, offset + (0, self.position, len(self.span))[whence])
+        return self.position

@@ -7,6 +7,7 @@ The tests read the corpus with this module and without it, and hold the two to t
 # ruff: noqa: E402 - imports have to be deferred before they are met.
 
 import gc
+import itertools
 import struct
 import zlib
 from collections import OrderedDict
@@ -34,13 +35,13 @@ from ptformat.containers import base
 from ptformat.containers.archive import STORED, fold
 from ptformat.containers.checkpoint import ArchiveStorages
 from ptformat.containers.zip import FOLDER_ATTRIBUTE, LOCAL, UNREADABLE, ZipArchive
-from ptformat.errors import FormatError
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import Machine
 from ptformat.tensors import content
 from ptformat.tensors.dtypes import STORAGE_CLASSES, DType
 from ptformat.tensors.kinds import DenseTensor
 from ptformat.tensors.storages import Storage
+from ptformat.unmapped import Unmapped
 from ptformat.values import Global
 from ptformat.writing.zip import ZipOutput
 
@@ -48,13 +49,22 @@ UINT32 = struct.Struct("<I").unpack_from
 
 
 class QuickMachine(Machine):
+    shortcuts = bytearray(range(256))
+    """Each opcode at its own index. A subclass that has to see an opcode puts a zero there."""
+
     def next_opcode(self) -> int:
         """First run the commonest opcodes, in one loop, up to any other."""
-        data, at, last, stack, memo = self.data, self.position, self.end - 5, self.stack, self.memo
-        call, persistent = self.operations.call, self.operations.persistent
+        data, at = self.data, self.position
+        if isinstance(data, Unmapped) or at >= self.end or not self.shortcuts[data[at]]:
+            return super().next_opcode()
+        stack, memo, count = self.stack, self.memo, 0
+        call, persistent, shortcuts = self.operations.call, self.operations.persistent, self.shortcuts
+        last = min(self.end - 5, at + self.budget.instructions_left)
         try:
-            while at < last:
-                code = data[at]
+            for count in itertools.count():  # noqa: B007 - it is read after the loop.
+                if at >= last:
+                    break
+                code = shortcuts[data[at]]
                 if code == 0x72:  # LONG_BINPUT
                     memo[UINT32(data, at + 1)[0]] = stack[-1]
                     at += 5
@@ -76,10 +86,12 @@ class QuickMachine(Machine):
                     stack.append(data[at + 5 : end].decode())
                     at = end
                 elif code == 0x52:  # REDUCE
+                    self.instruction = at
                     stack[-2] = call(stack[-2], stack[-1])
                     del stack[-1]
                     at += 1
                 elif code == 0x51:  # BINPERSID
+                    self.instruction = at
                     stack[-1] = persistent(stack[-1])
                     at += 1
                 elif code == 0x86:  # TUPLE2
@@ -104,10 +116,8 @@ class QuickMachine(Machine):
                     break
         except (LookupError, UnicodeDecodeError):
             pass  # The stack has not changed, and the machine will meet the same opcode.
-        except FormatError:
-            self.instruction = at
-            raise
         self.position, self.stack = at, stack
+        self.budget.instructions_left -= count
         return super().next_opcode()
 
 

@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 import ptformat
+from ptformat_conformance.cli.streams import standard_input
 
 LIMIT_NAMES = [field.name for field in fields(ptformat.Limits)]
 DEFAULTS = ", ".join(f"{field.name}={field.default}" for field in fields(ptformat.Limits))
@@ -50,4 +51,4 @@ def add_unlisted(parser: argparse.ArgumentParser) -> None:
 
 
 def source(name: str) -> Any:
-    return sys.stdin.buffer if name == "-" else name
+    return standard_input() if name == "-" else name

@@ -6,7 +6,7 @@ from collections import Counter
 
 from ptformat.errors import printable
 from ptformat_conformance.cli.arguments import add_reading_options, source
-from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
+from ptformat_conformance.cli.complaints import BAD_FILE, complain_of_system
 from ptformat_conformance.cli.progress import progress
 from ptformat_conformance.diagnosis.checking import bytes_to_sum, check
 from ptformat_conformance.diagnosis.findings import ERROR, WARNING, Finding
@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
             with progress(f"reading {file}"):
                 found = survey(source(file), options.resource, options.limits)
         except OSError as error:
-            status = complain(f"{file}: {error.strerror or error}", BAD_USAGE)
+            status = complain_of_system(error, file)
             continue
         with progress(f"checking {file}", bytes_to_sum(found)) as advance:
             findings = check(found, advance)

@@ -12,5 +12,10 @@ def complain(message: str, status: int) -> int:
     return status
 
 
+def complain_of_system(error: OSError, file: str) -> int:
+    """`file` is blamed only if the error names no place."""
+    return complain(f"{error.filename or file}: {error.strerror or error}", BAD_USAGE)
+
+
 def warn(message: str) -> None:
     complain(f"warning: {message}", 0)

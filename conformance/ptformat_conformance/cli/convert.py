@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ptformat.errors import printable
 from ptformat_conformance.cli.arguments import add_file, add_unlisted, source
+from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain, warn
 from ptformat_conformance.cli.progress import progress
 from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verbose", action="store_true", help="name every tensor that is left out")
 
 
+@kept_to_the_end()
 def run(options: argparse.Namespace) -> int:
     suffix = options.output.suffix.lower()
     if suffix in OTHER_FORMATS:

@@ -3,13 +3,15 @@
 import argparse
 import json
 from collections.abc import Iterator
+from typing import cast
 
 from ptformat.errors import printable
 from ptformat_conformance.cli.arguments import add_file, source
+from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_conformance.cli.paragraphs import joined, paragraph, wrapped
 from ptformat_conformance.cli.progress import progress
-from ptformat_conformance.diagnosis.annotation import Section, annotate
+from ptformat_conformance.diagnosis.annotation import Data, Section, annotate
 from ptformat_conformance.diagnosis.explanation import explain
 from ptformat_conformance.diagnosis.features import describe
 from ptformat_conformance.diagnosis.findings import ERROR, Finding
@@ -30,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--most", type=int, default=2000, metavar="N", help="lines of each listing (default 2000)")
 
 
+@kept_to_the_end()
 def run(options: argparse.Namespace) -> int:
     wanted = ["layout"] * options.bytes + ["pickle"] * options.pickle
     if options.most < 1:
@@ -39,7 +42,9 @@ def run(options: argparse.Namespace) -> int:
         if wanted and found.span is None:
             return complain(f"{options.file}: --bytes and --pickle need a file, not a folder", BAD_USAGE)
         report = explain(found)
-        sections = annotate(found.span.data, options.most) if wanted and found.span is not None else []
+        sections = (
+            annotate(cast(Data, found.span.view().obj), options.most) if wanted and found.span is not None else []
+        )
     # A bare pickle has no layout but its opcodes, and some containers show no pickle.
     sections = [section for section in sections if section.kind in wanted] or sections
     if options.json:

@@ -11,12 +11,15 @@ from typing import Any
 import ptformat
 from ptformat.errors import printable
 from ptformat_conformance.cli.arguments import add_file, add_unlisted, source
+from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_USAGE, complain, warn
 from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
 from ptformat_conformance.diagnosis.accounting.subclasses import Whole
 from ptformat_conformance.diagnosis.accounting.walk import class_name
 
 MOST_WARNINGS = 20
+# A longer cell is printed whole, but the other rows are not padded to it.
+WIDEST_COLUMN = 160
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resources", action="store_true", help="list the parts that --resource can pick")
 
 
+@kept_to_the_end()
 def run(options: argparse.Namespace) -> int:
     if options.resources:
         names = ptformat.resources(source(options.file), limits=options.limits)
@@ -109,7 +113,7 @@ def table(rows: list[dict[str, Any]]) -> str:
         columns,
         *([printable(str(row[name] if row[name] is not None else "-")) for name in columns] for row in shown),
     ]
-    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(w for w in map(width, column) if w <= WIDEST_COLUMN) for column in zip(*cells, strict=True)]
     lines = [
         "  ".join(cell + " " * (wanted - width(cell)) for cell, wanted in zip(line, widths, strict=True)).rstrip()
         for line in cells

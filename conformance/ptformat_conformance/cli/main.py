@@ -2,12 +2,12 @@
 
 import argparse
 import importlib
-import io
-import os
 import sys
 
 import ptformat
-from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
+from ptformat.signals import unwinding_on_signals
+from ptformat_conformance.cli.complaints import BAD_FILE, complain, complain_of_system
+from ptformat_conformance.cli.streams import guarded_output, require_open
 
 COMMANDS = {
     "ls": "list the tensors in a file",
@@ -38,21 +38,20 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = parse(sys.argv[1:] if arguments is None else arguments)
+    with guarded_output(), unwinding_on_signals():
+        return run(parse(sys.argv[1:] if arguments is None else arguments))
+
+
+def run(options: argparse.Namespace) -> int:
     file = getattr(options, "file", options.command)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        require_open(sys.stdout, "standard output")
         status: int = options.run(options)
         sys.stdout.flush()
         return status
     except ptformat.FormatError as error:
         return complain(f"{file}: {error}", BAD_FILE)
-    except BrokenPipeError:
-        # The reader of a pipe has seen enough. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
-        return complain(f"{error.filename or file}: {error.strerror or error}", BAD_USAGE)
+        return complain_of_system(error, file)
     except KeyboardInterrupt:
         return 130

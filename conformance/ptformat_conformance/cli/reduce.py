@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ptformat.errors import printable
 from ptformat_conformance.cli.arguments import add_file, source
+from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_conformance.cli.paragraphs import joined, paragraph
 from ptformat_conformance.cli.progress import progress
@@ -50,9 +51,10 @@ def run(options: argparse.Namespace) -> int:
         return complain(f"{options.output} is the input, which is never changed: give -o another name", BAD_USAGE)
     try:
         with progress(f"reducing {options.file}") as advance:
-            reducer = Reducer(source(options.file), options.limits, options.anonymous)
+            with kept_to_the_end():
+                reducer = Reducer(source(options.file), options.limits, options.anonymous)
             if options.impl is None:
-                reduced, failure = reducer.reduced(reducer.usual_plan()), None
+                reduced, failure = reducer.reduced(reducer.usual_plan), None
             else:
                 reduced, failure = keeping_the_failure(reducer, options, advance)
     except Unreducible as error:
@@ -100,15 +102,22 @@ def account(reducer: Reducer, reduced: Reduced, options: argparse.Namespace) -> 
         "remains": {
             "texts": reduced.texts,
             "globals": reduced.globals,
+            "numbers": list(map(spelled, reduced.numbers)),
             "members": names,
             "nested_tables": reduced.keeps_tables,
         },
+        "may_not_load": reduced.changed_objects,
         "features": {
             "kept": [name for name in before if name in after],
             "lost": [name for name in before if name not in after],
             "gained": [name for name in after if name not in before],
         },
     }
+
+
+def spelled(number: float) -> str:
+    """As text, since JSON has no infinity, and Python prints no long integer in decimal."""
+    return hex(number) if isinstance(number, int) and number.bit_length() > 1000 else repr(number)
 
 
 def lines(report: Json) -> Iterator[str]:
@@ -119,10 +128,17 @@ def lines(report: Json) -> Iterator[str]:
         yield from paragraph("Loader", [f"{failure['name']}, compared with ptformat's reference reader", *results])
     for change in ("lost", "gained"):
         yield from paragraph(f"Features {change}", [joined(map(describe, report["features"][change]))])
+    if changed := joined(report["may_not_load"], 6):
+        risk = f"torch may not load it, since objects of these are changed, and their own code may object: {changed}"
+        advice = (
+            "" if report["loader"] else "--impl=X keeps only changes that leave the failure of the loader X as it is"
+        )
+        yield from paragraph("Beware", [risk, advice])
     remains = report["remains"]
     yield from ["", "The weights are replaced. Of the original, this remains:"]
     tables = ", and the sizes and offsets in nested tensors" * remains["nested_tables"]
-    yield from paragraph("Structure", [f"dtypes, ranks, short axes, and the numbers outside tensors{tables}"])
+    yield from paragraph("Structure", [f"dtypes, ranks, short axes, flags and counts below 10{tables}"])
     yield from paragraph("Text", [joined(map(repr, remains["texts"]), 200)])
+    yield from paragraph("Numbers", [joined(remains["numbers"], 200)])
     yield from paragraph("Globals", [joined(remains["globals"], 200)])
     yield from paragraph("Members", [joined(remains["members"])])

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import ptformat
+from ptformat_conformance.model.atomic_write import blaming
 from ptformat_conformance.model.corpus import Case, Corpus, Json, read_json
 from ptformat_conformance.model.json_text import readable_json
 
@@ -45,7 +46,7 @@ def export(corpus: Corpus, chosen: list[Case], target: Path) -> int:
     wanted = {case.id for case in chosen} | {case.data["twin"] for case in chosen if "twin" in case.data}
     cases = [case for case in corpus.cases() if case.id in wanted]
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
+    with blaming(target), tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
         _write(corpus, cases, Path(scratch, "new"))
         if target.exists():
             target.rename(Path(scratch, "old"))

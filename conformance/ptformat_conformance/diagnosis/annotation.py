@@ -210,6 +210,7 @@ def _legacy_sections(data: Data, most: int) -> list[Section]:
 def _element_sizes(data: Data) -> list[tuple[str, int]]:
     """Each listed key with the size of its elements, for as long as the object's pickle tells it."""
     found = Survey(SMALL, None, None)
+    found.budget.allow_for(len(data))
     with found.noting_faults():
         legacy_layout.Legacy(Span.of(data), found).load()
     sizes = {m.parsed.key: m.parsed.dtype.size for pickle in found.pickles for m in reversed(pickle.mentions)}

@@ -3,7 +3,7 @@
 import mmap
 import re
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ptformat.inspection import FormatError, Member, ZipArchive, zip_profile
 
@@ -38,15 +38,17 @@ class Ending(NamedTuple):
 
 
 def local_header(archive: ZipArchive, member: Member) -> Local | None:
-    try:
-        signature, name_length, extra_length = archive.span.unpack(zip_profile.LOCAL, member.header_offset, "", "")
-        fields = archive.span.part(
-            member.header_offset + zip_profile.LOCAL.size, name_length + extra_length, "", ""
-        ).tobytes()
-    except FormatError:
+    """Without spans, since it is asked of every member."""
+    data, at = archive.span.data, archive.span.start + member.header_offset
+    if (name_at := at + zip_profile.LOCAL.size) > archive.span.end:
         return None
-    name, start = fields[:name_length].decode("utf-8", "surrogateescape"), member.header_offset + zip_profile.LOCAL.size
-    return Local(name, fields[name_length:], start + len(fields)) if signature == zip_profile.LOCAL_SIGNATURE else None
+    signature, name_length, extra_length = zip_profile.LOCAL.unpack(data[at:name_at])
+    extra_at, end = name_at + name_length, name_at + name_length + extra_length
+    if signature != zip_profile.LOCAL_SIGNATURE or end > archive.span.end:
+        return None
+    return Local(
+        data[name_at:extra_at].decode("utf-8", "surrogateescape"), data[extra_at:end], end - archive.span.start
+    )
 
 
 def ending(archive: ZipArchive) -> Ending:
@@ -55,8 +57,14 @@ def ending(archive: ZipArchive) -> Ending:
     zip64 = data[at : at + 4] != zip_profile.END_SIGNATURE
     if zip64:
         at = data.find(zip_profile.END_SIGNATURE, data.find(zip_profile.LOCATOR_SIGNATURE, at + 56, end) + 20, end)
-    (comment,) = COMMENT_LENGTH.unpack_from(data, at + zip_profile.END.size - COMMENT_LENGTH.size)
+    (comment,) = COMMENT_LENGTH.unpack(
+        data[at + zip_profile.END.size - COMMENT_LENGTH.size : at + zip_profile.END.size]
+    )
     return Ending(zip64, at - archive.span.start, comment, max(0, end - at - zip_profile.END.size - comment))
+
+
+def _after_directory(archive: ZipArchive, layout: struct.Struct) -> tuple[Any, ...]:
+    return archive.span.unpack(layout, archive.directory.end - archive.span.start, "", "")
 
 
 def has_several_disks(archive: ZipArchive) -> bool:
@@ -64,10 +72,10 @@ def has_several_disks(archive: ZipArchive) -> bool:
     zip64, end, _, _ = ending(archive)
     entries, at = archive.directory.tobytes(), 0
     if zip64:
-        *disks, here = END64_DISKS.unpack_from(archive.span.data, archive.directory.end)
+        *disks, here = _after_directory(archive, END64_DISKS)
         disks.append(archive.span.unpack(LOCATOR_DISKS, end - LOCATOR_DISKS.size, "", "")[0] - 1)
     else:
-        *disks, here = END_DISKS.unpack_from(archive.span.data, archive.directory.end)
+        *disks, here = _after_directory(archive, END_DISKS)
     for _ in archive.members:
         *lengths, disk = ENTRY_DISK.unpack_from(entries, at)
         disks, at = disks + [disk] * (disk > 1), at + zip_profile.CENTRAL.size + sum(lengths)
@@ -80,7 +88,7 @@ def has_zip64_fields(archive: ZipArchive) -> bool:
 
 
 def end64_is_extended(archive: ZipArchive) -> bool:
-    _, length, *_ = zip_profile.END64.unpack_from(archive.span.data, archive.directory.end)
+    _, length, *_ = _after_directory(archive, zip_profile.END64)
     return bool(12 + length > zip_profile.END64.size)
 
 

@@ -38,6 +38,7 @@ from ptformat_conformance.diagnosis.accounting.ledger import Ledger
 from ptformat_conformance.model.containers import having
 
 MOST_FAULTS = 10_000
+PYTHON2_STRINGS = {"STRING", "BINSTRING", "SHORT_BINSTRING"}
 PLACEHOLDER = Global("ptformat", "placeholder")
 
 Tracer = Callable[["Pickle", Machine], None]
@@ -142,7 +143,7 @@ def survey(
     """`source` is whatever `ptformat.load` takes. No storage is read, but for the tables of a nested tensor."""
     is_path = isinstance(source, str | os.PathLike)
     if not is_path or not (os.path.isfile(source) or os.path.isdir(source)):
-        source, is_path = span_of(source).tobytes(), False  # A pipe can be read only once.
+        source, is_path = span_of(source), False  # A pipe can be read only once.
     found = Survey(limits, None if is_path and os.path.isdir(source) else span_of(source), tracer)
     found.path, found.resource = os.fspath(source) if is_path else None, resource
     with found.noting_faults(), opened(source, found, resource) as container:
@@ -166,20 +167,23 @@ def survey(
 
 class _WatchedMachine(Machine):
     def __init__(self, survey: Survey, pickle: Pickle, operations: Operations) -> None:
-        self.pickle, self.tracer, self.watcher = pickle, survey.tracer, _Watcher(operations, pickle, survey.faults)
+        self.pickle, self.tracer = pickle, survey.tracer
+        self.watcher = _Watcher(operations, pickle, survey.faults, self)
+        self.shortcuts = bytearray(256)
         super().__init__(pickle.span, self.watcher)
 
     def transition(self, opcode: int) -> None:
         name, pickle = OPCODE_NAMES[opcode], self.pickle
-        self.watcher.offset = offset = self.instruction - self.span.origin
-        pickle.opcodes.setdefault(name, offset)
+        if name not in pickle.opcodes:
+            pickle.opcodes[name] = self.watcher.offset
+            self.shortcuts[opcode] = 0 if self.tracer else opcode
         if name == "PROTO" and self.position < self.end:
             pickle.protocol = self.data[self.position]
             self.watcher.surviving(super().transition, opcode)
         else:
             super().transition(opcode)
-        if name in ("STRING", "BINSTRING", "SHORT_BINSTRING") and isinstance(self.top(), bytes):
-            pickle.binary_strings.append(offset)
+        if name in PYTHON2_STRINGS and isinstance(self.top(), bytes):
+            pickle.binary_strings.append(self.watcher.offset)
         if self.tracer:
             self.tracer(pickle, self)
 
@@ -187,11 +191,14 @@ class _WatchedMachine(Machine):
 class _Watcher:
     """Operations that take notes on others, and survive their faults."""
 
-    def __init__(self, operations: Operations, pickle: Pickle, faults: list[FormatError]) -> None:
-        self.operations, self.pickle, self.faults = operations, pickle, faults
+    def __init__(self, operations: Operations, pickle: Pickle, faults: list[FormatError], machine: Machine) -> None:
+        self.operations, self.pickle, self.faults, self.machine = operations, pickle, faults, machine
         self.budget, self.binary_text = operations.budget, operations.binary_text
-        self.offset = 0
         self.has_placeholders = False
+
+    @property
+    def offset(self) -> int:
+        return self.machine.instruction - self.pickle.span.origin
 
     def surviving(self, action: Callable[..., object], *operands: object) -> object:
         try:

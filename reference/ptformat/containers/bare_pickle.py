@@ -5,7 +5,7 @@ from typing import Any
 from ptformat.containers.base import Container, Context
 from ptformat.containers.legacy import VERSION, Legacy
 from ptformat.errors import FormatError, require
-from ptformat.limits import DEFAULT_LIMITS
+from ptformat.limits import DEFAULT_LIMITS, Budget
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import Machine
 from ptformat.spans import Span
@@ -34,6 +34,6 @@ class BarePickle(Container):
 def first_value(span: Span) -> Any:
     """The value of a pickle of at most 64 bytes at the start of `span`, or None."""
     try:
-        return Machine(Span.of(span.head(64)), MeteredCalls(DEFAULT_LIMITS)).run()[0]
+        return Machine(Span.of(span.head(64)), MeteredCalls(Budget(DEFAULT_LIMITS))).run()[0]
     except FormatError:
         return None

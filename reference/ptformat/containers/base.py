@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from ptformat.containers.zip import ZipArchive
 from ptformat.errors import require
-from ptformat.limits import Limits
+from ptformat.limits import Budget, Limits
 from ptformat.pickle.calls import Persistent, Reconstructors, no_persistent_ids
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import Machine, Operations
@@ -16,10 +16,12 @@ class Context:
     """One reading of a file. Every archive and every pickle passes through here, so a subclass can watch them."""
 
     def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+        self.limits, self.budget = limits, Budget(limits)
 
     def open_zip(self, span: Span) -> ZipArchive:
-        return ZipArchive(span, self.limits)
+        archive = ZipArchive(span, self.limits)
+        self.budget.spend(len(archive.directory) // 8)  # A file can name one archive again and again.
+        return archive
 
     def run_pickle(self, span: Span, operations: Operations, container: "Container", part: str) -> tuple[Any, Span]:
         """`part` is the name that the chapter of `container` gives this pickle."""
@@ -58,6 +60,6 @@ class Container(ABC):
         binary_text: bool = False,
     ) -> tuple[Any, Span]:
         """The value of the pickle at the start of `span`, and what follows it."""
-        operations = MeteredCalls(self.context.limits, persistent, own).allow_for(len(span))
+        operations = MeteredCalls(self.context.budget, persistent, own)
         operations.binary_text = binary_text
         return self.context.run_pickle(span, operations, self, part)

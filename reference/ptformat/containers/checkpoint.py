@@ -27,7 +27,10 @@ class Zipped(Container):
     ) -> Any:
         member, limits = self.archive.member(name, "checkpoint.pickle"), self.context.limits
         limits.enforce("pickle_bytes", member.size)
-        limits.enforce_inflation(member.size, 2 * member.stored_size, weight=256)  # Each byte can become an object.
+        limits.enforce_inflation(
+            member.size, 2 * member.stored_size, weight=256
+        )  # Unlike a storage, it stays in memory.
+        self.context.budget.allow_for_inflated(max(0, member.size - member.stored_size))
         return self.unpickle(name, self.archive.open(member), persistent, own, binary_text)[0]
 
 

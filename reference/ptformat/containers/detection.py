@@ -121,6 +121,7 @@ class Detector:
     def open_compressed(self, span: Span, method: str) -> Container:
         rule = "nemo.gzip" if method == "gzip" else "container.compressed"
         inflated = within(self.context.limits, len(span), inflating(span, method, rule))
+        self.context.budget.allow_for_inflated(len(inflated))
         return self.open(replace(inflated, record=span.record), UNCOMPRESSED)
 
     def open_archive(self, archive: Archive) -> Container:

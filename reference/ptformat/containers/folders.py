@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import cached_property
 
 from ptformat.errors import require
-from ptformat.sources import sibling
+from ptformat.limits import Budget
+from ptformat.sources import sibling, span_of
 from ptformat.spans import Span
 
 
@@ -18,9 +19,19 @@ class Folder:
         self.opened: set[str] = set()
 
     @staticmethod
-    def on_disk(path: str | None) -> "Folder":
+    def on_disk(path: str | None, budget: Budget) -> "Folder":
         """It lists its own files and those one level down, which is as deep as any layout goes."""
-        return Folder(lambda: sorted(_files_in(path, 1)) if path else (), lambda name: sibling(path, name))
+        spans: dict[object, Span] = {}
+
+        def open_file(name: str) -> Span:
+            """Once, under however many names: a file system can ignore case."""
+            status = os.stat(file := sibling(path, name))
+            if (identity := (status.st_dev, status.st_ino or file)) not in spans:
+                spans[identity] = span_of(file)
+                budget.allow_for(status.st_size)
+            return spans[identity].named(name)
+
+        return Folder(lambda: sorted(_files_in(path, 1)) if path else (), open_file)
 
     @staticmethod
     def in_archive(names: Iterable[str], open_member: Callable[[str], Span]) -> "Folder":

@@ -45,7 +45,7 @@ class Package(Zipped):
         if fold(name) in self.namesakes:
             self.context.warn("{!r} differs from another resource only in case, and torch reads one for both", name)
         begins_as_pickle = record.head(2) in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
-        ends_as_pickle = bytes(record.view()[-1:]) == b"."
+        ends_as_pickle = record.after(max(0, len(record) - 1)).head(1) == b"."
         if begins_as_pickle and (ends_as_pickle or name.endswith((".pkl", ".pickle"))):
             return self.unpickle_record(name, partial(self._resolve, {}))
         return record.tobytes().decode("utf-8", "replace") if _is_text(name) else record.tobytes()

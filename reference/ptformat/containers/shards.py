@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from ptformat.containers.base import Container
@@ -13,6 +14,8 @@ from ptformat.spans import Span
 INDEX = "pytorch_model.bin.index.json"
 # A variant, such as fp16, stands before `json` or before `index`.
 ANY_INDEX = re.compile(r"[^/]*\.(bin|pt|pth)(\.[^./]+)?\.index(\.[^./]+)?\.json")
+# With these, an index can spell one file's name in any number of ways.
+NEEDLESS_STEPS = re.compile(r"^(\./+)+|(?<=/)(\.?/)+")
 
 
 def index_of(folder: Folder) -> str | None:
@@ -33,7 +36,8 @@ class Shards(Container):
         self.load_file = load_file
 
     def load(self) -> dict[str, Any]:
-        shards = {file: self.load_file(file) for file in self.resources()}
+        load_once = cache(self.load_file)
+        shards = {file: load_once(NEEDLESS_STEPS.sub("", file)) for file in self.resources()}
         for name, file in self.files.items():
             present = isinstance(shards[file], dict) and name in shards[file]
             require(present, "shards.complete", "the index puts {!r} in a shard that lacks it", name, record=file)

@@ -40,7 +40,7 @@ def tar_members(span: Span, limits: Limits) -> dict[str, Span]:
                 if member.isreg() and not member.issparse():
                     members[name] = span.part(member.offset_data, member.size, "tar.archive", brief(name)).named(name)
             # After the first member, tarfile takes a damaged header for the end of the archive.
-            if any(span.view()[archive.offset : archive.offset + tarfile.BLOCKSIZE]):
+            if any(span.after(archive.offset).head(tarfile.BLOCKSIZE)):
                 raise ValueError(f"the header at byte {archive.offset} is not valid")
     except (tarfile.TarError, ValueError, OverflowError, LookupError, RecursionError) as error:
         span.refuse("tar.archive", "the tar archive is damaged: {}", error)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from ptformat.errors import refuse, require
-from ptformat.limits import Budget, Limits
+from ptformat.limits import Budget
 from ptformat.pickle.standard_types import FILLED_LATER, FIXED_TYPES, STANDARD_TYPES
 from ptformat.tensors import dense, early, special, unknown
 from ptformat.tensors.kinds import DenseTensor
@@ -38,9 +38,9 @@ class Calls:
     """The operations of one pickle. Its container defines `persistent`, and may add reconstructors of its `own`."""
 
     def __init__(
-        self, limits: Limits, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
+        self, budget: Budget, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
     ) -> None:
-        self.budget, self.persistent = Budget(limits), persistent
+        self.budget, self.persistent = budget, persistent
         self.binary_text = False
         self.reconstructors = RECONSTRUCTORS | (own or {})
         self.signature = cache(inspect.signature)

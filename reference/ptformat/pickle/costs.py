@@ -10,17 +10,12 @@ from ptformat.tensors.numpy_values import ARRAY_MAKERS, Array
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global, Record
 
-FREE_ITEMS_FOR_EACH_BYTE = 4
 # With the reconstructors, these read their arguments. Any other call only keeps them.
 READING_CALLS = {*STANDARD_TYPES, *FROM_TYPE, *ARRAY_MAKERS, "copyreg._reconstructor", "copyreg.__newobj__"}
 
 
 class MeteredCalls(Calls):
     """Pays for each operation, and then makes it."""
-
-    def allow_for(self, pickle_bytes: int) -> "MeteredCalls":
-        self.budget.spent -= FREE_ITEMS_FOR_EACH_BYTE * pickle_bytes
-        return self
 
     def name(self, module: str, name: str) -> Global:
         self.pay_for(module, name)

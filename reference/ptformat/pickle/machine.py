@@ -47,6 +47,7 @@ class Machine:
         try:
             while (opcode := self.next_opcode()) != STOP:
                 require(opcode in TRANSITIONS, "pickle.opcode", "0x{:02x} is not an opcode", opcode)
+                self.budget.spend_instruction()
                 self.transition(opcode)
             return self.pop(), self.span.after(self.position - self.span.start)
         except FormatError as error:

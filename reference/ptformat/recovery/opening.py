@@ -19,15 +19,16 @@ from ptformat.spans import Span
 
 
 @contextmanager
-def opened(source: Source, context: Context, resource: str | None = None) -> Iterator[Container]:
+def opened(source: Source | Span, context: Context, resource: str | None = None) -> Iterator[Container]:
     """An error inside the `with` block is given its likely cause. After it, `context` is warned of unread files."""
     path = _whole(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
     if path and os.path.isdir(path):
-        detector = LenientDetector(context, Folder.on_disk(path), resource=resource)
+        detector = LenientDetector(context, Folder.on_disk(path, context.budget), resource=resource)
         yield detector.open_any_folder(path)
     else:
         span, beside = span_of(source), None if path is None else os.path.dirname(path) or "."
-        detector = LenientDetector(context, Folder.on_disk(beside), resource=resource)
+        context.budget.allow_for(len(span))
+        detector = LenientDetector(context, Folder.on_disk(beside, context.budget), resource=resource)
         try:
             yield detector.open(span)
         except FormatError as error:
@@ -70,6 +71,7 @@ class LenientDetector(Detector):
             return container
         if wrappers.is_unzipped(path):
             archive = wrappers.FolderArchive(path, self.context.limits)
+            self.context.budget.allow_for(sum(member.size for member in archive.members))
             container = replace(self, in_a_part=True).open_archive(archive)
             self.folder.opened.update(archive.prefix + name for name in container.resources())
             return container

@@ -14,6 +14,7 @@ from ptformat.tensors.storages import Storage
 
 Array = NDArray[Any]
 MOST_AXES = getattr(np, "MAXDIMS", 64)  # NumPy 1 has 32.
+BLOCK = 1 << 16
 HALVES = {"complex32": "float16", "bcomplex32": "bfloat16"}
 
 
@@ -37,37 +38,46 @@ def array_type(dtype: DType) -> np.dtype[Any]:
     return np.dtype(cast(type[np.generic], getattr(extended, name)))
 
 
-def _unpacked(storage: Storage, dtype: DType) -> Array:
-    """A whole storage as little-endian bytes, with packed values spread out one to a byte."""
-    data: Array = np.frombuffer(storage.read(), np.uint8)[: storage.nbytes - storage.nbytes % dtype.size]
-    if storage.byteorder == "big":
-        data = data.view(f"u{dtype.word}").byteswap().view(np.uint8)
-    if dtype.values_per_byte > 1:
-        bits = 8 // dtype.values_per_byte
-        data = (data[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1).reshape(-1)
-    return data
-
-
 def dense(view: View, bytes_only: bool = False) -> Array:
-    """With `bytes_only`, leave out what does not change the bytes: NumPy's types, ranks and sizes are limited."""
-    dtype = DTYPES[view.dtype]
-    flat = _unpacked(view.storage, dtype).view(f"V{dtype.size}" if bytes_only else array_type(dtype))
-    axes = list(zip(view.shape, view.strides, strict=True))
+    """With `bytes_only`, leave out what does not change the bytes: NumPy's types, ranks and sizes are limited.
+
+    Only the tensor's own elements are ever copied, since many tensors can view one storage.
+    """
+    dtype, stored = DTYPES[view.dtype], np.frombuffer(view.storage.read(), np.uint8)
+    element = np.dtype(f"V{dtype.size}") if bytes_only else array_type(dtype)
+    axes = [(size, stride if size > 1 else 0) for size, stride in zip(view.shape, view.strides, strict=True)]
     if not bytes_only:
         fit_numpy(view.shape)
     if 0 in view.shape:
-        return np.empty(0 if bytes_only else view.shape, flat.dtype)
+        return np.empty(0 if bytes_only else view.shape, element)
     if bytes_only:
         axes = [(size, stride) for size, stride in axes if size > 1]
-    shape = [size for size, _ in axes]
-    strides = [stride * flat.itemsize if size > 1 else 0 for size, stride in axes]
-    array: Array = np.ndarray(shape, flat.dtype, flat.view(np.uint8), view.offset * flat.itemsize, strides)
+    shape, strides = [size for size, _ in axes], [stride * dtype.size for _, stride in axes]
+    if dtype.values_per_byte > 1:
+        array = _unpacked(stored, dtype.values_per_byte, view.offset, axes).view(element).reshape(shape)
+    else:
+        array = np.ndarray(shape, element, stored, view.offset * dtype.size, strides)
+    if view.storage.byteorder == "big":
+        array = array.copy(order="C")
+        array.reshape(-1).view(f"u{dtype.word}").byteswap(inplace=True)
     if dtype.kind == "bool":
         array = np.asarray(array.view(np.uint8) != 0)
     if view.neg or (view.conj and dtype.kind == "complex"):
         array = _with_flags(array, dtype, view.conj, view.neg)
     array.flags.writeable = False
     return array
+
+
+def _unpacked(stored: Array, per_byte: int, offset: int, axes: list[tuple[int, int]]) -> Array:
+    """Packed values, one to a byte and in row-major order."""
+    bits, values = 8 // per_byte, np.empty(prod(size for size, _ in axes), np.uint8)
+    for start in range(0, len(values), BLOCK):
+        index = np.arange(start, min(start + BLOCK, len(values)))
+        place = np.full_like(index, offset)
+        for size, stride in reversed(axes):
+            place, index = place + index % size * stride, index // size
+        values[start : start + BLOCK] = stored[place // per_byte] >> place % per_byte * bits & (1 << bits) - 1
+    return values
 
 
 def fit_numpy(shape: tuple[int, ...]) -> None:

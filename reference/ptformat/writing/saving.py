@@ -7,11 +7,11 @@ from ptformat.containers import legacy
 from ptformat.containers.package import EXTERN_MODULES
 from ptformat.errors import WriteError
 from ptformat.limits import Limits
-from ptformat.sources import Target
+from ptformat.sources import Target, write_all
 from ptformat.writing import payloads
 from ptformat.writing.lowering import Lowering
 from ptformat.writing.pickler import Pickler
-from ptformat.writing.targets import opened, write_all
+from ptformat.writing.targets import opened
 from ptformat.writing.zip import ZipOutput
 
 T = TypeVar("T")

@@ -25,7 +25,7 @@ SECRET = np.float32(123456.789)
 
 def reduced(source, anonymous=False):
     reducer = Reducer(source, ptformat.Limits(), anonymous)
-    return reducer.reduced(reducer.usual_plan())
+    return reducer.reduced(reducer.usual_plan)
 
 
 def weights(*shape):

@@ -78,10 +78,10 @@ def _zip_length(span: Span, searched: int) -> int | None:
     for _ in range(MOST_FALSE_ENDS):
         if (at := span.data.find(zip_profile.END_SIGNATURE, at + 1, max(last, 0))) < 0:
             break
-        _, size, offset, comment = zip_profile.END.unpack_from(span.data, at)
         here = at - span.start
+        _, size, offset, comment = span.unpack(zip_profile.END, here, "", "")
         end64 = here - zip_profile.LOCATOR.size - zip_profile.END64.size
-        locator = zip_profile.LOCATOR.unpack_from(span.data, at - zip_profile.LOCATOR.size) if end64 > 0 else None
+        locator = span.unpack(zip_profile.LOCATOR, here - zip_profile.LOCATOR.size, "", "") if end64 > 0 else None
         if offset + size == here or locator == (zip_profile.LOCATOR_SIGNATURE, end64):
             return min(here + zip_profile.END.size + comment, len(span))
     return None

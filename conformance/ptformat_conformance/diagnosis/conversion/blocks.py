@@ -28,7 +28,7 @@ class Reader:
             return
         data = self._fetch(tensor.storage)
         stored = _as_stored(tensor, data)
-        for block in self._rearranged(tensor, data) if stored is None else _cut(stored.view()):
+        for block in self._rearranged(tensor, data) if stored is None else _cut(stored):
             yield block
             self.advance(len(block))
             if len(block) > BLOCK // 4:
@@ -53,7 +53,7 @@ class Reader:
         return data
 
     def _rearranged(self, tensor: DenseTensor, data: Span) -> Iterator[bytes]:
-        """Halves the outermost axis until a piece is small. Each gets its own extent, as bytes are swapped whole."""
+        """Halves the outermost axis until a piece is small. Each reads only its own extent of the storage."""
         if nbytes(tensor) > BLOCK:
             axis = next(axis for axis, length in enumerate(tensor.shape) if length > 1)
             half = tensor.shape[axis] // 2
@@ -80,8 +80,9 @@ def _as_stored(tensor: DenseTensor, data: Span) -> Span | None:
     return data.part(start, nbytes(tensor), "tensor.bounds", "a tensor") if _is_in_order(tensor) else None
 
 
-def _cut(view: memoryview) -> Iterator[memoryview]:
-    return (view[start : start + BLOCK] for start in range(0, len(view), BLOCK))
+def _cut(span: Span) -> Iterator[memoryview]:
+    starts = range(span.start, span.end, BLOCK)
+    return (replace(span, start=start, end=min(start + BLOCK, span.end)).view() for start in starts)
 
 
 def _drop_pages(span: Span) -> None:

@@ -14,6 +14,9 @@ GETS = ("GET", "BINGET", "LONG_BINGET")
 CHANGES = ("APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS", "BUILD")
 PAIRED = ("SETITEM", "SETITEMS", "DICT")
 TAKES_A_MARK = {name for name, opcode in OPCODES.items() if pickletools.markobject in opcode.stack_before}
+OPERANDS = {name: len(opcode.stack_before) - (name in CHANGES) for name, opcode in OPCODES.items()}
+OF_THE_MEMO = {*PUTS, *GETS}
+MAKE_NO_VALUE = {"PROTO", "FRAME", "MARK", "POP", "POP_MARK", "DUP"}
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +41,8 @@ class Node:
     maker: Instruction
     changes: list[Instruction] = field(default_factory=list)
     memoized: bool = False
+    children: list["Node"] = field(default_factory=list)
+    """In the original, the nodes of all its entries."""
 
     @property
     def operands(self) -> list["Node"]:
@@ -64,6 +69,7 @@ class Graph:
         self.stack: list[Node] = []
         self.marked: list[list[Node]] = []
         self.memo: dict[int, Node] = {}
+        self.literals: dict[bytes, Instruction] = {}
 
     @property
     def root(self) -> Node:
@@ -72,11 +78,27 @@ class Graph:
     def follow(self, machine: Machine) -> None:
         """The instruction that the machine has just run."""
         spelling = machine.data[machine.instruction : machine.position]
-        instruction = Instruction(name := OPCODE_NAMES[spelling[0]], spelling)
-        if name in PUTS or name in GETS:
-            self._follow_memo(name, instruction.spelling[1:])
-        elif name == "PROTO":
-            self.header = instruction.spelling
+        name = OPCODE_NAMES[spelling[0]]
+        if name in OF_THE_MEMO:
+            self._follow_memo(name, spelling[1:])
+        elif name in MAKE_NO_VALUE:
+            self._follow_stack(name, spelling)
+        elif not OPERANDS[name]:
+            literal = self.literals.get(spelling) or self.literals.setdefault(spelling, Instruction(name, spelling))
+            self.stack.append(Node(machine.stack[-1], literal, [], False, []))
+        else:
+            operands = self._pop_operands(name)
+            groups = zip(operands[::2], operands[1::2], strict=True) if name in PAIRED else zip(operands)
+            instruction = Instruction(name, spelling, list(map(Entry, groups)))
+            if name in CHANGES:
+                self.root.changes.append(instruction)
+                self.root.children += operands
+            else:
+                self.stack.append(Node(machine.stack[-1], instruction, [], False, operands))
+
+    def _follow_stack(self, name: str, spelling: bytes) -> None:
+        if name == "PROTO":
+            self.header = spelling
         elif name == "FRAME":
             self.framed = True
         elif name == "MARK":
@@ -86,16 +108,9 @@ class Graph:
             self.stack.pop()
         elif name in ("POP", "POP_MARK"):
             self.stack = self.marked.pop()
-        elif name == "DUP":
+        else:
             self.root.memoized = True
             self.stack.append(self.root)
-        else:
-            operands, width = self._pop_operands(name), 2 if name in PAIRED else 1
-            instruction.entries = [Entry(tuple(operands[at : at + width])) for at in range(0, len(operands), width)]
-            if name in CHANGES:
-                self.root.changes.append(instruction)
-            else:
-                self.stack.append(Node(machine.stack[-1], instruction))
 
     def _follow_memo(self, name: str, operand: bytes) -> None:
         self.memo_opcodes[name] = None
@@ -103,15 +118,16 @@ class Graph:
         if name in GETS:
             self.stack.append(self.memo[index])
         else:
-            self.memo[len(self.memo) if name == "MEMOIZE" else index] = self.root
-            self.root.memoized = True
+            top = self.memo[len(self.memo) if name == "MEMOIZE" else index] = self.stack[-1]
+            top.memoized = True
 
     def _pop_operands(self, name: str) -> list[Node]:
         if name in TAKES_A_MARK:
             operands, self.stack = self.stack, self.marked.pop()
             return operands
-        count = len(OPCODES[name].stack_before) - (name in CHANGES)
-        return [self.stack.pop() for _ in range(count)][::-1]
+        operands = self.stack[-OPERANDS[name] :]
+        del self.stack[-OPERANDS[name] :]
+        return operands
 
 
 def reachable(root: Node, dropped: Collection[Entry] = ()) -> Iterator[Node]:
@@ -122,7 +138,10 @@ def reachable(root: Node, dropped: Collection[Entry] = ()) -> Iterator[Node]:
         if node not in seen:
             seen.add(node)
             yield node
-            pending += [child for entry in node.entries() if entry not in dropped for child in entry.nodes][::-1]
+            if dropped:
+                pending += [child for entry in node.entries() if entry not in dropped for child in entry.nodes][::-1]
+            else:
+                pending += reversed(node.children)
 
 
 def written(graph: Graph, dropped: Collection[Entry], replaced: Mapping[Node, Node]) -> bytes:

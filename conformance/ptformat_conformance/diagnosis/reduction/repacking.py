@@ -1,5 +1,6 @@
 """Putting a new pickle and new storages into a container that is laid out like the original."""
 
+import re
 import zlib
 from collections.abc import Collection, Iterator
 
@@ -12,6 +13,7 @@ from ptformat_conformance.diagnosis.survey import Pickle
 from ptformat_conformance.generator import zip_builder
 
 COPIED = ("version", ".data/version", "byteorder", ".format_version", ".storage_alignment")
+SETTING = re.compile(rb"\s*([+-]?[0-9]{0,4}|little|big)\s*")
 NEVER_RENAMED = ("data", "tensors", "__MACOSX")
 MOST_STRAYS = 2
 
@@ -50,7 +52,8 @@ def _contents(
         elif inside and name.lower() == "data.pkl":
             yield member, name, pickled
         elif inside and name.lower() in COPIED:
-            yield member, name, members.small_record(archive, name) or b""
+            content = members.small_record(archive, name) or b""
+            yield member, name, content if SETTING.fullmatch(content) else b"?"
         elif inside and name == ".data/serialization_id":
             yield member, name, b"0" * 40
         elif strays.count(kind := (inside, member.name.endswith("/"))) < MOST_STRAYS:

@@ -10,7 +10,7 @@ from ptformat_conformance.generator.assembler import op, quoted
 WIDER = {"BININT1": "BININT", "BININT2": "BININT", "SHORT_BINSTRING": "BINSTRING", "SHORT_BINBYTES": "BINBYTES"}
 
 
-def literal(like: Node, value: int | str | bytes | tuple[str, str]) -> Node:
+def literal(like: Node, value: float | str | bytes | tuple[str, str]) -> Node:
     name = like.maker.name
     operand = quoted(value) if name == "STRING" and isinstance(value, bytes) else value
     try:

@@ -12,6 +12,7 @@ from ptformat_conformance.diagnosis.reduction.reducer import Plan, Reduced, Redu
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.drivers.process import LONGEST_OUTPUT
 from ptformat_conformance.judge.results import Result
+from ptformat_conformance.model.atomic_write import blaming
 from ptformat_conformance.model.protocol import AdapterError, Loader
 
 SCALES = [*map(Scale, (3, 17, 300, 5000)), WHOLE]
@@ -69,7 +70,7 @@ class Search:
 
     def _starts(self) -> Iterator[Plan]:
         """From the boldest to the most faithful."""
-        usual = self.reducer.usual_plan()
+        usual = self.reducer.usual_plan
         for scale in SCALES:
             for dropped in dict.fromkeys((usual.dropped, frozenset())):
                 plan = Plan(dropped, scale)
@@ -106,7 +107,8 @@ class Search:
         self.advance(1)
         with tempfile.TemporaryDirectory(prefix="ptformat-") as folder:
             path = Path(folder, f"file{self.suffix}")
-            path.write_bytes(data)
+            with blaming(tempfile.gettempdir()):
+                path.write_bytes(data)
             try:
                 return tried(self.loader, path, found, self.level)
             except AdapterError:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ptformat.inspection import Array, Global, Record, Storage, Tensor
 from ptformat_conformance.diagnosis.features import of_tensor
-from ptformat_conformance.diagnosis.reduction.graph import Entry, Node, reachable
+from ptformat_conformance.diagnosis.reduction import arrays
+from ptformat_conformance.diagnosis.reduction.graph import Entry, Node
 
 OF_ANY_LENGTH = ("APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS", "LIST", "DICT", "FROZENSET")
 # A longer tuple is a sequence. A shorter one has fields.
@@ -13,6 +14,7 @@ MOST_FIELDS = 16
 MOST_ATTRIBUTES = 64
 MOST_AT_THE_ROOT = 8
 PAIR_OR_TRIPLE = 3
+SHAREABLE = (Tensor, Storage, Record, list, dict, set)
 
 
 class Trail(NamedTuple):
@@ -24,24 +26,25 @@ class Trail(NamedTuple):
     """The kinds of container and of key along the way."""
 
 
-def inner_parts(root: Node) -> set[Node]:
+def inner_parts(nodes: list[Node]) -> set[Node]:
     """What the reconstructor of a tensor or an array takes apart. Nothing can be dropped from these."""
     parts: set[Node] = set()
-    for node in reachable(root):
-        if isinstance(node.value, Tensor | Array):
-            pending = [child for entry in node.entries() for child in entry.nodes]
-            while pending:
-                part = pending.pop()
-                if part not in parts and not isinstance(part.value, Tensor | Array):
-                    parts.add(part)
-                    pending += [child for entry in part.entries() for child in entry.nodes]
+    wholes = {node for node in nodes if isinstance(node.value, Tensor) or arrays.is_array(node.value)}
+    # The items of an array of objects are values like any other.
+    items = set(map(arrays.list_of_objects, wholes))
+    pending = [child for node in wholes for child in node.children]
+    while pending:
+        part = pending.pop()
+        if part not in parts and part not in wholes:
+            parts.add(part)
+            pending += () if part in items else part.children
     return parts
 
 
-def optional_entries(root: Node, fixed: set[Node]) -> dict[Node, list[Entry]]:
+def optional_entries(nodes: list[Node], fixed: set[Node]) -> dict[Node, list[Entry]]:
     return {
         node: entries
-        for node in reachable(root)
+        for node in nodes
         if node not in fixed
         and (
             entries := [
@@ -54,10 +57,11 @@ def optional_entries(root: Node, fixed: set[Node]) -> dict[Node, list[Entry]]:
     }
 
 
-def repetitive(root: Node, optional: dict[Node, list[Entry]]) -> set[Entry]:
+def repetitive(nodes: list[Node], fixed: set[Node], optional: dict[Node, list[Entry]]) -> set[Entry]:
     """The entries that show nothing which an earlier one does not."""
-    kept = _novel(root)
-    states = {state for node in reachable(root) if isinstance(node.value, Record) for state in _states(node)}
+    root = nodes[0]
+    kept = _novel(root, fixed)
+    states = {state for node in nodes if isinstance(node.value, Record) for state in _states(node)}
     for node, entries in optional.items():
         most = MOST_ATTRIBUTES if node in states else MOST_AT_THE_ROOT if node is root else 0
         whole = len(entries) <= (most if isinstance(node.value, dict) else PAIR_OR_TRIPLE)
@@ -72,7 +76,7 @@ def _states(node: Node) -> Iterator[Node]:
             yield from [state, *state.operands]
 
 
-def _novel(root: Node) -> set[Entry]:
+def _novel(root: Node, fixed: set[Node]) -> set[Entry]:
     kept: set[Entry] = set()
     shown: set[object] = set()
     first: dict[int, Trail] = {}
@@ -89,14 +93,18 @@ def _novel(root: Node) -> set[Entry]:
     pending = [(root, Trail(None, None, frozenset()))]
     while pending:
         node, trail = pending.pop()
-        if isinstance(node.value, Tensor | Storage | Record | list | dict | set):
+        if isinstance(node.value, SHAREABLE):
             earlier = first.setdefault(id(node.value), trail)
             if earlier is not trail:
                 keep_if_new({("shared", type(node.value))}, earlier, trail)
         if node in entered:
             continue
         entered.add(node)
-        keep_if_new(set(_traits(node, trail)), trail)
+        if not shown.issuperset(traits := _traits(node, trail)):
+            keep_if_new(set(traits), trail)
+        if node in fixed and not node.changes:  # It stays whole or not at all, so the trail needs no more steps.
+            pending += [(child, trail) for child in reversed(node.children)]
+            continue
         children = []
         for step in node.instructions():
             for entry in step.entries:
@@ -109,16 +117,16 @@ def _novel(root: Node) -> set[Entry]:
     return kept
 
 
-def _traits(node: Node, trail: Trail) -> Iterator[object]:
-    value = node.value
-    yield node.maker.name, type(value)
+def _traits(node: Node, trail: Trail) -> tuple[object, ...]:
+    value, made = node.value, (node.maker.name, type(node.value))
+    if type(value) in (int, tuple):  # Most nodes are.
+        return (made,)
     if isinstance(value, Global):
-        yield value
-    elif isinstance(value, Storage):
-        yield value.dtype, value.device == "cpu"
-    elif isinstance(value, str):
-        yield "text", value.isascii()
-    elif isinstance(value, Array) and value.tensor:
-        yield Array, *of_tensor(value.tensor)
-    elif isinstance(value, Tensor):
-        yield from (tuple(of_tensor(value)), trail.holders)
+        return made, value
+    if isinstance(value, Storage):
+        return made, (value.dtype, value.device == "cpu")
+    if isinstance(value, str):
+        return made, ("text", value.isascii())
+    if isinstance(value, Array) and value.tensor:
+        return made, (Array, *of_tensor(value.tensor))
+    return (made, tuple(of_tensor(value)), trail.holders) if isinstance(value, Tensor) else (made,)

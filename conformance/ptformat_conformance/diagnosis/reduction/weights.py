@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from ptformat.inspection import (
     EARLY_CLASSES,
     PRINTED_ID,
-    Array,
     DenseTensor,
     FormatError,
     Global,
@@ -26,7 +25,7 @@ from ptformat.inspection import (
     view,
 )
 from ptformat_conformance.diagnosis.features import capacity_of
-from ptformat_conformance.diagnosis.reduction import Unreducible
+from ptformat_conformance.diagnosis.reduction import Unreducible, arrays
 from ptformat_conformance.diagnosis.reduction.geometry import Geometry, Scale, Shape, laid_out, small_sparse
 from ptformat_conformance.diagnosis.reduction.graph import Node
 from ptformat_conformance.diagnosis.reduction.respelling import (
@@ -36,13 +35,7 @@ from ptformat_conformance.diagnosis.reduction.respelling import (
     with_integers,
     with_operands,
 )
-from ptformat_conformance.model.dtypes import DTYPES, DType
-from ptformat_conformance.model.elements import layout
-
-# A prime, so that the values do not repeat in step with any axis. They fit every integer dtype.
-PERIOD = 113
-# Where the shape and the data are in the arguments of a NumPy scalar or buffer, and in the state of an array.
-ARRAY_FIELDS = {"scalar": (None, 1), "_frombuffer": (2, 0), "_reconstruct": (1, 4), "_create_array": (1, 4)}
+from ptformat_conformance.model.dtypes import DTYPES
 
 
 class Block(NamedTuple):
@@ -51,18 +44,6 @@ class Block(NamedTuple):
     key: str
     data: bytes
     elements: int
-
-
-def invented(dtype: DType, nbytes: int, byteorder: str, first: int) -> bytes:
-    """Small values that differ from their neighbours, so that a misplaced one shows."""
-    numbers = 1 + (np.arange(PERIOD) + first) % PERIOD
-    if dtype.kind in ("float", "complex"):
-        period = (numbers / 2).astype(layout(dtype.made_of or dtype.name))
-    else:
-        period = (numbers % 3 == 1 if dtype.kind == "bool" else numbers).astype(f"<u{dtype.size}")
-    words = period.view(f"<u{dtype.word}")
-    data = (words.byteswap() if byteorder == "big" else words).tobytes()
-    return (data * (nbytes // len(data) + 1))[:nbytes]
 
 
 class Weights:
@@ -103,8 +84,8 @@ class Weights:
             case NestedTensor(parts=parts):
                 self.unshrunk |= {self._owner(part.storage) for part in parts.values()}
                 self.tables |= {self._owner(part.storage) for name, part in parts.items() if name != "values"}
-            case Array(tensor=DenseTensor() as elements):
-                self._replace_array(node, elements)
+            case value if arrays.is_array(value):
+                self.replaced.update(arrays.edits(node, self.scale, len(self.replaced)))
             case Tensor() | Storage() if _callee(node) in EARLY_CLASSES and node.operands[-1].value:
                 raise Unreducible("its tensors are lists of numbers, as before release 0.4, which cannot be replaced")
 
@@ -118,28 +99,14 @@ class Weights:
                 if holder.maker.name.startswith("TUPLE") and _is_sequence(operand.value, tensor.shape):
                     self.replaced[holder] = with_operands(holder, {at: with_integers(operand, shape)})
 
-    def _replace_array(self, node: Node, tensor: DenseTensor) -> None:
-        maker, holder = node.value.name.rpartition(".")[2], node.entries()[-1].nodes[0]
-        if maker == "_create_array" and len(holder.operands) > 2:  # dill has the state among the arguments.
-            holder = holder.operands[2]
-        at_shape, at_data = ARRAY_FIELDS[maker]
-        if type(holder.value) is not tuple or len(holder.operands) <= max(at_shape or 0, at_data):
-            raise Unreducible("a NumPy array in it is not spelled as NumPy does it, so its data cannot be replaced")
-        # In the file's order of axes, which may not be the array's.
-        shape = self.scale.shape(holder.operands[at_shape].value) if at_shape else ()
-        dtype = DTYPES[tensor.dtype]
-        data = invented(dtype, int(np.prod(shape)) * dtype.size, tensor.storage.byteorder, len(self.replaced))
-        edits = {at_data: with_bytes(holder.operands[at_data], data)}
-        if at_shape:
-            edits[at_shape] = with_integers(holder.operands[at_shape], shape)
-        self.replaced[holder] = with_operands(holder, edits)
-
     def _replace_storage(self, owner: object, mentions: list[Node], first: int) -> None:
         storage: Storage = mentions[0].value
         views = self.views[owner]
         geometries, nbytes = self._shrunk(owner, storage)
         dtype = DTYPES[views[0][1].dtype if views else storage.dtype]
-        data = bytearray(storage.read() if owner in self.tables else invented(dtype, nbytes, storage.byteorder, first))
+        data = bytearray(
+            storage.read() if owner in self.tables else arrays.invented(dtype, nbytes, storage.byteorder, first)
+        )
         for (node, tensor), geometry in zip(views, geometries, strict=True):
             self.replaced[node] = _with_geometry(node, geometry)
             if (table := self.indices.get(_place(tensor))) is not None and table.size:
