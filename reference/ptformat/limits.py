@@ -35,9 +35,9 @@ class Limits:
 
 USUAL_INFLATION = 16
 # What each byte of a file pays for, as it is stored. Only a pickle that was compressed or is run again can need more.
-ITEMS_FOR_EACH_BYTE = INSTRUCTIONS_FOR_EACH_BYTE = 4
+ITEMS_FOR_EACH_BYTE, INSTRUCTIONS_FOR_EACH_BYTE = 4, 2
 # Each further instruction counts as so many bytes towards `inflated_bytes`.
-INSTRUCTION_WEIGHT = 1 << 13
+INSTRUCTION_WEIGHT = 1 << 15
 DEFAULT_LIMITS = Limits()
 # Not a choice of the caller's: torch computes with at most 64 axes.
 LARGEST_RANK = 256

@@ -1,7 +1,7 @@
 """naming.md: which tensors a value holds, and what each is called."""
 
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ptformat.errors import brief, refuse
@@ -17,9 +17,9 @@ Child = tuple[Path, object]
 
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 COMPILED_MODULE = "torch._dynamo.eval_frame.OptimizedModule"
-# What counts towards the limit on repeats: a row beyond those that the value's own size pays for, and a name's length.
-ROWS_FOR_EACH_MENTION, ROW_COST = 4, 8
-USUAL_NAME, CHARACTERS_FOR_EACH_ITEM = 200, 32
+# What counts towards the limit on repeats: a row beyond those that the value's own size pays for, and a long row.
+NAMES_FOR_EACH_TENSOR, ROW_COST = 3, 16
+USUAL_LENGTH, LENGTH_OF_AN_AXIS, LENGTH_FOR_EACH_ITEM = 200, 16, 32
 WALKED = (dict, list, tuple, Record, Tensor, Storage)
 
 
@@ -64,7 +64,8 @@ def listing(
     branches = graph.of(value)
     fewest_detours = graph.fewest_detours(value, branches)
     rows: list[Row] = []
-    usual_rows = ROWS_FOR_EACH_MENTION * sum(map(len, branches.values()))
+    mentions = [id(child) for children in branches.values() for _, child in children if id(child) not in branches]
+    usual_rows = len(mentions) + NAMES_FOR_EACH_TENSOR * len(set(mentions))
     seen: set[int] = set()
     path: list[str | int] = []
     # For each value that is being walked: the length of its path, the detours on it, and the children still to come.
@@ -81,9 +82,9 @@ def listing(
             path[depth:] = steps
             if row := _row(path, child):
                 rows.append(row)
-                budget.spend(ROW_COST * (len(rows) > usual_rows) + _cost_of_name(path))
+                budget.spend(ROW_COST * (len(rows) > usual_rows) + _cost_of_spelling(path, len(row.tensor.shape)))
             elif identity in graph.unknown:
-                budget.spend(_cost_of_name(path))
+                budget.spend(_cost_of_spelling(path))
                 on_unknown(tuple(path), graph.unknown[identity])
             if identity in branches:
                 taken = detours + (type(steps) is _Detour)
@@ -96,10 +97,10 @@ def listing(
     return rows
 
 
-def _cost_of_name(path: list[str | int]) -> int:
-    """A long key costs the file its length once, but the listing for each tensor below it."""
-    length = len(path) + sum([len(step) for step in path if isinstance(step, str)])
-    return max(0, length - USUAL_NAME) // CHARACTERS_FOR_EACH_ITEM
+def _cost_of_spelling(parts: Sequence[object], axes: int = 0) -> int:
+    """A long text costs the file its length once, but the listing for each mention in a key and each tensor below."""
+    length = len(parts) + sum([len(part) for part in parts if isinstance(part, (str, bytes))])
+    return max(0, length + LENGTH_OF_AN_AXIS * axes - USUAL_LENGTH) // LENGTH_FOR_EACH_ITEM
 
 
 def _row(path: list[str | int], value: object) -> Row | None:
@@ -229,9 +230,7 @@ class _Branches:
         if isinstance(key, str) or (type(key) is int and _is_plain(key)):
             return key
         parts = key if type(key) is tuple else (key,)
-        # Spelling a key takes the length of its text, which it can mention again and again.
-        length = len(parts) + sum(len(part) for part in parts if isinstance(part, str | bytes))
-        self.budget.spend(max(0, length - USUAL_NAME) // CHARACTERS_FOR_EACH_ITEM)
+        self.budget.spend(_cost_of_spelling(parts))
         if isinstance(key, bytes):
             return key.decode("utf-8", "replace")
         return str(key) if all(map(_is_plain, parts)) else f"#{position}"

@@ -67,8 +67,9 @@ def _read_at(file: BinaryIO, at: int, length: int) -> bytes:
 
 
 def _is_scarce(descriptor: int) -> bool:
-    """The system hands out the lowest that is free. Windows has no such limit on mappings."""
-    return hasattr(os, "sysconf") and 0 < os.sysconf("SC_OPEN_MAX") <= descriptor + SPARE_DESCRIPTORS
+    """A mapping would take the lowest descriptor that is free, as a copy does. Windows has no such limit."""
+    os.close(copy := os.dup(descriptor))
+    return hasattr(os, "sysconf") and 0 < os.sysconf("SC_OPEN_MAX") <= copy + SPARE_DESCRIPTORS
 
 
 def _reopened(path: str) -> Span:

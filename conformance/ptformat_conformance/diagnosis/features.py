@@ -207,7 +207,10 @@ def _of_rows(survey: Survey) -> Iterator[tuple[str, str | None]]:
     mentioned = {mention.storage for pickle in survey.pickles for mention in pickle.mentions}
     if users.total() == len(names) and mentioned - users.keys():
         yield "discarded-tensor", None
+    seen: set[Tensor] = set()
     for row in survey.rows:
+        own = () if row.tensor in seen else of_tensor(row.tensor)
+        seen.add(row.tensor)
         around, name = list(holders(survey.value, row.path)), row.name
         traits = {
             f"kind:{row.kind}": row.kind != "dense",
@@ -220,7 +223,7 @@ def _of_rows(survey: Survey) -> Iterator[tuple[str, str | None]]:
             "integer-key": any(isinstance(h, dict) and type(s) is int for h, s in zip(around, row.path, strict=False)),
             "non-ascii-name": not name.isascii(),
         }
-        yield from ((feature, name) for feature in (*of_tensor(row.tensor), *filter(traits.get, traits)))
+        yield from ((feature, name) for feature in (*own, *filter(traits.get, traits)))
 
 
 def _of_pickle(pickle: Pickle) -> Iterator[str]:

@@ -23,6 +23,7 @@ from ptformat_conformance.model.dtypes import DTYPES
 METADATA = "__metadata__"
 LONGEST_HEADER = 100_000_000  # The safetensors library refuses more.
 ALIGNMENT = 8
+WEIGHT_OF_WRITING = 8  # Towards `inflated_bytes`, since each byte is made, summed and written.
 
 
 class Output(NamedTuple):
@@ -73,7 +74,7 @@ def _write_safetensors(tensors: dict[str, Tensor], file: BinaryIO, reader: Reade
 
 
 def _untied(tensors: dict[str, Tensor]) -> list[DenseTensor]:
-    return list({identity(tensor): tensor for tensor in _dense(tensors).values()}.values())
+    return list({identity(tensor): tensor for tensor in dict.fromkeys(_dense(tensors).values())}.values())
 
 
 def _write_checkpoint(tensors: dict[str, Tensor], file: BinaryIO, reader: Reader) -> None:
@@ -97,6 +98,7 @@ def _write_checkpoint(tensors: dict[str, Tensor], file: BinaryIO, reader: Reader
                 tensor.quantization = replace(scheme, scale=plain(scheme.scale), zero_point=plain(scheme.zero_point))
         return tensor
 
+    @cache
     def written(tensor: Tensor) -> object:
         if (storage := own.get(identity(tensor))) is None:
             return plain(tensor)
@@ -114,5 +116,6 @@ def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -
     streamed = output.streamed(tensors)
     limits.enforce("expanded_bytes", max((nbytes(t) for t in streamed if nbytes(t) > t.storage.nbytes), default=0))
     total = sum(map(nbytes, streamed))
-    limits.enforce_inflation(total, sum(storage.nbytes for storage in {tensor.storage for tensor in streamed}))
+    stored = sum(storage.nbytes for storage in {tensor.storage for tensor in streamed})
+    limits.enforce_inflation(total, stored, WEIGHT_OF_WRITING)
     return total
