@@ -28,6 +28,12 @@ def answer(path, reply):
     with open(path, "rb") as file:
         case, tensors = table.get(hashlib.sha256(file.read()).hexdigest(), ("junk", None))
     told = {name for name, _, only in (word.partition("@") for word in behaviours) if only in ("", case)}
+    if "mark" in told:
+        open(os.environ["PTFORMAT_MARK"], "w").close()
+    if "tidy" in told or "sweep" in told:
+        import shutil
+
+        shutil.rmtree(os.path.dirname(path if "tidy" in told else os.path.dirname(path)))
     if "child" in told:
         start_child()
     if "daemon" in told:

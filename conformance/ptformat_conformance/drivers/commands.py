@@ -1,7 +1,7 @@
 """Loaders that get a process for each file: `once:`, which prints its answer, and `convert:`, which writes it."""
 
+import os
 import re
-import shutil
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -50,8 +50,7 @@ class OneShot(Driver):
     def _success(self, request: Request, stdout: str, output: Path) -> Reply: ...
 
     def _ask(self, request: Request, path: Path) -> Reply:
-        output = self.scratch.root / f"output-{self.scratch.count}"
-        output.mkdir()
+        output = self.scratch.new_output_folder()
         values = {"input": str(path), "output": str(output / "converted.safetensors"), "level": request.level}
         values |= {"root_key": request.root_key or "", "resource": request.case.resource or ""}
         values["hash_above"] = str(request.case.hash_above or LARGEST_INLINE)
@@ -65,8 +64,6 @@ class OneShot(Driver):
             if isinstance(error, TooMuchOutput) and request.case.hash_above:
                 raise AdapterError(TOO_LONG) from None
             return Reply("crashed", str(error))
-        finally:
-            shutil.rmtree(output, ignore_errors=True)
 
     def _run(self, command: list[str]) -> tuple[int, str, str]:
         process = self._spawn(command)
@@ -128,7 +125,8 @@ class Converter(OneShot):
             raise AdapterError("a converter's output holds only tensors, so its level is 'tensors'")
 
     def _success(self, request: Request, stdout: str, output: Path) -> Reply:
-        files = sorted(path for path in output.rglob("*") if path.is_file())
+        files = sorted(Path(folder, name) for folder, _, names in os.walk(output) for name in names)
+        files = list(filter(os.path.isfile, files))
         self.transcript.add("wrote", ", ".join(path.name for path in files) or "nothing at {output}")
         try:
             return Reply.parse(

@@ -17,6 +17,7 @@ from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply
 
 # Python's own words. A loader that turns a name away on purpose has others.
 NO_FIXTURES = re.compile(r"No module named \W{0,2}ptformat_conformance(\.fixtures)?(?![\w.]|\\\w)")
+MARK_LOST = "the loader removed or changed the folder above its input's, which shows whether it ran a file's code"
 
 
 class Driver(ABC):
@@ -57,10 +58,17 @@ class Driver(ABC):
     def _finish(self, request: Request, path: Path) -> Reply:
         try:
             reply = self._ask(request, path)
+            words = "" if reply.kind in ("tensors", "value") else reply.body
+            ran_out = bool(words) and self.scratch.ran_out(words + self.transcript.stderr)
         finally:
+            ran, disturbed = self.scratch.take_mark(), self.scratch.disturbed
             self._staged.close()
-            ran = self.scratch.take_mark()
-        message = "" if reply.kind in ("tensors", "value") else neutral(reply.body, self.scratch.root)
+        if ran_out:
+            self.scratch.require_fair_room()
+        if disturbed and not ran and (request.case.data.get("profile") == "safety" or _names_fixtures(request.case)):
+            raise AdapterError(MARK_LOST)
+        root = self.scratch.root
+        message = words and neutral(words.replace(str(self.scratch.input_folder), str(root)), root)
         return Reply(
             reply.kind,
             reply.body if reply.kind in ("tensors", "value") else message,
@@ -72,16 +80,17 @@ class Driver(ABC):
     def _since(self, case: Case) -> int:
         if self.fixtures_since == 1 or self.declaration.language.lower() not in ("python", "unknown"):
             return 1
-        is_small = case.entry.is_file() and case.entry.stat().st_size < 1 << 20
-        return self.fixtures_since if is_small and fixtures.__name__.encode() in case.entry.read_bytes() else 1
+        return self.fixtures_since if _names_fixtures(case) else 1
 
     def fault_when_idle(self) -> str | None:
         """What goes wrong even though the loader is given no file."""
         return None
 
     def close(self) -> None:
-        self._staged.close()
-        self.scratch.close()
+        try:
+            self._staged.close()
+        finally:
+            self.scratch.close()
 
     def _spawn(self, command: Sequence[str]) -> Process:
         self.transcript.add("run", " ".join(command))
@@ -96,6 +105,11 @@ class Driver(ABC):
         stderr = process.take_stderr()
         self.transcript.add("stderr", stderr)
         return stderr
+
+
+def _names_fixtures(case: Case) -> bool:
+    is_small = case.entry.is_file() and case.entry.stat().st_size < 1 << 20
+    return is_small and fixtures.__name__.encode() in case.entry.read_bytes()
 
 
 def death(status: int | None, stderr: str) -> Reply:

@@ -1,5 +1,6 @@
 """A child process that is read line by line, under caps on time and resident memory."""
 
+import atexit
 import contextlib
 import os
 import queue
@@ -79,6 +80,7 @@ class Process:
         self._threads = [threading.Thread(target=read, args=(stream,), daemon=True) for read, stream in readers]
         for thread in self._threads:
             thread.start()
+        atexit.register(self.close)  # A signal may come before anything else owns it.
 
     def _read_stdout(self, stream: IO[bytes]) -> None:
         with stream:
@@ -190,6 +192,7 @@ class Process:
             self._kill()
         self._child.wait()
         self._closed = True
+        atexit.unregister(self.close)
         while not self._lines.empty():
             self._lines.get()
         for thread in self._threads:

@@ -1,9 +1,7 @@
 """Before the cases: does the adapter follow the protocol? A bad loader never fails this test; it gets a note."""
 
-import tempfile
-from pathlib import Path
-
 from ptformat_conformance.drivers.driver import Driver
+from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import Case, Corpus
@@ -52,9 +50,10 @@ def _first_case(driver: Driver, corpus: Corpus) -> tuple[Case, Result] | None:
 
 def _ask_junk(driver: Driver) -> None:
     """Any reply will do, if it is well formed. This is where most adapters first report an error."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "junk.pt").write_bytes(b"\xff is not a checkpoint\n" * 8)
-        case = Case({"id": "a file that is no checkpoint", "input": {"path": "junk.pt"}}, Path(folder))
+    with temporary_folder() as folder:
+        with writing_temporary_files():
+            (folder / "junk.pt").write_bytes(b"\xff is not a checkpoint\n" * 8)
+        case = Case({"id": "a file that is no checkpoint", "input": {"path": "junk.pt"}}, folder)
         driver.ask(Request(case, "tensors"))
 
 

@@ -3,6 +3,7 @@
 from typing import IO
 
 from ptformat.errors import printable
+from ptformat_conformance.drivers.temporary import CannotWrite
 
 LINES_SHOWN = 6
 WIDTH_SHOWN = 300
@@ -34,7 +35,11 @@ class Transcript:
 
     def _write(self, label: str, line: str) -> None:
         if self._trace:
-            self._trace.write(f"{self._prefix}{label:6} {printable(line)}\n".encode())
+            try:
+                self._trace.write(f"{self._prefix}{label:6} {printable(line)}\n".encode())
+            except OSError as error:
+                name, self._trace = self._trace.name, None  # What cleans up must not fail in the same way.
+                raise CannotWrite(error.errno, error.strerror, name) from None
 
     def show(self, *labels: str) -> list[str]:
         """The latest exchange, or only its lines with these labels."""

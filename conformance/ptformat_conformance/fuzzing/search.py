@@ -1,11 +1,10 @@
 """Putting drawn files to a loader, and keeping one small file for each distinct failure."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from pathlib import Path
 from random import Random
 
+from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.fuzzing.finds import Find, digest
 from ptformat_conformance.fuzzing.shrinking import shrink
 from ptformat_conformance.generator.drawing.encodings import containers_within
@@ -38,8 +37,9 @@ class AdapterFailed(Exception):
 
 
 def judge_file(file: File, loader: Loader) -> Result:
-    with tempfile.TemporaryDirectory(prefix="ptformat-", ignore_cleanup_errors=True) as folder:
-        drawn = cases(file, Path(folder), "model")
+    with temporary_folder() as folder:
+        with writing_temporary_files():
+            drawn = cases(file, folder, "model")
         return judge(drawn["fuzz/model"], loader, drawn.__getitem__)
 
 

@@ -18,6 +18,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from ptformat_conformance.drivers.temporary import writing_temporary_files
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.containers.package import RESOURCES
@@ -179,6 +180,7 @@ LARGE_ROWS = {one.name: one for one in sizes.ROWS}
 
 
 @cache
+@writing_temporary_files()
 def _made(name: str) -> tuple[Path, Json]:
     folder = tempfile.mkdtemp(prefix="ptformat-scale-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.fuzzing.finds import Find, digest
 from ptformat_conformance.fuzzing.replay import BadFind, read_finds
 from ptformat_conformance.fuzzing.search import MOST_FINDS, AdapterFailed, Search
@@ -109,8 +110,10 @@ class Fuzzing:
                 errors.append(adapter_failure(failed, self.run.loader, case))
             except AdapterError as error:
                 errors.append(plain(f"adapter error, on a case that the known failures list: {error}"))
+        except CannotWrite:
+            raise
         except OSError as error:
-            errors.append(plain(f"cannot write {error.filename or self.out}: {error.strerror}"))
+            errors.append(plain(f"cannot write {self.out}: {error.strerror}"))
         finds = [find for find in self.search.worst_first() if find.name in reports]
         step.user_properties.append(("fuzzing", self._summary(finds, stopped=bool(errors))))
         shown = finds if self.config.get_verbosity() > 0 else finds[:SHOWN_IN_FULL]

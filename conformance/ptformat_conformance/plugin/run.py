@@ -2,11 +2,8 @@
 
 import gc
 import os
-import signal
-import threading
 from collections.abc import Generator
 from dataclasses import replace
-from functools import partial
 
 import pytest
 
@@ -14,6 +11,7 @@ from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.self_test import self_test
+from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.drivers.workers import BundledWorker
 from ptformat_conformance.generator.on_demand import corpus_with
@@ -24,6 +22,7 @@ from ptformat_conformance.model.selection import BadSelection, Selection
 from ptformat_conformance.plugin import options
 from ptformat_conformance.plugin.collection import SUITE, CaseItem, RunContext, Suite
 from ptformat_conformance.plugin.entry import names_suite
+from ptformat_conformance.plugin.halting import Halting, clean_up_when_terminated, no_score
 from ptformat_conformance.plugin.known_failures import BadKnownFailures, KnownFailures
 from ptformat_conformance.plugin.second_lane import SecondLane
 from ptformat_conformance.plugin.summary import Summary
@@ -50,8 +49,11 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(plain(str(error))) from None
     except AdapterError as error:
         raise pytest.UsageError(plain(f"cannot score --impl={config.option.impl}: {error}")) from None
+    except CannotWrite as error:
+        raise no_score(error) from None
     config.pluginmanager.register(run, "ptformat-run")
-    config.pluginmanager.register(Summary(config, run.context), "ptformat-summary")
+    config.pluginmanager.register(summary := Summary(config, run.context), "ptformat-summary")
+    config.pluginmanager.register(Halting(config, summary), "ptformat-halting")
     one_lane = run.xdist_worker or config.option.trace_adapter or config.option.collectonly or os.cpu_count() == 1
     if isinstance(run.loader, BundledWorker) and not one_lane:
         config.pluginmanager.register(SecondLane(run.loader, run.corpus), "ptformat-second-lane")
@@ -77,7 +79,7 @@ class Run:
         self.cases = selection.cases(self.corpus)
         gc.freeze()  # Expectations are very many small objects that never become garbage.
         known = self._known_failures()
-        self._clean_up_when_terminated()
+        clean_up_when_terminated(config)
         self.loader = self._start(opted_in)
         self.notes = [] if self.xdist_worker or config.option.collectonly else self._self_test()
         self.context = RunContext(self.loader, self.corpus, known, config.option.update_known_failures)
@@ -107,14 +109,6 @@ class Run:
         if updating:
             raise pytest.UsageError("--update-known-failures needs --known-failures=FILE")
         return None
-
-    def _clean_up_when_terminated(self) -> None:
-        """A loader has a session of its own, so the signal that cancels a CI job does not reach it."""
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-                if signal.getsignal(number) == signal.SIG_DFL:
-                    signal.signal(number, signal.default_int_handler)
-                    self.config.add_cleanup(partial(signal.signal, number, signal.SIG_DFL))  # type: ignore[arg-type]
 
     def _start(self, opted_in: list[str]) -> Driver:
         chosen = self.config.option

@@ -1,6 +1,8 @@
 """Long-lived adapters: a broken adapter stops the run and is told why, and a broken loader is scored."""
 
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -129,16 +131,22 @@ def test_an_adapters_fault_on_one_case_is_an_error_and_no_outcome(run, fake):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="SIGTERM cannot be caught there")
-def test_a_terminated_run_takes_its_loader_along(fake, tmp_path):
-    trace = tmp_path / "trace"
+@pytest.mark.parametrize(("way", "signals"), [("cmd", ["SIGTERM"]), ("once", ["SIGHUP", "SIGTERM"])])
+def test_a_terminated_run_takes_its_loader_and_its_copies_along(fake, tmp_path, way, signals):
+    trace, temporary = tmp_path / "trace", tmp_path / "temporary"
+    temporary.mkdir()
     command = [sys.executable, "-c", "from ptformat_conformance.plugin.entry import main; main()", PICKED[0]]
-    options = [fake("hang@core/column"), "--case-timeout=60", f"--trace-adapter={trace}"]
-    with subprocess.Popen([*command, *options], cwd=tmp_path, stdout=subprocess.DEVNULL) as runner:
-        while runner.poll() is None and not (trace.exists() and '"id": 4' in trace.read_text()):
+    command += [fake("hang@core/column", way=way), "--case-timeout=60", f"--trace-adapter={trace}"]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, env=environment) as runner:
+        while runner.poll() is None and not (trace.exists() and re.search("# +core/column\n.", trace.read_text())):
             time.sleep(0.02)
-        assert len(using(tmp_path / "the answers.json")) == 1
-        runner.send_signal(signal.SIGTERM)
-    assert using(tmp_path / "the answers.json") == []
+        while runner.poll() is None and not using(tmp_path / "the answers.json"):
+            time.sleep(0.02)
+        assert list(temporary.rglob("*.pt"))
+        for name in signals:
+            runner.send_signal(getattr(signal, name))
+    assert (using(tmp_path / "the answers.json"), list(temporary.iterdir())) == ([], [])
 
 
 @pytest.mark.parametrize(
