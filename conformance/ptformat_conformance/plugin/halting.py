@@ -3,8 +3,10 @@
 import signal
 import threading
 from collections.abc import Generator
+from contextlib import suppress
 from functools import partial
 
+import psutil
 import pytest
 
 from ptformat_conformance.drivers.temporary import CannotWrite
@@ -22,6 +24,10 @@ def clean_up_when_terminated(config: pytest.Config) -> None:
     def interrupt(*_: object) -> None:
         for number in taken:  # They often come in pairs, and the second must not cut the cleaning short.
             signal.signal(number, lambda *_: None)
+        if config.pluginmanager.has_plugin("dsession"):  # xdist would kill a busy worker, and so orphan its loader.
+            for worker in psutil.Process().children():
+                with suppress(psutil.Error):
+                    worker.terminate()
         raise KeyboardInterrupt
 
     for number in taken:
