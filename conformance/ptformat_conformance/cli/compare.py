@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ptformat_conformance.cli.complaints import BAD_FILE, complain
+from ptformat_conformance.cli.documents import print_document
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports.comparison import Comparison
 from ptformat_conformance.reports.score_file import BadScore, read_score
@@ -24,6 +25,8 @@ def run(options: argparse.Namespace) -> int:
         return complain(str(error), BAD_FILE)
     if options.format == "json":
         print(readable_json(comparison.as_json()))
+    elif options.format == "markdown":
+        print_document(comparison.render(True, options.all))
     else:
-        print(comparison.render(options.format == "markdown", options.all), end="")
+        print(comparison.render(False, options.all), end="")
     return int(options.fail_if_worse and bool(comparison.changes()["worse"]))

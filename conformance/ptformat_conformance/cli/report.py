@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
+from ptformat_conformance.cli.documents import print_document
 from ptformat_conformance.generator.on_demand import corpus_with
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.reports.formats import FORMATS, RENDERERS, SPEC_URL_HELP, format_of, web_address
@@ -30,5 +31,5 @@ def run(options: argparse.Namespace) -> int:
     if options.output:
         write_atomically(options.output, text)
     else:
-        print(text, end="")
+        print_document(text)
     return 0
