@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import locale
 import os
 import queue
 import shutil
@@ -23,6 +24,9 @@ LONGEST_OUTPUT = 1 << 28
 TOO_LONG = f"an answer is longer than {LONGEST_OUTPUT >> 20} MiB: give 'sha256' for each tensor above 'hash_above'"
 # Of each end: Go explains a panic first, and Python last.
 STDERR_KEPT = 1 << 14
+PYTHON_DEFAULTS = {"PYTHONHASHSEED": "0"}
+if locale.getpreferredencoding().upper() != "UTF-8":  # As on Windows. The protocol is UTF-8 everywhere.
+    PYTHON_DEFAULTS["PYTHONIOENCODING"] = "utf-8"
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={"PYTHONHASHSEED": "0"} | os.environ | environment,
+            env=PYTHON_DEFAULTS | os.environ | environment,
             start_new_session=True,
         )
         self._lines: queue.Queue[bytes] = queue.Queue(maxsize=2)

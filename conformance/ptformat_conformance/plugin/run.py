@@ -1,7 +1,9 @@
 """The pytest plugin: one test for each case. `entry` loads it only when the suite is asked for."""
 
 import gc
+import io
 import os
+import sys
 from collections.abc import Generator
 from dataclasses import replace
 
@@ -43,6 +45,8 @@ def pytest_configure(config: pytest.Config) -> None:
         if config.option.fuzz is None and given is not None and given is not False:
             raise pytest.UsageError(f"--fuzz-{name} needs --fuzz=N")
     config.option.force_short_summary = True  # On CI, pytest would print each failure in full a second time.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        terminal.spell_out_unencodable(sys.stdout)
     try:
         run = Run(config)
     except (BadSelection, BadKnownFailures) as error:

@@ -1,5 +1,6 @@
 """What a run prints: its header, each failure, the causes and the closing table. A loader's words stay plain text."""
 
+import codecs
 import io
 import textwrap
 from collections.abc import Sequence
@@ -21,6 +22,19 @@ from ptformat_conformance.reports.headline import Headline
 
 STYLES = dict.fromkeys(FAILURES[:3], "bold red") | dict.fromkeys(FAILURES[3:], "yellow") | {"pass": "green"}
 LONGEST_DETAIL = 12
+RULE = "\N{BOX DRAWINGS LIGHT HORIZONTAL}"
+
+
+def spell_out_unencodable(stream: io.TextIOWrapper) -> None:
+    """Otherwise, for one character that the encoding lacks, pytest escapes a whole passage, line breaks too."""
+
+    def spelled(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        lacking = error.object[error.start : error.end].replace(RULE, "-")
+        return lacking.encode("ascii", "backslashreplace").decode(), error.end
+
+    codecs.register_error(__name__, spelled)
+    stream.reconfigure(errors=__name__)
 
 
 def header(declaration: Declaration, corpus: Corpus) -> list[str]:
