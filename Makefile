@@ -1,11 +1,17 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 ENV := $(BIN)/.installed
 # The recipes, the tools and the tests belong to the checkout, not to the installed package.
 RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
 .PHONY: score test lint site browser-test install-test derived rules corpus crosscheck results
 .PHONY: large-files mutants differential coverage fuzz bench trials
+.PHONY: lint-workflows whole-runs wine-test
 
 score: $(ENV)
 	$(BIN)/pytest conformance '--impl=$(or $(IMPL),reference)'
@@ -23,6 +29,15 @@ lint: $(ENV)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+lint-workflows: $(ENV)
+	$(RUN) -m lint_workflows
+
+whole-runs: $(ENV)
+	$(BIN)/pytest tests/whole_runs.py
+
+wine-test: $(ENV)
+	$(RUN) -m wine $(TESTS)
 
 site: $(ENV)
 	$(RUN) -m website.build
