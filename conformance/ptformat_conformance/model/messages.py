@@ -32,7 +32,8 @@ _VARYING = [
 PANIC = re.compile(
     r"^((thread \d+ )?panic: .*|fatal error: .*|thread '.*panicked at .*(\n(?!note:).+)?|[\w.]*PanicException\b.*"
     r"|[\w.]*MemoryError\b.*|Exception in thread .*\b(OutOfMemory|StackOverflow)Error.*|FATAL ERROR: .*"
-    r"|Fatal Python error: .*|terminate called .*(\n +what.*)?|==\d+==ERROR: \w+Sanitizer.*)",
+    r"|(Fatal Python error|Windows fatal exception): .*|terminate called .*(\n +what.*)?"
+    r"|==\d+==ERROR: \w+Sanitizer.*)",
     re.MULTILINE,
 )
 # After a prefix, such as a logger's or a progress bar's. A clean error may say this too, so it proves no crash.
