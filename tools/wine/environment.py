@@ -28,8 +28,10 @@ def windows_python() -> list[str]:
     wine, home = program("wine"), cache() / "wine"
     prefix, base, venv, wheels = (home / name for name in ("prefix", "python", "venv", "wheels"))
     python = str(venv / "Scripts" / "python.exe")
-    # NumPy needs Microsoft's ucrtbase, which comes with Python. Without the other two, Wine asks to download nothing.
-    os.environ.update(WINEPREFIX=str(prefix), WINEDEBUG="-all", WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=")
+    # NumPy needs Microsoft's ucrtbase, which comes with Python. Wine must offer no download and start no debugger.
+    os.environ.update(
+        WINEPREFIX=str(prefix), WINEDEBUG="-all", WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml,winedbg.exe="
+    )
     for name in [name for name in os.environ if name.startswith("PYTHON")]:
         del os.environ[name]
 

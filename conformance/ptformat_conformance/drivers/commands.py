@@ -17,8 +17,8 @@ from ptformat_conformance.model.messages import PANIC, gist
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply, Request
 
 REFUSAL_STATUSES = (1,)
-# What a shell script exits with when it cannot run a program.
-NOT_RUN = (126, 127)
+# What a shell script or a batch file exits with when it cannot run a program.
+NOT_RUN = (126, 127, 9009)
 PLACEHOLDER = re.compile(r"\{(input|output|level|root_key|resource|hash_above)\}")
 
 

@@ -67,8 +67,7 @@ class Driver(ABC):
             self.scratch.require_fair_room()
         if disturbed and not ran and (request.case.data.get("profile") == "safety" or _names_fixtures(request.case)):
             raise AdapterError(MARK_LOST)
-        root = self.scratch.root
-        message = words and neutral(words.replace(str(self.scratch.input_folder), str(root)), root)
+        message = words and neutral(self.scratch.spelled_as_root(words), self.scratch.root)
         return Reply(
             reply.kind,
             reply.body if reply.kind in ("tensors", "value") else message,

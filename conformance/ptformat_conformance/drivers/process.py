@@ -17,6 +17,11 @@ from typing import IO
 
 import psutil
 
+if sys.platform == "win32":
+    from ptformat_conformance.drivers.windows_job import CREATION_FLAGS, Job
+else:
+    CREATION_FLAGS = 0
+
 POLL_SECONDS = 0.02
 # Finding a process's descendants means reading every process of the machine.
 CENSUS_SECONDS = 0.1
@@ -24,6 +29,15 @@ LONGEST_OUTPUT = 1 << 28
 TOO_LONG = f"an answer is longer than {LONGEST_OUTPUT >> 20} MiB: give 'sha256' for each tensor above 'hash_above'"
 # Of each end: Go explains a panic first, and Python last.
 STDERR_KEPT = 1 << 14
+WINDOWS_FAULTS = {
+    0xC0000005: "an access violation",
+    0xC000001D: "an illegal instruction",
+    0xC0000094: "a division by zero",
+    0xC00000FD: "a stack overflow",
+    0xC0000135: "a missing DLL",
+    0xC0000374: "a corrupt heap",
+    0xC0000409: "an abort",
+}
 PYTHON_DEFAULTS = {"PYTHONHASHSEED": "0"}
 if locale.getpreferredencoding().upper() != "UTF-8":  # As on Windows. The protocol is UTF-8 everywhere.
     PYTHON_DEFAULTS["PYTHONIOENCODING"] = "utf-8"
@@ -54,6 +68,8 @@ class OutOfMemory(Exception):
 def how_it_ended(status: int | None) -> str:
     if status is None:
         return "it closed its standard output"
+    if status >> 28 == 0xC:
+        return f"it was ended by Windows with {WINDOWS_FAULTS.get(status, 'a fault')} (0x{status:X})"
     if status >= 0:
         return f"it exited with status {status}"
     names = {number.value: number.name for number in signal.Signals}
@@ -73,7 +89,14 @@ class Process:
             stderr=subprocess.PIPE,
             env=PYTHON_DEFAULTS | os.environ | environment,
             start_new_session=True,
+            creationflags=CREATION_FLAGS,
         )
+        if sys.platform == "win32":
+            try:
+                self._job = Job(self._child.pid)
+            except BaseException:
+                self._child.kill()
+                raise
         self._lines: queue.Queue[bytes] = queue.Queue(maxsize=2)
         self._stderr = b""
         self._stderr_lock = threading.Lock()
@@ -169,15 +192,18 @@ class Process:
         total = 0
         for member in list(self._family):
             try:
+                # A mapped file is not a flood. Linux counts it as shared, and Windows as not private.
                 memory = member.memory_info()
-                total += memory.rss - getattr(memory, "shared", 0)  # A mapped file is not a flood.
+                total += min(memory.rss - getattr(memory, "shared", 0), getattr(memory, "private", memory.rss))
             except psutil.Error:
                 self._family.remove(member)
         return total
 
     def _kill(self) -> None:
         self._take_census()
-        if sys.platform != "win32":
+        if sys.platform == "win32":
+            self._job.kill()
+        else:
             with contextlib.suppress(OSError):
                 os.killpg(self._child.pid, signal.SIGKILL)
         for member in self._family:
@@ -195,6 +221,8 @@ class Process:
         finally:
             self._kill()
         self._child.wait()
+        if sys.platform == "win32":  # Until they are gone, their open files cannot be removed.
+            psutil.wait_procs(list(self._family), timeout=1)
         self._closed = True
         atexit.unregister(self.close)
         while not self._lines.empty():

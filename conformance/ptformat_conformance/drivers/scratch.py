@@ -115,6 +115,13 @@ class Scratch:
                     if stat.S_IMODE(path.stat().st_mode) != mode:
                         path.chmod(mode)
 
+    def spelled_as_root(self, text: str) -> str:
+        """A loader may quote a path with its backslashes doubled, or turned into slashes."""
+        for folder in (self.input_folder, self.root):
+            for spelling in (str(folder), str(folder).replace("\\", "\\\\"), folder.as_posix()):
+                text = text.replace(spelling, str(self.root))
+        return text
+
     def ran_out(self, last_words: str) -> bool:
         """Whether a loader that has just failed met a full disk."""
         return bool(NO_SPACE.search(last_words)) or self._free_bytes() == 0
