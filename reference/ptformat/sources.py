@@ -10,6 +10,7 @@ from itertools import chain
 from typing import IO, BinaryIO
 
 from ptformat.errors import require
+from ptformat.mapped_files import mapping_of
 from ptformat.spans import Span
 from ptformat.unmapped import Unmapped
 
@@ -40,7 +41,7 @@ def span_of(source: Source | Span) -> Span:
     if isinstance(source, io.BufferedReader | io.BufferedRandom | io.FileIO):
         with suppress(OSError, ValueError):  # A pipe cannot be mapped.
             if source.tell() == 0 and os.fstat(source.fileno()).st_size > SMALL:
-                return Span.of(mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ))
+                return Span.of(mapping_of(source.fileno()))
     return spooled(iter(lambda: source.read(SMALL), b""))
 
 

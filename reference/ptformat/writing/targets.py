@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
+from ptformat.mapped_files import replace
 from ptformat.signals import unwinding_on_signals
 from ptformat.sources import Target
 
@@ -33,10 +34,10 @@ def _replacing(path: str, temporary: str) -> Iterator[BinaryIO]:
     with unwinding_on_signals():
         try:
             with open(temporary, "xb") as file:
-                if os.path.exists(path):
+                if os.path.exists(path) and os.name != "nt":  # There a read-only copy could not be removed again.
                     shutil.copymode(path, temporary)
                 yield file
-            os.replace(temporary, path)
+            replace(temporary, path)
         finally:
             if os.path.exists(temporary):
                 os.unlink(temporary)
