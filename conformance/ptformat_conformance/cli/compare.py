@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ptformat_conformance.cli.complaints import BAD_FILE, complain
+from ptformat_conformance.cli.documents import print_document
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports.comparison import Comparison
 from ptformat_conformance.reports.score_file import BadScore, read_score, subject
@@ -26,6 +27,8 @@ def run(options: argparse.Namespace) -> int:
         return complain("one score is a loader's and the other a writer's, so they have no case in common", BAD_FILE)
     if options.format == "json":
         print(readable_json(comparison.as_json()))
+    elif options.format == "markdown":
+        print_document(comparison.render(True, options.all))
     else:
-        print(comparison.render(options.format == "markdown", options.all), end="")
+        print(comparison.render(False, options.all), end="")
     return int(options.fail_if_worse and bool(comparison.changes()["worse"]))

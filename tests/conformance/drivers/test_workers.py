@@ -139,7 +139,7 @@ def test_a_terminated_run_takes_its_loader_and_its_copies_along(fake, tmp_path, 
     command += [fake("hang@core/column", way=way), "--case-timeout=60", f"--trace-adapter={trace}"]
     environment = os.environ | {"TMPDIR": str(temporary)}
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, env=environment) as runner:
-        while runner.poll() is None and not (trace.exists() and re.search("core/column\n.", trace.read_text())):
+        while runner.poll() is None and not (trace.exists() and re.search("# +core/column\n.", trace.read_text())):
             time.sleep(0.02)
         while runner.poll() is None and not using(tmp_path / "the answers.json"):
             time.sleep(0.02)
