@@ -115,7 +115,8 @@ def record_name(archive: ZipArchive, member: Member) -> str:
 def small_record(archive: ZipArchive, name: str) -> bytes | None:
     """The start of a record of a few bytes. None if it is missing or cannot be read."""
     try:
-        member = archive.member(name)
+        # torch reads one of two records with a name, and does not take that record for missing.
+        member = archive.by_name[key] if (key := archive.key(name)) in archive.duplicates else archive.member(name)
         return archive.open(member).head(64) if member.size < 1 << 16 else b"..."
     except FormatError:
         return None
