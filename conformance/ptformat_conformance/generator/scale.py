@@ -18,6 +18,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from ptformat_conformance.drivers.temporary import writing_temporary_files
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.containers.package import RESOURCES
@@ -66,6 +67,16 @@ class LargeStorage:
                 if start <= at < start + len(piece):
                     piece = piece[: at - start] + mark + piece[at - start + 8 :]
             yield piece
+
+    @writing_temporary_files()
+    def as_file(self) -> tuple[Path, str]:
+        """A file with just these bytes, and their SHA-256."""
+        path, digest = _folder() / "storage", hashlib.sha256()
+        with path.open("wb") as file:
+            for piece in self.pieces():
+                _WithHoles(file).write(piece)
+                digest.update(piece)
+        return path, digest.hexdigest()
 
     def vector(self, offset: int, length: int, stride: int = 1, *sixth: None) -> Call:
         identifier = Persistent(("storage", storage_class(self.dtype), self.key, "cpu", self.count, *sixth))
@@ -178,10 +189,16 @@ RECIPES: dict[str, tuple[str, str, Maker]] = {
 LARGE_ROWS = {one.name: one for one in sizes.ROWS}
 
 
-@cache
-def _made(name: str) -> tuple[Path, Json]:
+def _folder() -> Path:
     folder = tempfile.mkdtemp(prefix="ptformat-scale-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+@cache
+@writing_temporary_files()
+def _made(name: str) -> tuple[Path, Json]:
+    folder = _folder()
     if large := LARGE_ROWS.get(name):
         file = file_of(large, Encoding(large.containers[0]), tensor())
         return Path(folder, file.write(folder, name).relative_to(folder).parts[0]), file.expect or {}
