@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
@@ -22,6 +23,8 @@ KINDS_OF_PAGE = [
     "search.html?q=offset",
     "frameworks/lightning.html",
     "spec/edge-cases.html",
+    "writers/libtorch.html",
+    "writer-cases.html",
     "index.html",
     "docs/write-a-loader.html",
     "docs/matrix.html",
@@ -228,6 +231,23 @@ def test_from_a_failure_to_its_case_its_download_and_its_rule(page):
     expect(page.locator("h1")).to_contain_text("reference/ptformat/")
 
 
+def test_a_rule_for_writers_leads_to_its_cases(page):
+    visit(page, "spec/writers.html#rule-writer.alignment")
+    page.locator(".rule:target summary").click()
+    page.locator(".rule:target").get_by_role("link", name="all of them").click()
+    cases = [case.id for case in writer_corpus().cases() if "writer.alignment" in case.data["rules"]]
+    expect(page.locator("#case-table tbody tr:visible td:first-child")).to_have_text(cases)
+
+
+def test_writers_have_their_own_table(page):
+    visit(page, "docs/matrix.html")
+    rows = published_rows.rows("writer")
+    assert rows and set(page.locator("#writer-table tbody th a").all_inner_texts()) == rows.keys()
+    flat = rows["libtorch"]["profiles"]["flat"]
+    cell = page.locator("#writer-table tr", has_text="libtorch").locator("td").first
+    expect(cell).to_contain_text(f"{flat['passed']}/{flat['counted']}")
+
+
 def test_the_matrix_of_features_filters(page):
     visit(page, "docs/matrix.html?column-loader=reference&failure=wrong")
     expect(page.locator("#feature-table tbody tr:visible")).to_have_count(0)
@@ -264,4 +284,9 @@ def test_a_page_fits_a_narrow_screen(page, path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("document.querySelector('article').scrollWidth") <= 360
     # Only a matrix scrolls sideways. Any other table shows all its columns.
-    assert set(page.evaluate(OVERFLOWING_TABLES)) <= {"framework-table", "profile-table", "feature-table"}
+    assert set(page.evaluate(OVERFLOWING_TABLES)) <= {
+        "framework-table",
+        "profile-table",
+        "feature-table",
+        "writer-table",
+    }

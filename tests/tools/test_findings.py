@@ -117,9 +117,9 @@ def test_withheld_details_go_and_outcomes_stay():
 def test_the_build_notices_a_withheld_finding(tmp_path, path, text):
     (tmp_path / path).parent.mkdir(exist_ok=True)
     (tmp_path / path).write_text(text)
-    assert next(leaks(tmp_path, {"a": SECRET})).startswith(f"{path} tells of a withheld finding")
+    assert next(leaks(tmp_path, [SECRET])).startswith(f"{path} tells of a withheld finding")
     (tmp_path / path).write_text("<p>Nothing of the kind.</p>")
-    assert list(leaks(tmp_path, {"a": SECRET})) == []
+    assert list(leaks(tmp_path, [SECRET])) == []
 
 
 @pytest.mark.parametrize("target", ["results", "results/torch.md", "results/torch.json", "results/writers/a.json"])
@@ -132,5 +132,5 @@ def test_a_link_to_the_results_copies_no_source(target):
 def test_the_readme_tells_of_no_withheld_finding(tmp_path):
     (tmp_path / "spec").mkdir()  # Where the check is strictest.
     (tmp_path / "spec" / "README.md").write_bytes(readme := (PROJECT / "README.md").read_bytes())
-    assert list(leaks(tmp_path, catalogue().findings)) == []
+    assert list(leaks(tmp_path, catalogue().findings.values())) == []
     assert b"docs/results/" not in readme

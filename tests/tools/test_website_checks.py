@@ -74,6 +74,13 @@ def test_a_rule_for_writers_has_to_be_checked():
     assert "writer.new is not cited by" in str(new_problems(with_rule(rule("writer.new", "write"))))
 
 
+def test_a_rule_for_writers_needs_a_case():
+    writers = copy.copy(catalogue().writers)
+    writers.cases = [case for case in writers.cases if "writer.crc" not in case.data["rules"]]
+    problem = "the rule writer.crc has no case for writers, and no :untested: reason"
+    assert list(checks.untested_rules(changed(writers=writers))) == [problem]
+
+
 @pytest.mark.parametrize(
     ("evidence", "enough"),
     [

@@ -39,6 +39,8 @@ def build(site: Path) -> list[str]:
     stage.pages["index.md"] += toctrees(stage.pages)
     for name in contents.results:
         stage.add_page(f"{RESULTS}/{name}.md", loader_page(contents, name))
+    for name in contents.writers.results:
+        stage.add_page(f"{RESULTS}/writers/{name}.md", contents.writers.page(name))
     if not run_sphinx(stage, site):
         problems.append("Sphinx gave the warnings or errors above")
     if not (site / WRITTEN_LAST).exists():
@@ -46,7 +48,8 @@ def build(site: Path) -> list[str]:
     write_redirects(site)
     copy_downloads(contents.corpus, site)
     copy_search_library(site)
-    return [*problems, *leaks(site, contents.findings), *broken_links(site)]
+    findings = [*contents.findings.values(), *contents.writers.findings.values()]
+    return [*problems, *leaks(site, findings), *broken_links(site)]
 
 
 def main() -> int:

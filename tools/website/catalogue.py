@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
@@ -11,6 +12,7 @@ from ptformat_conformance.reports.attribution import attribute
 from website.citations import Citation, citations, read_sources
 from website.findings import Finding, Findings, read_findings, redacted, withheld_cases
 from website.rule_index import PROJECT, read_chapters, read_rules
+from website.writers import Writers
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Catalogue:
     results: dict[str, Json]
     """Each loader's row. The details of withheld findings are taken out at once, so that no page can show them."""
     findings: dict[str, Findings]
+    writers: Writers
 
     def __post_init__(self) -> None:
         self.withheld = {
@@ -86,7 +89,11 @@ def grouped(cases: Iterable[Case], field: str) -> dict[str, list[Case]]:
 @cache
 def catalogue() -> Catalogue:
     sources = read_sources(PROJECT, "reference", "conformance/ptformat_conformance")
-    rows = published_rows.rows()
-    files = {name: PROJECT / "docs" / "results" / f"{name}.md" for name in rows}
-    findings = {name: read_findings(file.read_text(encoding="utf-8")) for name, file in files.items() if file.exists()}
-    return Catalogue(frozen_corpus(), read_chapters(), sources, rows, findings)
+    rows, written = published_rows.rows(), published_rows.rows("writer")
+    writers = Writers(writer_corpus(), written, _findings(written, "writer"))
+    return Catalogue(frozen_corpus(), read_chapters(), sources, rows, _findings(rows, "loader"), writers)
+
+
+def _findings(names: Iterable[str], subject: str) -> dict[str, Findings]:
+    files = {name: published_rows.results_folder(subject) / f"{name}.md" for name in names}
+    return {name: read_findings(file.read_text(encoding="utf-8")) for name, file in files.items() if file.exists()}

@@ -20,13 +20,15 @@ def stale_index(site: Catalogue) -> Iterator[str]:
 
 
 def untested_rules(site: Catalogue) -> Iterator[str]:
-    """A rule for writers has no cases: `ptformat check` has to test it."""
+    """A rule for writers is tested by `ptformat check`, on the files that the cases for writers lead to."""
     checked = {citation.rule for citation in site.citations}
     for identifier, rule in site.rules.items():
         tested = identifier in (checked if rule["kind"] == "write" else site.cases_by_rule)
         if not tested and "untested" not in rule:
             lack = "is not cited by `ptformat check`" if rule["kind"] == "write" else "has no case"
             yield f"the rule {identifier} {lack}, and no :untested: reason"
+        elif rule["kind"] == "write" and not site.writers.cases_of(identifier) and "untested" not in rule:
+            yield f"the rule {identifier} has no case for writers, and no :untested: reason"
         elif identifier in site.cases_by_rule and "untested" in rule:
             yield f"the rule {identifier} is marked :untested:, but has cases"
 

@@ -114,7 +114,7 @@ def link_ids(app: Sphinx, doctree: nodes.document, page: str) -> None:
             continue
         if text in site.corpus.ids:
             target = f"cases/{text}.html"
-        elif text in site.rules and page.startswith("loaders/"):
+        elif text in site.rules and page.startswith(("loaders/", "writers/")):
             target = site.rule_url(text)
         else:
             continue

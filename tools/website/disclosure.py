@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from website.findings import Finding, Findings
@@ -10,13 +10,13 @@ from website.findings import Finding, Findings
 # How such a fault would be told in other words, as in a chapter, a comment or a case's description.
 TELLTALES = ("uninitialised memory", "was in memory", "lies in memory.", "segmentation fault")
 # The manual may use those words of loaders in general.
-CHECKED_FOR_TELLTALES = ("spec", "cases", "source", "files", "loaders", "frameworks")
+CHECKED_FOR_TELLTALES = ("spec", "cases", "source", "files", "loaders", "writers", "frameworks")
 TEXT_FILES = (".html", ".js", ".json", ".md", ".txt")
 
 
-def leaks(site: Path, findings: dict[str, Findings]) -> Iterator[str]:
+def leaks(site: Path, findings: Iterable[Findings]) -> Iterator[str]:
     """Words that a published finding uses too are no secret."""
-    every = [finding for own in findings.values() for finding in own.every]
+    every = [finding for own in findings for finding in own.every]
     public = " ".join(_plain(f"{finding.title} {finding.body}") for finding in every if not finding.is_withheld)
     secrets = {words for finding in every if finding.is_withheld for words in _passages(finding) if words not in public}
     for file in sorted(file for file in site.rglob("*") if file.suffix in TEXT_FILES and file.is_file()):

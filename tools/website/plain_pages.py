@@ -43,6 +43,10 @@ def framework_pages(app: Sphinx) -> Iterator[Page]:
         yield _page(framework.page, framework.name, "framework", **values)
 
 
+def writer_cases_page(app: Sphinx) -> Iterator[Page]:
+    yield _page("writer-cases", "Cases for writers", "writer-cases", site=catalogue())
+
+
 def source_pages(app: Sphinx) -> Iterator[Page]:
     site = catalogue()
     cited = {citation.path for rule in site.rules for citation in site.code(rule)}
@@ -102,6 +106,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_config_value("linked_sources", [], "html", description="The files and folders that the pages link to.")
     app.connect("html-collect-pages", case_pages)
     app.connect("html-collect-pages", framework_pages)
+    app.connect("html-collect-pages", writer_cases_page)
     app.connect("html-collect-pages", source_pages)
     # Before the theme's own handler, which calls `toctree`.
     app.connect("html-page-context", partial(share_sidebar, {}), priority=400)

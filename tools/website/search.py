@@ -25,7 +25,7 @@ from website.rule_index import PROJECT
 LIBRARY = PROJECT / "build" / "npm" / "node_modules" / "minisearch"
 """Where `make site` installs it."""
 ROW_KINDS = {"Opcode": "opcode", "Dtype": "dtype", "Reconstructor": "reconstructor"}
-SECTION_KINDS = {"spec": "specification", "loaders": "loader"}
+SECTION_KINDS = {"spec": "specification", "loaders": "loader", "writers": "writer"}
 
 
 class Entry(NamedTuple):
@@ -58,7 +58,7 @@ def page_entries(doctree: nodes.document, page: str) -> Iterator[Entry]:
     for table in doctree.findall(nodes.table):
         head, *rows = table.findall(nodes.row)
         headings = [cell.astext() for cell in head.children]
-        for row in filter(_is_named, rows if kind != "loader" else []):
+        for row in filter(_is_named, rows if kind in ("specification", "manual") else []):
             name, *cells = (_text(cell) for cell in row.children)
             text = "; ".join(f"{heading}: {cell}" for heading, cell in zip(headings[1:], cells, strict=True) if cell)
             own_kind = ROW_KINDS.get(headings[0], kind) if kind == "specification" else kind
@@ -100,6 +100,8 @@ def _text(node: nodes.Node) -> str:
 def generated_entries(site: Catalogue) -> Iterator[Entry]:
     for case in site.cases:
         yield Entry("case", case.id, numerals(case.data["description"].replace("`", "")), "", f"cases/{case.id}.html")
+    for case in site.writers.cases:
+        yield Entry("case", case.id, case.data["description"], "Cases for writers", f"writer-cases.html#{case.id}")
     for framework in choosing.frameworks(site):
         text = f"Which loaders read its files: {framework.files.replace('`', '')}"
         yield Entry("framework", framework.name, text, "", f"{framework.page}.html")

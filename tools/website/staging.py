@@ -20,8 +20,8 @@ CODE_OR_LINK = re.compile(
 
 def site_path(path: str) -> str:
     """Where a page of the repository lies among Sphinx's sources."""
-    if loader := re.fullmatch(rf"{RESULTS}/([^/]+)\.(md|json)", path):
-        return f"loaders/{loader[1]}.md"
+    if row := re.fullmatch(rf"{RESULTS}/(writers/)?([^/]+)\.(md|json)", path):
+        return f"{row[1] or 'loaders/'}{row[2]}.md"
     return "docs/matrix.md" if is_result(path) else PLACES.get(path, path)
 
 

@@ -22,6 +22,7 @@ SEVERITIES = {
     "wrong": ("wrong",),
     "dropped": ("dropped",),
     "accepted": ("accepted",),
+    "invalid": ("invalid",),
     "stopped": ("crash", "timeout"),
     "refused": ("refused",),
 }
@@ -42,6 +43,18 @@ PROFILE_HEADINGS = {
     "safety": "Hostile files",
 }
 
+WRITER_HEADINGS = {
+    "flat": "A plain state dict",
+    "dtypes": "Rarer dtypes",
+    "views": "Strides, offsets",
+    "tied": "Tied weights",
+    "nested": "Nested dicts",
+    "values": "Numbers, text, lists",
+    "parameters": "Parameters",
+    "devices": "GPU tensors",
+    "quantized": "Quantized tensors",
+}
+
 
 class Cell(NamedTuple):
     """How one loader fared on a group of cases."""
@@ -60,7 +73,7 @@ class Cell(NamedTuple):
 def cell(counts: Json | None) -> Cell:
     """From a tally of a score file."""
     counts = counts or score_file.tally([])
-    outcomes = counts["outcomes"]
+    outcomes = Counter(counts["outcomes"])
     failures = {name: n for name, group in SEVERITIES.items() if (n := sum(outcomes[outcome] for outcome in group))}
     return Cell(
         counts["passed"], counts["counted"], score_file.percent(counts), failures, bool(failures or outcomes["pass"])

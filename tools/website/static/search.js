@@ -16,6 +16,7 @@
     manual: ["manual", 1.3],
     framework: ["results", 2],
     loader: ["results", 0.6],
+    writer: ["results", 0.6],
     case: ["cases", 0.4],
   };
   const WORD = /[\p{L}\p{N}]+/gu;
@@ -33,6 +34,7 @@
     const [title, asked] = [phrase(entry.title), phrase(query)];
     // An option or a function, whose punctuation tells it from plain words.
     if (/^[-_]/.test(query) && entry.title.split(/[.=, ]/).includes(query)) return 50;
+    if (query.startsWith("-") && entry.text.split(/[.=, ]/).includes(query)) return 25;
     if (title === asked) return entry.kind === "case" ? 1000 : 6;
     if (title.includes(asked) || phrase(entry.text.split(". ")[0]).includes(asked)) return 3;
     return phrase(entry.text).includes(asked) ? 2 : 1;

@@ -1,0 +1,49 @@
+"""The results of writers, which have cases, profiles and outcomes of their own."""
+
+from dataclasses import dataclass
+
+from ptformat_conformance.judge.results import FAILURES
+from ptformat_conformance.model.corpus import Case, Corpus, Json
+from ptformat_conformance.reports.headline import Headline
+from website.findings import Findings, redacted, withheld_cases
+
+
+@dataclass
+class Writers:
+    corpus: Corpus
+    results: dict[str, Json]
+    findings: dict[str, Findings]
+
+    def __post_init__(self) -> None:
+        withheld = {name: withheld_cases(self.results[name], own, self.corpus) for name, own in self.findings.items()}
+        rows = sorted(self.results.items(), key=lambda item: -item[1]["total"]["passed"])
+        self.results = {name: redacted(row, withheld.get(name, set())) for name, row in rows}
+        self.cases = self.corpus.cases()
+
+    def cases_of(self, rule: str) -> list[Case]:
+        return [case for case in self.cases if rule in case.data["rules"]]
+
+    def breakers(self, rule: str) -> list[str]:
+        """The detail of an invalid file begins with the MUST that it breaks, and a warning names a SHOULD."""
+
+        def breaks(result: Json) -> bool:
+            is_invalid = result["outcome"] == "invalid" and result.get("detail", "").startswith(f"{rule}:")
+            return is_invalid or rule in result.get("warnings", ())
+
+        return [name for name, row in self.results.items() if any(map(breaks, row["cases"].values()))]
+
+    def headline(self, name: str) -> list[tuple[str, str]]:
+        return Headline(self.results[name]).answers()
+
+    def failures(self, name: str) -> list[tuple[str, Json]]:
+        """Worst first."""
+        failed = (item for item in self.results[name]["cases"].items() if item[1]["outcome"] in FAILURES)
+        return sorted(failed, key=lambda item: FAILURES.index(item[1]["outcome"]))
+
+    def page(self, name: str) -> str:
+        parts = [f"---\norphan: true\n---\n\n# {name}, as a writer", f"```{{generated}} writer {name}\n```"]
+        findings = self.findings.get(name, Findings())
+        if published := [finding for finding in findings.every if not finding.is_withheld]:
+            parts += ["## Findings", findings.preamble]
+            parts += [f"### {own.title}\n\n*Status: {own.status}.*\n\n{own.body}" for own in published]
+        return "\n\n".join([*parts, "## Failed cases", f"```{{generated}} writer-failures {name}\n```\n"])
