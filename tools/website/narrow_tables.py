@@ -5,6 +5,8 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 FEWEST_COLUMNS = 4
+LONGEST_WORD = 14
+"""Of code, in a table with fewer columns. A longer one would have to be broken."""
 
 
 def label_cells(app: Sphinx, doctree: nodes.document, page: str) -> None:
@@ -12,8 +14,10 @@ def label_cells(app: Sphinx, doctree: nodes.document, page: str) -> None:
     for table in doctree.findall(nodes.table):
         head, *rows = table.findall(nodes.row)
         headings = [cell.astext() for cell in head.children]
+        words = (word for code in table.findall(nodes.literal) for word in code.astext().split())
+        fits = len(headings) < FEWEST_COLUMNS and all(len(word) <= LONGEST_WORD for word in words)
         # A table that is folded into repeating columns has no one thing in a row.
-        if len(headings) < FEWEST_COLUMNS or len(set(headings)) < len(headings):
+        if fits or len(set(headings)) < len(headings):
             continue
         table["classes"] += ["cards", "labelled"]
         for row in rows:

@@ -73,7 +73,7 @@ class Cell(NamedTuple):
 def cell(counts: Json | None) -> Cell:
     """From a tally of a score file."""
     counts = counts or score_file.tally([])
-    outcomes = Counter(counts["outcomes"])
+    outcomes = Counter[str](counts["outcomes"])
     failures = {name: n for name, group in SEVERITIES.items() if (n := sum(outcomes[outcome] for outcome in group))}
     return Cell(
         counts["passed"], counts["counted"], score_file.percent(counts), failures, bool(failures or outcomes["pass"])
