@@ -10,6 +10,7 @@ ENV := $(BIN)/.installed
 RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
 .PHONY: score test lint site browser-test install-test derived rules corpus crosscheck results
+.PHONY: writer-mutants
 .PHONY: large-files mutants differential coverage fuzz bench trials
 .PHONY: lint-workflows whole-runs wine-test
 
@@ -72,6 +73,10 @@ mutants: $(ENV)
 	$(RUN) -m mutants.mechanical reference --fuzz 40 $(if $(SEED),--seed $(SEED),--from-rank 2600000000) || missed=1; \
 	$(RUN) -m mutants.mechanical go $(if $(SEED),--seed $(SEED)) || missed=1; \
 	$(RUN) -m mutants && exit $$missed
+
+writer-mutants: $(ENV)
+	$(RUN) -m writer_mutants
+	$(RUN) -m writer_mutants.mechanical
 
 differential: $(ENV)
 	$(RUN) -m differential --seed $(or $(SEED),1) --files $(or $(FILES),200000)

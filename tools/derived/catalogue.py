@@ -5,7 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from derived import figures, runs
-from derived.digests import corpus_digest, source_digest
+from derived.digests import corpus_digest, digest, source_digest
 from derived.passages import Passage, filled_in
 from derived.runs import PROJECT
 from derived.things import Recomputed, Stamped, Stamps, Thing
@@ -13,6 +13,7 @@ from mutants.accuracy import broken_rules
 from ptformat_conformance.diagnosis import feature_table
 from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.drivers import bundled
+from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.model.corpus import Corpus, cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
 from ptformat_conformance.model.json_text import readable_json
@@ -31,6 +32,7 @@ def everything() -> list[Thing]:
         Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),
+        *(_row(name, "writer") for name in [REFERENCE_ROW, *bundled.names("writer")]),
         Stamped("mutants", STAMPS, _mutants_sources, lambda: runs.mutants_figures(runs.run("mutants", may_fail=True))),
         Stamped(
             "coverage",
@@ -86,20 +88,27 @@ def _torch_records() -> object:
     return {case.id: case.data.get("torch") for case in _corpus_now().cases()}
 
 
-def _row(name: str) -> Stamped:
+@cache
+def _writer_cases() -> str:
+    return digest([[case.id, case.data["input"], case.expect] for case in writer_corpus().cases()])
+
+
+def _row(name: str, subject: str = "loader") -> Stamped:
     def sources() -> object:
+        cases = _writer_cases() if subject == "writer" else _cases()
         if name == REFERENCE_ROW:
-            return _cases()
-        # An adapter's folder pins its loader, unless that is torch.
-        release = releases.CURRENT if bundled.description(name)["toolchain"] == "torch" else None
-        return [_cases(), source_digest(bundled.adapters_folder() / name), release]
+            return cases
+        # An adapter's folder pins what it adapts, unless that is torch.
+        release = releases.CURRENT if bundled.description(name, subject)["toolchain"] in ("torch", "libtorch") else None
+        return [cases, source_digest(bundled.adapters_folder() / name), release]
 
     def outcomes() -> object:
-        path = published_rows.results_folder() / f"{name}.json"
+        path = published_rows.results_folder(subject) / f"{name}.json"
         row = read_json(path) if path.exists() else None
         return row and [row["impl"], row["corpus"], {case: entry["outcome"] for case, entry in row["cases"].items()}]
 
-    return Stamped(f"results/{name}", STAMPS, sources, partial(runs.score_row, name), outcomes)
+    place, options = ("results/writers", ["--writers"]) if subject == "writer" else ("results", [])
+    return Stamped(f"{place}/{name}", STAMPS, sources, partial(runs.score_row, name, *options), outcomes)
 
 
 def _page(name: str, passages: Callable[[], list[Passage]]) -> Recomputed:

@@ -33,9 +33,9 @@ def record_torch() -> None:
     print(run("recipes.crosscheck", "--record"), end="")
 
 
-def score_row(name: str) -> None:
+def score_row(name: str, *options: str) -> None:
     """A loader that is asked for by name fails if its toolchain is missing."""
-    print(run("ptformat_conformance.results", name), end="")
+    print(run("ptformat_conformance.results", name, *options), end="")
 
 
 def mutants_figures(output: str) -> Json:

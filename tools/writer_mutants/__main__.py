@@ -7,9 +7,9 @@ import sys
 from collections import Counter
 from contextlib import closing
 
+from ptformat_conformance.diagnosis.written_files import REFUSED_BY_TORCH
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.drivers.process import Caps
-from ptformat_conformance.diagnosis.written_files import REFUSED_BY_TORCH
 from ptformat_conformance.plugin.writer_judge import DISAGREES, start_torch
 from writer_mutants.bugs import BUGS, FIRST
 from writer_mutants.campaign import said, scored

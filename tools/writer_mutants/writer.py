@@ -71,6 +71,10 @@ def _archive(folder: bytes, records: list[tuple[str, bytes]], bug: str) -> bytes
     return bytes(body + directory + b"PK\5\6" + end)
 
 
+def _is_empty(value: object) -> bool:
+    return isinstance(value, Tensor) and not value.memory
+
+
 def _global(module: str, name: str) -> Code:
     return Code(f"c{module}\n{name}\n".encode())
 
@@ -103,7 +107,7 @@ class Pickler:
                 return b"](" + b"".join(map(self.code, value)) + b"e"
             case dict():
                 keys = sorted(value, key=str) if self.bug == "keys_sorted" else list(value)
-                kept = (key for key in keys if self.bug != "empty_tensor_left_out" or getattr(value[key], "memory", 1))
+                kept = (key for key in keys if self.bug != "empty_tensor_left_out" or not _is_empty(value[key]))
                 return b"}(" + b"".join(self.code(key) + self.code(value[key]) for key in kept) + b"u"
         return self._tensor(value)
 
@@ -114,7 +118,7 @@ class Pickler:
         if -(2**31) <= number < 2**31:
             return b"J" + struct.pack("<i", number)
         length = (number.bit_length() + (7 if self.bug == "long_without_sign_byte" else 8)) // 8
-        return bytes([0x8A, length]) + (number % 256**length).to_bytes(length, "little")
+        return bytes([0x8A, length]) + (number % (1 << 8 * length)).to_bytes(length, "little")
 
     def _text(self, text: str) -> bytes:
         """Each text is written once, and then fetched from the memo."""

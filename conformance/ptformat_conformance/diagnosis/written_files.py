@@ -104,7 +104,9 @@ def difference(sent: Any, got: Any, conversions: Collection[str]) -> Result | No
         found = match_values(wanted, got, [*conversions, "copies"]) or _other_ties(pairs)
     except Incomparable as reason:
         return Result("skipped", str(reason))
-    return found and Result(found.outcome, FOR_LOADERS.sub("", found.detail).replace("is not in the file", "was not sent"))
+    return found and Result(
+        found.outcome, FOR_LOADERS.sub("", found.detail).replace("is not in the file", "was not sent")
+    )
 
 
 def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: list[tuple[str, Json, Json]]) -> Any:
@@ -135,7 +137,7 @@ def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: lis
 
 def _other_ties(pairs: list[tuple[str, Json, Json]]) -> Result | None:
     """Two tensors share an element in the file exactly where they share it in the value."""
-    wanted, got = (_sharers([pair[side] for pair in pairs]) for side in (1, 2))
+    wanted, got = _sharers([sent for _, sent, _ in pairs]), _sharers([own for _, _, own in pairs])
     for place in sorted(wanted.keys() | got.keys()):
         if others := wanted.get(place, set()) ^ got.get(place, set()):
             path, other = pairs[place[0]][0], pairs[min(others)][0]
@@ -146,7 +148,8 @@ def _other_ties(pairs: list[tuple[str, Json, Json]]) -> Result | None:
 
 def _sharers(tensors: list[Json]) -> dict[tuple[int, int], set[int]]:
     """For each element of each tensor, by their numbers: the other tensors that have it too."""
-    by_storage, owners = defaultdict(list), defaultdict(list)
+    by_storage: dict[int, list[int]] = defaultdict(list)
+    owners = defaultdict(list)
     for number, tensor in enumerate(tensors):
         by_storage[tensor["storage"]] += [number] * ("sha256" not in tensor)
     for storage, numbers in by_storage.items():

@@ -38,7 +38,8 @@ def start(
     kind, _, rest = impl.partition(":") if ":" in impl else ("", "", impl)
     declared = {"resolved": impl} | overrides
     if python is not None and kind in ("cmd", "bundled", "once", "convert"):
-        raise AdapterError(f"--python is for a Python module or file; a {kind}: {corpus.subject} has its own way of starting")
+        own = f"a {kind}: {corpus.subject} has its own way of starting"
+        raise AdapterError(f"--python is for a Python module or file; {own}")
     if kind == "cmd":
         return Worker(split_command(rest), corpus, caps, declared, transcript)
     if kind == "bundled":

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from random import Random
 
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files

@@ -21,9 +21,17 @@ from ptformat_conformance.model.protocol import Loader
 
 # The rules that a feature calls for. Any other feature is a dtype, or plain.
 RULES = {
-    **{"views": "tensor.strides tensor.offset", "tied": "storage.sharing", "devices": "writer.location"},
-    **{"parameters": "writer.tensor", "scalar": "tensor.shape", "empty": "tensor.shape", "text": "pickle.text"},
-    **{"int": "pickle.integer", "float": "pickle.float", "bytes": "writer.globals", "dtypes": "writer.storage-id"},
+    "views": "tensor.strides tensor.offset",
+    "tied": "storage.sharing",
+    "devices": "writer.location",
+    "parameters": "writer.tensor",
+    "scalar": "tensor.shape",
+    "empty": "tensor.shape",
+    "text": "pickle.text",
+    "int": "pickle.integer",
+    "float": "pickle.float",
+    "bytes": "writer.globals",
+    "dtypes": "writer.storage-id",
     **dict.fromkeys(("nested", "list", "tuple"), "pickle.containers"),
 }
 

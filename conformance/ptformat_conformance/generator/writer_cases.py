@@ -74,9 +74,18 @@ def _generated() -> Iterator[tuple[str, str, str, Any]]:
     yield "flat/1001-tensors", "More tensors than a batch of SETITEMS.", "pickle.memo writer.entries", _layers(1001)
     long = {"weight": tensor((70_000,), "int32"), "bias": tensor((200,), "int16")}
     yield "flat/70000-elements", "Sizes that need each width of integer.", "pickle.integer writer.stored", long
+    for profile, dtypes in (("flat", COMMON_DTYPES[:9]), ("dtypes", ("complex64", "complex128"))):
+        described = "Vectors so long that an element size which is off by one gives another count."
+        yield (
+            f"{profile}/100-elements",
+            described,
+            "writer.storage-size",
+            {name: tensor((100,), name) for name in dtypes},
+        )
     zeros = {dtype: Tensor(Storage(dtype, bytes(8)), (2,), (1,)) for dtype in ("float32", "int32")}
     yield "flat/equal-bytes", "Two tensors with the same bytes and other dtypes.", "storage.sharing", zeros
     edges = [sign * (2**bits + step) for bits in WIDTHS.values() for step in (-1, 0) for sign in (1, -1)]
+    edges.append(2**2039 - 1)  # The greatest of LONG1, and so of weights_only.
     for name, numbers in (
         ("to", [number for number in edges if -(2**63) <= number < 2**63]),
         ("beyond", [number for number in edges if not -(2**63) <= number < 2**63]),

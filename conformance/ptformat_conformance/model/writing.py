@@ -24,8 +24,8 @@ class WriterDeclaration(Declaration):
             raise AdapterError('this adapter is for a loader: a writer answers \'hello\' with "subject": "writer"')
         defaults: Json = {"subject": "writer", "profiles": ("flat",), "dtypes": tuple(DTYPES), "conversions": ()}
         defaults["container"] = CONTAINERS[0]
-        choices = {"profiles": corpus.profiles, "dtypes": DTYPES, "container": CONTAINERS, "conversions": CONVERSIONS}
-        given = checked_fields(message, defaults, choices)
+        choices = {"profiles": tuple(corpus.profiles), "dtypes": tuple(DTYPES), "conversions": CONVERSIONS}
+        given = checked_fields(message, defaults, choices | {"container": CONTAINERS})
         del given["subject"]
         return WriterDeclaration(**given, level="values", reach="everything", resources=False)
 

@@ -140,7 +140,8 @@ class Run:
         from ptformat_conformance.plugin.writer_judge import WriterJudge, start_torch
 
         chosen = self.config.option
-        judge = WriterJudge(self.loader, self.config.invocation_params.dir / (chosen.writer_out or options.WRITTEN_FOLDER))
+        out = self.config.invocation_params.dir / (chosen.writer_out or options.WRITTEN_FOLDER)
+        judge = WriterJudge(self.loader, out)
         if chosen.writer_torch:
             judge.torch = start_torch(chosen.writer_torch, replace(self.caps, case_seconds=600))
             self.config.add_cleanup(judge.torch.close)

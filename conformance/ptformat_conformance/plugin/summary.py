@@ -44,7 +44,9 @@ class Summary:
             self.others_judged |= report.when == "call" and not report.skipped
         elif "outcome" in properties:
             warnings = tuple(properties.get("warnings", ()))
-            self.results[identifier] = Result(properties["outcome"], properties["detail"], properties["since"], warnings)
+            self.results[identifier] = Result(
+                properties["outcome"], properties["detail"], properties["since"], warnings
+            )
         else:
             self.adapter_errors[identifier] = properties["adapter_error"]
 

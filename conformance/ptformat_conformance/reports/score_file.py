@@ -80,7 +80,7 @@ def claimed(score: Json) -> dict[str, Json]:
 
 def table(score: Json) -> tuple[list[str], list[tuple[str, Json]]]:
     """The outcomes that are worth a column, and the tally of each row."""
-    rows = [(name, counts | {"outcomes": Counter(counts["outcomes"])}) for name, counts in claimed(score).items()]
+    rows = [(name, one | {"outcomes": Counter[str](one["outcomes"])}) for name, one in claimed(score).items()]
     seen = {outcome for _, counts in rows for outcome, count in counts["outcomes"].items() if count}
     return [outcome for outcome in OUTCOMES if outcome in {*seen, "wrong", "pass"}], rows
 
