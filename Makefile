@@ -77,3 +77,4 @@ trials: $(ENV)
 	$(RUN) -m trials.generator reference
 	$(RUN) -m trials.generator torch
 	$(RUN) -m trials.ecosystem
+	$(RUN) -m trials.reduced_files

@@ -25,6 +25,7 @@ with atheris.instrument_imports(include=["ptformat", "ptformat_conformance.diagn
     from ptformat_conformance.cli import check, convert, explain, ls, main  # noqa: F401 - to be instrumented.
 
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.reports import published_rows
 
 FOLDER = Path(__file__).parents[1] / "build" / "fuzz"
 LONGEST, SECONDS, MIB = 64_000, 2, 256
@@ -128,6 +129,8 @@ def seeds() -> Iterator[tuple[str, bytes]]:
 
 
 if __name__ == "__main__":
+    # The forecast would take nearly all the time, and sees nothing of a file but the names of its features.
+    vars(published_rows)["rows"] = dict
     (FOLDER / "inputs").mkdir(parents=True, exist_ok=True)
     for name, content in seeds():
         (FOLDER / "inputs" / name).write_bytes(content)

@@ -42,7 +42,7 @@ class Row(NamedTuple):
         return f"{self.work:42} {self.measured:42} {self.figure:6.2f}  {verdict if self.target else 'no target'}"
 
 
-def process(python: str | Path, script: str, *arguments: Path) -> Measure:
+def process(python: str | Path, script: str, *arguments: str | Path) -> Measure:
     """The seconds that the whole process takes, when the same one has just run."""
 
     def measure() -> float:
@@ -68,8 +68,8 @@ def described(opener: str) -> str:
     return f"(opened := {opener}(sys.argv[1])), [(name, t.dtype, t.shape) for name, t in opened.items()]"
 
 
-def best(*measures: Measure) -> list[float]:
-    return [min(column) for column in zip(*([measure() for measure in measures] for _ in range(ROUNDS)), strict=True)]
+def best(*measures: Measure, rounds: int = ROUNDS) -> list[float]:
+    return [min(column) for column in zip(*([measure() for measure in measures] for _ in range(rounds)), strict=True)]
 
 
 def growth(small: Path, large: Path) -> tuple[float, float]:
@@ -104,6 +104,17 @@ def rows(folder: Path) -> Iterator[Row]:
     )
     yield Row("ls on 1 GiB, whole process", f"{a:.3f} s; torch.load(mmap=True) {b:.2f} s", b / a, ">=", 15)
     yield Row("ls on 1 GiB, peak memory", "MiB", printed(ours, f"{ls}; {PEAK}", large)(), "<=", 40)
+
+    command = "import sys; from ptformat_conformance.cli.main import main; sys.exit(main([%r, *sys.argv[1:]]))"
+    listed, explained, reduced = best(
+        process(ours, command % "ls", many),
+        process(ours, command % "explain", many),
+        process(ours, command % "reduce", many, "-o", out),
+        rounds=2,
+    )
+    for name, seconds, most in (("explain", explained, 3), ("reduce", reduced, 8)):
+        measured = f"{seconds:.2f} s; ls {listed:.2f} s"
+        yield Row(f"{name} on 50,000 tensors, whole process", measured, seconds / listed, "<=", most)
 
     # This is all the interpreter's work, so both get the same one.
     reference = f"sys.path.insert(0, {str(Path(ptformat.__file__).parents[1])!r}); import ptformat"
