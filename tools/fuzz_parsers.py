@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
@@ -62,16 +63,21 @@ def memory(field: str) -> float:
 
 
 def try_input(data: bytes) -> None:
-    read(data)
+    """Its checksum picks one command or the library, which tries far more inputs than running all on each would."""
+    checksum = zlib.crc32(data)
+    if (pick := checksum % (len(COMMANDS) + 1)) == len(COMMANDS):
+        return read(data)
     Path(INPUT).write_bytes(data)
-    for command, options in zip(COMMANDS, PARSED, strict=True):
-        Path("/proc/self/clear_refs").write_text("5")  # The peak starts again.
-        before, start = memory("VmRSS"), time.process_time()
-        with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
-            main.run(options)
-        gc.unfreeze()
-        if time.process_time() - start > SECONDS / 2 or memory("VmHWM") - before > MIB / 2:
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again.
+    before, start = memory("VmRSS"), time.process_time()
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+        main.run(PARSED[pick])
+    if time.process_time() - start > SECONDS / 2 or memory("VmHWM") - before > MIB / 2:
+        for command in COMMANDS:
             require_cheap(command)
+    gc.unfreeze()  # A command expects to be the last thing that its process does.
+    if checksum % 101 == 0:
+        gc.collect()
 
 
 def require_cheap(command: list[str]) -> None:
@@ -134,6 +140,12 @@ if __name__ == "__main__":
     (FOLDER / "inputs").mkdir(parents=True, exist_ok=True)
     for name, content in seeds():
         (FOLDER / "inputs" / name).write_bytes(content)
-    options = [f"-artifact_prefix={FOLDER}/", "-timeout=300", f"-max_len={LONGEST}", "-print_final_stats=1"]
+    options = [
+        f"-artifact_prefix={FOLDER}/",
+        "-timeout=300",
+        "-reload=0",
+        f"-max_len={LONGEST}",
+        "-print_final_stats=1",
+    ]
     atheris.Setup([sys.argv[0], *options, *sys.argv[1:], str(FOLDER / "inputs")], try_input, custom_mutator=mutate)
     atheris.Fuzz()

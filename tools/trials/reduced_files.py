@@ -31,14 +31,15 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         paths: list[Path] = []
         for case in frozen_corpus().cases():
-            if case.verdict in ("load", "either") and "synthesised" not in case.data["provenance"]:
+            is_real = case.profile == "ecosystem" or "synthesised" not in case.data["provenance"]
+            if is_real and case.verdict in ("load", "either"):
                 with suppress(Unreducible):
                     reducer = Reducer(case.entry, ptformat.Limits(), False)
                     small = reducer.reduced(reducer.usual_plan)
                     paths += [case.entry, Path(folder, f"{len(paths)}.pt")]
                     paths[-1].write_bytes(small.data)
                     warned[case.id] = bool(small.changed_objects)
-        command = [frameworks.python(), "-W", "ignore", "-c", LOADS, *paths]
+        command = [str(frameworks.python()), "-W", "ignore", "-c", LOADS, *map(str, paths)]
         output = subprocess.check_output(command, cwd=folder, env=frameworks.environment(), stderr=subprocess.DEVNULL)
     loads = json.loads(output.splitlines()[-1])
     still = {case: after for case, before, after in zip(warned, loads[::2], loads[1::2], strict=True) if before}
