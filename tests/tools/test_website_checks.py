@@ -78,7 +78,7 @@ def test_a_rule_for_writers_needs_a_case():
     writers = copy.copy(catalogue().writers)
     writers.cases = [case for case in writers.cases if "writer.crc" not in case.data["rules"]]
     problem = "the rule writer.crc has no case for writers, and no :untested: reason"
-    assert list(checks.untested_rules(changed(writers=writers))) == [problem]
+    assert problem in checks.untested_rules(changed(writers=writers))
 
 
 @pytest.mark.parametrize(

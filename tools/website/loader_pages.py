@@ -25,6 +25,11 @@ class Task(NamedTuple):
         return [case for cause in self.causes for case in cause.cases]
 
     @property
+    def example(self) -> str:
+        cited = [example.case for example in self.finding.examples] if self.finding else []
+        return next((case for case in self.cases if case in cited), self.cases[0])
+
+    @property
     def everyday(self) -> int:
         return sum(cause.everyday for cause in self.causes)
 
