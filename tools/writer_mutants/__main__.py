@@ -36,6 +36,7 @@ def main() -> int:
             for case, result in results.items():
                 counts["files read by real torch"] += result.outcome in ("pass", "wrong", "dropped", "invalid")
                 counts["of them refused by default, the judge says"] += REFUSED_BY_TORCH in result.detail
+                counts["of them left open, for an unusual call"] += "writer.calls" in said(result)
                 doubts = [f"{name}, {case}: {warning}" for warning in result.warnings if warning.startswith(DISAGREES)]
                 counts["on which torch disagrees with the judge"] += bool(doubts)
                 errors += doubts

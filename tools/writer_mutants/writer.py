@@ -148,6 +148,9 @@ class Pickler:
         typed = dtype.storage_class is not None or bug == "made_up_storage_class"
         place = self._id(tensor, typed), 0 if bug == "offset_lost" else view["offset"], shape, tuple(strides)
         rest = [] if typed else [_global("torch", dtype.name)]
+        if bug == "trainable_as_float_tensor" and requires_grad:
+            inner = _global("torch._utils", "_rebuild_tensor_v2"), _global("torch", "FloatTensor")
+            return self._call("torch._tensor", "_rebuild_from_type_v2", *inner, (*place, True, hooks), {})
         rest += [{"neg": 0}] * (bug == "flags_as_integers")  # type: ignore[list-item]
         return self._call("torch._utils", f"_rebuild_tensor_v{3 - typed}", *place, requires_grad, hooks, *rest)
 

@@ -33,8 +33,11 @@ FOR_LOADERS = re.compile(r" \(the conversion '(dequantized|exact-narrowing|raw-b
 LARGEST_READ = 1 << 26
 
 
-def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[Result, bool]:
-    """The result, and whether `torch.load` takes the file by default, on a machine with the GPUs that it names."""
+def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[Result, bool | None]:
+    """The result, and whether `torch.load` takes the file by default, on a machine with the GPUs that it names.
+
+    That is None if the file makes a call that torch never writes, of which only torch can say what comes.
+    """
     found = survey(path if path.stat().st_size > LARGEST_READ else path.read_bytes())
     findings = check(found)
     broken = list(_broken_musts(found, findings, declaration))
@@ -57,7 +60,7 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
     musts = {"writer.stored", *(finding.rule for finding in broken), *["writer.calls"] * bool(found.faults)}
     shoulds = {_rule(finding): finding.message for finding in reversed(findings) if finding.rule not in musts}
     warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))
-    return replace(result or Result("pass"), warnings=warnings), loads
+    return replace(result or Result("pass"), warnings=warnings), None if loads and "writer.calls" in shoulds else loads
 
 
 def _rule(finding: Finding) -> str:

@@ -82,7 +82,7 @@ class WriterJudge:
         seen = {mode: self._through_torch(self.torch, case, path, mode) for mode in modes}
         failure = next((one for one in seen.values() if one.outcome in FAILURES), None)
         doubts = []
-        if loads != (seen["weights_only"].outcome != "invalid"):
+        if loads is not None and loads != (seen["weights_only"].outcome != "invalid"):
             doubts.append(f"torch.load was expected to {'take' if loads else 'refuse'} the file, and did not")
         elif failure and result.outcome == "pass":
             doubts.append("the reference finds no fault in the file, and real torch does")
