@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ptformat_conformance.model.corpus import Case, Corpus, Json
+from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.reports.attribution import other_rules
 from ptformat_conformance.reports.causes import Cause, causes
 from ptformat_conformance.reports.score_file import subject
@@ -39,10 +40,14 @@ class Report:
 
     def declaration(self) -> list[tuple[str, str]]:
         declared = self.score["declaration"]
-        own = ("container", "dtypes") if subject(self.score) == "writer" else ("level", "reach")
+        if subject(self.score) == "writer":
+            dtypes = "all" if DTYPES.keys() <= {*declared["dtypes"]} else ", ".join(declared["dtypes"])
+            own = [("Container", declared["container"]), ("Dtypes", dtypes)]
+        else:
+            own = [("Level", declared["level"]), ("Reach", declared["reach"])]
         return [
             ("Language", self.score["impl"]["language"]),
-            *((key.title(), ", ".join(declared[key]) if key == "dtypes" else declared[key]) for key in own),
+            *own,
             ("Claimed profiles", ", ".join(declared["profiles"]) or "none"),
             *([("Claimed containers", ", ".join(declared["containers"]))] if "containers" in declared else []),
             ("Conversions", ", ".join(declared["conversions"]) or "none"),

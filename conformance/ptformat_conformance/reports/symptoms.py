@@ -122,8 +122,8 @@ def symptom(outcome: str, detail: str) -> Symptom:
         return Symptom(line, tuple(rule for rule, words in _HINTS.items() if words.search(line)))
     if rule := named_rule(outcome, detail):
         words = _PLACE.sub("", line.removeprefix(f"{rule}: "))
-        # Each global is a cause of its own. Any other quoted name is not.
-        return Symptom(messages.pattern(words, () if rule == "writer.globals" else None), telling=True)
+        # A writer that makes up storage classes has one bug, and not one for each.
+        return Symptom(messages.pattern(words, None if "storage class" in words else ()), telling=True)
     if wanted := _DTYPE.search(line):
         return _telling("dtype: wanted ..., got ...", dtype_rule(wanted[1]))
     return next((found for pattern, found in _SYMPTOMS if pattern.search(line)), Symptom(""))

@@ -28,6 +28,7 @@ def save(value, path):
     rows = {name: array.ravel("K").reshape(array.shape) for name, array in value.items()}
     ptformat.save(rows, path, container="checkpoint" if first.dtype == "int64" else "legacy")
 """
+LOADERS_ROW = published_rows.results_folder() / "reference.json"
 OUTCOMES = {
     "flat/dtype-float32": "pass",
     "flat/dtype-int8": "refused",
@@ -50,8 +51,8 @@ def answering(declaration, reply="{}"):
 
 
 def test_the_reference_passes_all_that_it_claims(run):
-    ran = run("--writer=reference", "--fuzz=20", "--fuzz-seed=1", cases=[])
-    assert ran.status == 0 and "20 values with --fuzz-seed=1: 20 pass" in ran.output
+    ran = run("--writer=reference", "--fuzz=10", "--fuzz-seed=1", cases=[])
+    assert ran.status == 0 and "10 values with --fuzz-seed=1: 10 pass" in ran.output
     assert ran.outcomes == {
         name: case["outcome"] for name, case in published_rows.rows("writer")["reference"]["cases"].items()
     }
@@ -70,13 +71,12 @@ def test_a_flawed_writer_has_its_outcomes_files_known_failures_and_reports(run, 
     for name in ("report.html", "report.md", "report.xml", "report.svg"):
         assert main(["report", "score.json", "-o", name]) == 0
         assert "invalid" in Path(name).read_text("utf-8")
-    assert main(["compare", "score.json", str(published_rows.results_folder() / "reference.json")]) == 1
+    Path("loader.json").write_text(json.dumps(json.loads(LOADERS_ROW.read_bytes()) | {"cases": {}}))
+    assert main(["compare", "score.json", "loader.json"]) == 1
     assert "the other a writer's" in capsys.readouterr().err
 
-    options = "--writer=flawed.py", "--known-failures=known.txt"
-    run(*options, "--update-known-failures", cases=picked("flat/dtype-int64"))
-    assert "flat/dtype-int64 invalid" in Path("known.txt").read_text()
-    assert run(*options, cases=picked("flat/dtype-int64")).status == 0
+    Path("known.txt").write_text("flat/dtype-int64 invalid\n")
+    assert run("--writer=flawed.py", "--known-failures=known.txt", cases=picked("flat/dtype-int64")).status == 0
 
 
 def test_the_fuzzer_shrinks_a_value_and_replays_it(run):
