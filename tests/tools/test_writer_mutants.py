@@ -1,9 +1,14 @@
 """The judge of written files, on each planted bug. `make writer-mutants` also has real torch read them."""
 
+import pickle
+from pathlib import Path
+
 import pytest
 
 from ptformat_conformance.diagnosis.written_files import judge_file
 from ptformat_conformance.drivers.python_worker.saving import save
+from ptformat_conformance.generator.files import encode
+from ptformat_conformance.generator.model import Array
 from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.model.writing import WriterDeclaration
 from writer_mutants import writer
@@ -62,6 +67,30 @@ def test_a_bug_is_caught_as_what_it_is(bug, tmp_path):
 def test_a_should_is_a_warning_and_a_must_a_failure(bug, case, outcome, torch_loads, tmp_path):
     result, loads = judged(getattr(writer, bug), case, tmp_path)
     assert (result.outcome, loads) == (outcome, torch_loads)
+
+
+@pytest.mark.parametrize(
+    ("content", "outcome"),
+    [
+        (b"", "invalid"),
+        (b"PK\3\4 and no more", "invalid"),
+        (pickle.dumps({"weight": 1}), "invalid"),
+        (encode({"weight": [1.5]}).content, "wrong"),
+        (encode({}).content, "dropped"),
+    ],
+    ids=range(5),
+)
+def test_a_file_of_another_kind_fails(content, outcome, tmp_path):
+    result, _ = judged(lambda _, path: Path(path).write_bytes(content), "flat/one-tensor", tmp_path)
+    assert result.outcome == outcome
+
+
+def test_a_numpy_array_is_no_tensor_even_with_the_right_elements(tmp_path):
+    def as_array(value, path):
+        Path(path).write_bytes(encode({"weight": Array("float32", (2, 3), value["weight"].memory)}).content)
+
+    result, loads = judged(as_array, "flat/one-tensor", tmp_path)
+    assert (result.outcome, loads) == ("wrong", False) and "got a numpy_array" in result.detail
 
 
 def test_a_declared_conversion_excuses_only_itself(tmp_path):

@@ -17,7 +17,7 @@ from ptformat_conformance.drivers.python_worker.contents import named_dtype_cont
 from ptformat_conformance.generator.writer_values import positions, tensors_in
 from ptformat_conformance.judge.content import Found
 from ptformat_conformance.judge.results import SILENT, Incomparable, Result
-from ptformat_conformance.judge.values import match_values
+from ptformat_conformance.judge.values import Differs, match_values
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import DICTS, definitions, type_of
@@ -105,6 +105,8 @@ def difference(sent: Any, got: Any, conversions: Collection[str]) -> Result | No
     try:
         wanted = _wanted(sent, got, "value", definitions(got), pairs)
         found = match_values(wanted, got, [*conversions, "copies"]) or _other_ties(pairs)
+    except Differs as differs:
+        return differs.mismatch
     except Incomparable as reason:
         return Result("skipped", str(reason))
     return found and Result(
@@ -130,6 +132,8 @@ def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: lis
         return sent | {"items": [_wanted(*two, f"{path}[{n}]", defined, pairs) for n, two in enumerate(both)]}
     if type_of(sent) != "tensor":
         return sent
+    if type_of(got) == "numpy_array":  # A loader may give one for a tensor. A file may not.
+        raise Differs(path, "wanted a tensor, got a numpy_array")
     pairs.append((path, sent, own))
     facts = {"kind": "quantized" if "scales" in sent else "dense", "parameter": False, "requires_grad": False}
     wanted = facts | {"device": "cpu"} | {key: item for key, item in sent.items() if key != "view"}

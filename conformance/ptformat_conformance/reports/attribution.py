@@ -57,7 +57,9 @@ def _broken_by_writer(name: str, result: Json, corpus: Corpus) -> str | None:
     cited, seen = _cited(corpus.case(name) if name in corpus.ids else None), symptom(outcome, detail)
     if outcome in SPOKEN:
         return None  # No rule says what a writer has to take.
-    return next(iter([rule for rule in cited if rule in seen.rules] or seen.rules or cited), None)
+    # Had the file broken a rule for writers, the judge would have named it.
+    likely = [rule for rule in cited if rule in seen.rules] or seen.rules
+    return next(iter(likely or [rule for rule in cited if not rule.startswith("writer.")]), None)
 
 
 def other_rules(case: Case | None, attributed: str | None) -> list[str]:

@@ -53,6 +53,8 @@ _SYMPTOMS = [
     (re.compile(pattern), found)
     for pattern, found in (
         (f"^{RAN}", _vague(RAN, "safety.inert")),
+        ("wrote no file", Symptom("no file is written", telling=True)),
+        ("wanted a tensor, got a numpy_array", Symptom("a NumPy array is written for a tensor", telling=True)),
         (": shape: wanted", _vague("a wrong shape", "tensor.shape")),
         # Strides do not move a tensor's first element, and its offset does.
         (r": element \[[0, ]*\]", _vague("wrong elements", not_rules=f"tensor.strides {_NOT_CONTENT}")),
