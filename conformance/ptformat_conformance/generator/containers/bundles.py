@@ -54,4 +54,10 @@ def nemo(value: Any, style: Style | None = None) -> bytes:
     folder = "" if style.take("nemo_names") == "bare" else "./"
     members = {"model_config.yaml": b"name: drawn\n", "model_weights.ckpt": checkpoint(value, style).tobytes()}
     data = Tar({folder + name: member for name, member in members.items()}).tobytes()
-    return gzip.compress(data, mtime=0) if style.take("nemo_wrapping") == "gzip" else data
+    return gzipped(data) if style.take("nemo_wrapping") == "gzip" else data
+
+
+def gzipped(data: bytes) -> bytes:
+    """The tenth byte names the writer's system. It is always Unix here, so that a seed draws one file everywhere."""
+    packed = gzip.compress(data, mtime=0)
+    return packed[:9] + b"\x03" + packed[10:]

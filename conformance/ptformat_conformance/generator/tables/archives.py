@@ -1,13 +1,13 @@
 """The edges of the zip profile, of checkpoints, and of telling containers apart."""
 
 import bz2
-import gzip
 import lzma
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from ptformat_conformance.generator.assembler import op
+from ptformat_conformance.generator.containers.bundles import gzipped
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.model import tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
@@ -18,7 +18,7 @@ ZIP = Row("clauses", "archive with", "A checkpoint with {}.", "", "zip")
 USUAL_FLAGS = 0x808
 UNREADABLE_BITS = (0, 5, 6, 13)
 COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    "gzip": lambda data: gzip.compress(data, mtime=0),
+    "gzip": gzipped,
     "xz": lzma.compress,
     "bzip2": bz2.compress,
 }
