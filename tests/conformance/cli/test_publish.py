@@ -87,8 +87,8 @@ def test_a_broken_adapter_leaves_the_row_alone(tmp_path, capsys):
 def test_a_missing_toolchain_is_reported_and_the_rest_go_on(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PTFORMAT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(bundled, "names", lambda: ["candle", "gopickle"])
-    monkeypatch.setattr(publish, "run", lambda impl, arguments: ROWS[impl])
+    monkeypatch.setattr(bundled, "names", lambda _: ["candle", "gopickle"])
+    monkeypatch.setattr(publish, "run", lambda impl, *_: ROWS[impl])
     assert publish.main([f"--folder={tmp_path}"]) == 0
     said = capsys.readouterr().out
     assert "candle: not run: it needs cargo" in said and "gopickle: not run: it needs go" in said

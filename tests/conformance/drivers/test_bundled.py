@@ -119,7 +119,7 @@ def test_a_python_adapter_sees_none_of_the_runners_packages(source, tmp_path, mo
     )
     python = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(bundled, "command", lambda name: list(map(str, bundled.python_worker(python, source))))
+    monkeypatch.setattr(bundled, "command", lambda *_: list(map(str, bundled.python_worker(python, source))))
     with closing(implementations.start("bundled:any", frozen_corpus(), Caps(), {})) as loader:
         assert loader.declaration.name == "ptformat_conformance.fixtures"
 

@@ -137,7 +137,7 @@ def test_the_manual_has_every_option(run):
     options = set(
         re.findall(r"^  (--[a-z-]+)", run("--help").output.split("scoring a PyTorch")[1].split("\n\n")[0], re.M)
     )
-    manual = (PROJECT / "docs" / "options.md").read_text("utf-8")
+    manual = "".join(page.read_text("utf-8") for page in (PROJECT / "docs").glob("*.md"))
     assert len(options) > 15 and [option for option in options if f"`{option}" not in manual] == []
 
 

@@ -28,7 +28,7 @@ def taken(fake, monkeypatch):
     monkeypatch.setattr(collection, "judge", lambda *arguments: begun.wait(30) and judge(*arguments))
     monkeypatch.setattr(second_lane, "FEWEST_CASES", 2)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
-    monkeypatch.setattr(bundled, "command", lambda name: shlex.split(fake(*name.split()).partition("cmd:")[2]))
+    monkeypatch.setattr(bundled, "command", lambda name, _: shlex.split(fake(*name.split()).partition("cmd:")[2]))
     return taken
 
 
