@@ -25,7 +25,8 @@ def taken(fake, monkeypatch):
         return judge(case, *rest)
 
     monkeypatch.setattr(second_lane, "judge", second)
-    monkeypatch.setattr(collection, "judge", lambda *arguments: begun.wait(30) and judge(*arguments))
+    first = collection.CaseItem._judge
+    monkeypatch.setattr(collection.CaseItem, "_judge", lambda item: begun.wait(30) and first(item))
     monkeypatch.setattr(second_lane, "FEWEST_CASES", 2)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     monkeypatch.setattr(bundled, "command", lambda name, _: shlex.split(fake(*name.split()).partition("cmd:")[2]))
