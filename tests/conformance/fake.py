@@ -52,7 +52,7 @@ def answer(path, reply):
     if "hang" in told:
         time.sleep(60)
     if "panic" in told:
-        print(f"panic: bad pointer {id(reply):#x} in {path}\n\ngoroutine {os.getpid()}:", file=sys.stderr)
+        print(f"panic: bad pointer {id(reply) | 1 << 40:#x} in {path}\n\ngoroutine {os.getpid()}:", file=sys.stderr)
         os._exit(2)
     if "abort" in told:
         os.kill(os.getpid(), 9)

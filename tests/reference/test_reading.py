@@ -113,7 +113,7 @@ def test_an_unknown_object_is_an_inert_record():
 
 def test_nothing_that_a_file_names_is_imported_or_called(tmp_path):
     mark = tmp_path / "mark"
-    record = ptformat.load(b"cthis\ns\n0cos\nmkdir\n(V" + str(mark).encode() + b"\ntR.")
+    record = ptformat.load(b"cthis\ns\n0cos\nmkdir\n(V" + mark.as_posix().encode() + b"\ntR.")
     assert (record.name, mark.exists(), "this" in sys.modules) == ("os.mkdir", False, False)
 
 

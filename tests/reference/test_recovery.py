@@ -16,6 +16,7 @@ from safetensors.numpy import save as safetensors_bytes
 import ptformat
 from ptformat_conformance.model.corpus import frozen_corpus
 from recipes.edits import tar, unzip
+from tests.systems import needs_symlinks
 
 CORPUS = frozen_corpus()
 CLEAN = CORPUS.case("core/adam-checkpoint")
@@ -110,6 +111,7 @@ def test_a_shard_index_as_editors_save_it(tmp_path, rewrite):
     assert listed(folder / SHARDS.entry.name) == listed(folder) == expected(SHARDS)
 
 
+@needs_symlinks
 def test_shards_may_be_links_as_in_the_hugging_face_cache(tmp_path):
     for file in SHARDS.path.iterdir():
         (tmp_path / file.name).symlink_to(file)

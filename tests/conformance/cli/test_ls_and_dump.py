@@ -74,9 +74,10 @@ def test_a_limit_can_be_raised(run, tmp_path):
 def test_control_characters_never_reach_the_terminal(run, tmp_path):
     name = "\x1b[2J\x07\x9b\u202e\n\ud800"
     ptformat.save({name: np.ones(1)}, tmp_path / "names.pt")
-    (tmp_path / "bad\x1b.pt").write_bytes(b"V\x1b[2J\nQ.")
+    bad = "bad\x9b.pt" if sys.platform == "win32" else "bad\x1b.pt"  # No name there can hold an escape.
+    (tmp_path / bad).write_bytes(b"V\x1b[2J\nQ.")
     for arguments in (["ls"], ["ls", "--json"], ["dump"]):
-        for file in ("names.pt", "bad\x1b.pt"):
+        for file in ("names.pt", bad):
             _, out, err = run(*arguments, tmp_path / file)
             assert out + err and (out + err).replace("\n", "").isprintable()
     assert json.loads(run("ls", "--json", tmp_path / "names.pt")[1])[0]["name"] == name

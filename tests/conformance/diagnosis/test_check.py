@@ -177,7 +177,9 @@ def test_many_findings_of_a_rule_are_cut_short(command):
 def rezipped(tmp_path, rename):
     with zipfile.ZipFile(case("core/one-tensor")) as old, zipfile.ZipFile(tmp_path / "new.zip", "w") as new:
         for name in old.namelist():
-            new.writestr(rename(name), old.read(name))
+            member = zipfile.ZipInfo()
+            member.filename = rename(name)  # On Windows its constructor turns backslashes into slashes.
+            new.writestr(member, old.read(name))
     return tmp_path / "new.zip"
 
 

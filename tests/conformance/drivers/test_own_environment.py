@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.systems import VENV_PYTHON
+
 HOSTILE = ["conformance::bare-pickle/run-by-reduce", "conformance::bare-pickle/run-by-inst"]
 RUNS_ANYTHING = """
 import pickle
@@ -71,7 +73,7 @@ def nothing_inherited(monkeypatch):
 
 def test_a_loader_is_scored_in_its_own_environment(run, tmp_path, bare):
     (tmp_path / "mylib.py").write_text(WITHOUT_NUMPY)
-    for python in (bare, bare / "bin" / "python"):
+    for python in (bare, bare / VENV_PYTHON):
         ran = run("--impl=mylib", f"--python={python}", cases=["conformance::core/one-tensor"])
         assert ran.outcomes == {"core/one-tensor": "pass"}, ran.output
 
@@ -96,7 +98,7 @@ def test_one_there_that_runs_the_canary_is_accepted(run, tmp_path, bare):
 )
 def test_a_command_cannot_pass_for_want_of_the_canary(run, tmp_path, bare, way, flags, words, outcome):
     (tmp_path / "adapter.py").write_text(ADAPTER)
-    command = shlex.join([str(bare / "bin" / "python"), *flags, "adapter.py", *words])
+    command = shlex.join([str(bare / VENV_PYTHON), *flags, "adapter.py", *words])
     ran = run(f"--impl={way}:{command}", "--level=values", "--claim=bare-pickle", cases=HOSTILE)
     assert set(ran.outcomes.values()) == {outcome}, ran.output
 

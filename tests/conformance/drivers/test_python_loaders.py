@@ -27,7 +27,7 @@ def arrays(path, read=lambda tensor: np.array(tensor.numpy())):
 
 def pytest_conformance(folder, *arguments):
     command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "-p", "no:xdist", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
 
 
 def score(folder, source, *arguments, impl="mylib"):

@@ -14,6 +14,7 @@ from ptformat_conformance.drivers import scratch
 from ptformat_conformance.generator import files, scale
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from tests.conformance.conftest import CASES, python
+from tests.systems import needs_symlinks
 
 FULL = os.strerror(errno.ENOSPC)
 
@@ -66,7 +67,7 @@ def test_the_next_request_finds_all_in_order(harm, place):
     area.close()
 
 
-@pytest.mark.skipif(os.name == "nt", reason="a symbolic link needs a privilege there")
+@needs_symlinks
 @pytest.mark.parametrize("place", ["input_folder", "root"])
 def test_nothing_is_removed_through_a_link(tmp_path, place):
     kept = tmp_path / "kept" / "input-1"

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -17,6 +17,7 @@ from ptformat_conformance.model.corpus import frozen_corpus, read_json
 from ptformat_conformance.model.messages import gist, neutral
 from ptformat_conformance.model.protocol import AdapterError, Declaration, find_reply
 from tests.conformance.conftest import CASES, PICKED, using
+from tests.systems import WINDOWS
 
 SHORT = "--case-timeout=0.5"
 
@@ -96,7 +97,7 @@ def test_a_loader_that_fails_on_everything_still_gets_its_zero(run, fake, monkey
     ("behaviour", "options", "outcome", "detail"),
     [
         ("panic", [], "crash", "it exited with status 2: panic: bad pointer 0x... in model.pt"),
-        ("abort", [], "crash", "it was killed by signal SIGKILL"),
+        ("abort", [], "crash", "it exited with status 9" if WINDOWS else "it was killed by signal SIGKILL"),
         ("quit", [], "crash", "it exited with status 0"),
         ("flood", ["--memory-limit=100"], "crash", "it used more than 100 MiB of memory"),
         ("hang", [SHORT], "timeout", "no answer within the time limit"),
@@ -221,7 +222,7 @@ def test_replies_are_told_from_chatter():
     ],
 )
 def test_a_published_message_is_the_same_on_every_machine(said, published):
-    assert neutral(said, Path("/tmp/run")) == published
+    assert neutral(said, PurePosixPath("/tmp/run")) == published
 
 
 @pytest.mark.parametrize(

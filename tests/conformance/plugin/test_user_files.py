@@ -11,6 +11,7 @@ import ptformat
 from ptformat_conformance.drivers import scratch
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.plugin import user_files
+from tests.systems import needs_symlinks
 
 LOADERS = """
 import os
@@ -37,7 +38,7 @@ def linked_only(path):
 
 def scribbling(path):
     with open(path, "ab") as file:
-        file.write(b"!" * path.endswith("/model.pt"))
+        file.write(b"!" * path.endswith(os.sep + "model.pt"))
     return {}
 """
 WEIGHTS = np.arange(90_000, dtype="f4").reshape(300, 300)
@@ -89,12 +90,19 @@ def test_a_loader_of_one_dict_is_told_where_the_weights_are(files):
     assert "'layers.0' is beyond the declared reach" in ran.output
 
 
-@pytest.mark.parametrize("same_disk", [True, False])
+@pytest.mark.parametrize("same_disk", [True, pytest.param(False, marks=needs_symlinks)])
 def test_a_large_file_is_linked_under_its_own_name(files, monkeypatch, same_disk):
     monkeypatch.setattr(scratch, "LARGEST_COPY", 100_000)
     if not same_disk:
         monkeypatch.setattr(Path, "hardlink_to", lambda *_: Path("/nowhere/at/all").read_bytes())
     assert files("linked_only", "--files=model.pt").outcomes == {"files/model.pt": "pass"}
+
+
+def test_a_large_file_that_cannot_be_linked_is_copied(files, monkeypatch):
+    monkeypatch.setattr(scratch, "LARGEST_COPY", 100_000)
+    for link in ("hardlink_to", "symlink_to"):
+        monkeypatch.setattr(Path, link, lambda *_: Path("/nowhere/at/all").read_bytes())
+    assert files("arrays", "--files=model.pt").outcomes == {"files/model.pt": "pass"}
 
 
 def test_a_loader_that_writes_through_the_link_is_reported(files, monkeypatch):
