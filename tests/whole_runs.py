@@ -20,7 +20,7 @@ CASES = [f"conformance::{case}" for case in (HARMED, "core/dtype-float32", "core
 # What redirected output is on Windows in the West.
 NOT_UTF_8 = {} if os.name == "nt" else {"PYTHONIOENCODING": "cp1252"}
 LOADER = """
-import faulthandler, os, pathlib, subprocess, sys, time
+import faulthandler, mmap, os, pathlib, subprocess, sys, time
 import ptformat
 
 def note(pid):
@@ -133,6 +133,16 @@ def test_a_bad_loader_fails_one_case_and_leaves_nothing_behind(temporary, way, h
     assert (status, harmed["outcome"], [result["outcome"] for result in cases.values()]) == (1, outcome, ["pass"] * 2)
     assert words in harmed["detail"]
     assert (survivors(), list(temporary.iterdir())) == ([], [])
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS does not say which resident pages are a file's")
+def test_a_mapped_file_is_no_flood():
+    with open("large", "wb") as file:
+        file.truncate(300 << 20)
+    write_loader(
+        "f = open('large', 'rb'); m = mmap.mmap(f.fileno(), 0, access=mmap.ACCESS_READ); m[::4096]; time.sleep(1)"
+    )
+    assert score(*CASES, WAYS["python"], "--memory-limit=200", "--case-timeout=60")[0] == 0
 
 
 def test_a_message_names_no_temporary_folder():

@@ -1,9 +1,13 @@
 """A campaign takes minutes, so this checks only that its figures can be believed."""
 
 import ast
+import sys
 from pathlib import Path
 
 import pytest
+
+if sys.platform != "linux":
+    pytest.skip("a campaign forks under Linux's limit on address space", allow_module_level=True)
 
 from mutants.mechanical import operators, subjects, trials
 from mutants.mechanical.__main__ import EXCUSED, LABELS

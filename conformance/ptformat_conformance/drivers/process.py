@@ -192,9 +192,9 @@ class Process:
         total = 0
         for member in list(self._family):
             try:
-                # A mapped file is not a flood. Linux counts it as shared, and Windows as not private.
+                # A mapped file is not a flood. Linux counts it as shared, and on Windows it needs no page file.
                 memory = member.memory_info()
-                total += min(memory.rss - getattr(memory, "shared", 0), getattr(memory, "private", memory.rss))
+                total += min(memory.rss - getattr(memory, "shared", 0), getattr(memory, "pagefile", memory.rss))
             except psutil.Error:
                 self._family.remove(member)
         return total
