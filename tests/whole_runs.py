@@ -87,6 +87,11 @@ def write_loader(harm):
     Path("an adapter.py").write_text(ADAPTER, "utf-8")
 
 
+def wait_for_the_child(runner):
+    while runner.poll() is None and not (Path("pids").exists() and len(Path("pids").read_text().split()) == 2):
+        time.sleep(0.1)
+
+
 def survivors():
     def running(pid):
         try:
@@ -155,7 +160,15 @@ def test_a_message_names_no_temporary_folder():
 def test_a_killed_run_takes_its_loader_along():
     write_loader("start_child(); time.sleep(120)")
     with start(*CASES, WAYS["python"], "--case-timeout=120") as runner:
-        while runner.poll() is None and not (Path("pids").exists() and len(Path("pids").read_text().split()) == 2):
-            time.sleep(0.1)
+        wait_for_the_child(runner)
         runner.kill()
     assert survivors() == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="SIGTERM cannot be caught there")
+def test_a_terminated_parallel_run_takes_its_loaders_and_its_copies_along(temporary):
+    write_loader("start_child(); time.sleep(120)")
+    with start(*CASES, WAYS["python"], "--case-timeout=120", "-n2") as runner:
+        wait_for_the_child(runner)
+        runner.terminate()
+    assert (survivors(), list(temporary.glob("ptformat-*"))) == ([], [])

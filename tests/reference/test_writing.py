@@ -17,6 +17,7 @@ from ptformat import records
 from ptformat_conformance.drivers.python_worker.describe import describe
 from ptformat_conformance.judge.values import match_values
 from ptformat_conformance.model.corpus import frozen_corpus
+from tests.systems import WINDOWS
 
 CORPUS = frozen_corpus()
 MATRIX = np.arange(1.5, 13, dtype="f4").reshape(3, 4)
@@ -150,7 +151,7 @@ def test_saving_over_the_file_that_was_loaded(tmp_path):
     ptformat.save({"first": MATRIX, **loaded}, path)
     assert np.array_equal(loaded["w"].numpy(), large)
     assert np.array_equal(ptformat.load(path)["w"].numpy(), large)
-    assert path.stat().st_mode & 0o777 == 0o640
+    assert path.stat().st_mode & 0o777 == (0o666 if WINDOWS else 0o640)  # Windows has no such bits.
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])

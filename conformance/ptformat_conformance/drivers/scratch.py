@@ -45,7 +45,7 @@ class Scratch:
 
     @property
     def input_folder(self) -> Path:
-        return self.root / f"input-{self.count}"
+        return self.root / f"model-{self.count}"  # A published message loses the number of such a name.
 
     @property
     def output_folder(self) -> Path:
@@ -117,10 +117,10 @@ class Scratch:
 
     def spelled_as_root(self, text: str) -> str:
         """A loader may quote a path with its backslashes doubled, or turned into slashes."""
-        for folder in (self.input_folder, self.root):
-            for spelling in (str(folder), str(folder).replace("\\", "\\\\"), folder.as_posix()):
-                text = text.replace(spelling, str(self.root))
-        return text
+        folders = self.input_folder, self.root
+        spellings = [form for path in folders for form in (str(path), str(path).replace("\\", "\\\\"), path.as_posix())]
+        # One pass: what is left of the input's path begins like its folder's.
+        return re.sub("|".join(map(re.escape, spellings)), lambda _: str(self.root), text)
 
     def ran_out(self, last_words: str) -> bool:
         """Whether a loader that has just failed met a full disk."""

@@ -62,7 +62,7 @@ def test_the_next_request_finds_all_in_order(harm, place):
         assert (area.take_mark(), area.disturbed) == (False, place in ("python_path", "root"))
     with area.staged(case) as path:
         assert path.read_bytes() == case.path.read_bytes()
-        assert sorted(os.listdir(area.root)) == ["input-2", "python"]
+        assert sorted(os.listdir(area.root)) == ["model-2", "python"]
         assert "def leave_mark" in (area.python_path / "ptformat_conformance" / "fixtures.py").read_text()
     area.close()
 
@@ -70,7 +70,7 @@ def test_the_next_request_finds_all_in_order(harm, place):
 @needs_symlinks
 @pytest.mark.parametrize("place", ["input_folder", "root"])
 def test_nothing_is_removed_through_a_link(tmp_path, place):
-    kept = tmp_path / "kept" / "input-1"
+    kept = tmp_path / "kept" / "model-1"
     kept.mkdir(parents=True)
     area = scratch.Scratch()
     with area.staged(frozen_corpus().case(CASES[0])):
