@@ -20,7 +20,7 @@ CASES = [f"conformance::{case}" for case in (HARMED, "core/dtype-float32", "core
 # What redirected output is on Windows in the West.
 NOT_UTF_8 = {} if os.name == "nt" else {"PYTHONIOENCODING": "cp1252"}
 LOADER = """
-import faulthandler, os, pathlib, subprocess, sys, time
+import faulthandler, mmap, os, pathlib, subprocess, sys, time
 import ptformat
 
 def note(pid):
@@ -87,6 +87,11 @@ def write_loader(harm):
     Path("an adapter.py").write_text(ADAPTER, "utf-8")
 
 
+def wait_for_the_child(runner):
+    while runner.poll() is None and not (Path("pids").exists() and len(Path("pids").read_text().split()) == 2):
+        time.sleep(0.1)
+
+
 def survivors():
     def running(pid):
         try:
@@ -135,6 +140,16 @@ def test_a_bad_loader_fails_one_case_and_leaves_nothing_behind(temporary, way, h
     assert (survivors(), list(temporary.iterdir())) == ([], [])
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS does not say which resident pages are a file's")
+def test_a_mapped_file_is_no_flood():
+    with open("large", "wb") as file:
+        file.truncate(300 << 20)
+    write_loader(
+        "f = open('large', 'rb'); m = mmap.mmap(f.fileno(), 0, access=mmap.ACCESS_READ); m[::4096]; time.sleep(1)"
+    )
+    assert score(*CASES, WAYS["python"], "--memory-limit=200", "--case-timeout=60")[0] == 0
+
+
 def test_a_message_names_no_temporary_folder():
     write_loader("raise ValueError(f'{path} or {path!r}, \\u91cd')")
     detail = score(*CASES, WAYS["python"])[1][HARMED]["detail"]
@@ -145,7 +160,15 @@ def test_a_message_names_no_temporary_folder():
 def test_a_killed_run_takes_its_loader_along():
     write_loader("start_child(); time.sleep(120)")
     with start(*CASES, WAYS["python"], "--case-timeout=120") as runner:
-        while runner.poll() is None and not (Path("pids").exists() and len(Path("pids").read_text().split()) == 2):
-            time.sleep(0.1)
+        wait_for_the_child(runner)
         runner.kill()
     assert survivors() == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="SIGTERM cannot be caught there")
+def test_a_terminated_parallel_run_takes_its_loaders_and_its_copies_along(temporary):
+    write_loader("start_child(); time.sleep(120)")
+    with start(*CASES, WAYS["python"], "--case-timeout=120", "-n2") as runner:
+        wait_for_the_child(runner)
+        runner.terminate()
+    assert (survivors(), list(temporary.glob("ptformat-*"))) == ([], [])
