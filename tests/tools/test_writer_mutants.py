@@ -12,7 +12,7 @@ from ptformat_conformance.generator.model import Array
 from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.model.writing import WriterDeclaration
 from writer_mutants import writer
-from writer_mutants.bugs import BUGS, FIRST
+from writer_mutants.bugs import BLIND, BUGS, ONLY_AT_SCALE
 from writer_mutants.campaign import said
 
 CORPUS = writer_corpus()
@@ -21,6 +21,14 @@ CASES = [
     *("flat/file-name", "flat/file-exists", "flat/mixed-dtypes", "dtypes/dtype-uint16", "views/transposed"),
     *("views/offset", "tied/two-views", "values/beside-long-ints", "values/beside-empty-bytes"),
     *("parameters/frozen-parameter", "devices/location-two-gpus", "parameters/requires-grad"),
+    *("flat/every-padding", "values/beside-small-ints", "values/beside-bytes", "values/text-and-bytes-alike"),
+    *("values/alike", "tied/fused-slices", "devices/cpu-with-index", "views/every-permutation", "flags/neg-parameter"),
+    *(
+        "flags/conj-and-neg",
+        "views/unsigned-dtypes",
+        "parameters/float8-dtypes",
+        "quantized/quantized-scale-of-a-tenth",
+    ),
 ]
 
 
@@ -38,15 +46,14 @@ def test_the_writer_passes_without_a_bug(tmp_path):
 
 
 def test_each_rule_for_writers_is_broken_by_a_bug():
-    assert len(FIRST) == 20
+    assert len(BLIND) == 20
     assert {rule for rule, facts in CORPUS.rules.items() if facts["kind"] == "write"} <= set(BUGS.values())
 
 
-@pytest.mark.parametrize("bug", BUGS)
+@pytest.mark.parametrize("bug", [bug for bug in BUGS if bug not in ONLY_AT_SCALE])
 def test_a_bug_is_caught_as_what_it_is(bug, tmp_path):
-    cases = (
-        name for name in [*CASES, "flat/1001-tensors"] if bug == "device_index_lost" or not name.startswith("devices")
-    )
+    cases = [name for name in CASES if bug == "device_index_lost" or name != "devices/location-two-gpus"]
+    cases += ["flat/late-dtype", "flat/1001-tensors"]
     assert any(BUGS[bug] in said(judged(getattr(writer, bug), name, tmp_path)[0]) for name in cases)
 
 

@@ -9,10 +9,9 @@ from contextlib import closing
 
 from ptformat_conformance.diagnosis.written_files import REFUSED_BY_TORCH
 from ptformat_conformance.drivers import bundled
-from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.plugin.writer_judge import DISAGREES, start_torch
-from writer_mutants.bugs import BUGS, FIRST
-from writer_mutants.campaign import said, scored
+from writer_mutants.bugs import BLIND, BUGS, ONLY_AT_SCALE
+from writer_mutants.campaign import LARGE, said, scored
 
 MUTANT = "writer_mutants.writer"
 
@@ -21,16 +20,16 @@ def main() -> int:
     writers = {"no bug": MUTANT, **{bug: f"{MUTANT}:{bug}" for bug in BUGS}, "reference": "reference"}
     writers |= {name: f"bundled:{name}" for name in bundled.names("writer")}
     counts, errors = Counter[str](), []
-    with closing(start_torch("bundled", Caps())) as torch:
+    with closing(start_torch("bundled", LARGE)) as torch:
         for name, writer in writers.items():
-            results = scored(writer, torch)
+            results = scored(writer, torch, at_scale=name in ONLY_AT_SCALE)
             caught = [case for case, result in results.items() if BUGS.get(name) in said(result)]
             words = ", ".join(sorted(set().union(*map(said, results.values()))))
             print(f"{name:28} {len(caught) if name in BUGS else '':3}  {words}", flush=True)
             if name in BUGS:
                 counts["bugs planted"] += 1
                 counts["caught"] += bool(caught)
-                counts["of the first twenty caught"] += bool(caught) and name in FIRST
+                counts["of the blind twenty caught"] += bool(caught) and name in BLIND
                 errors += [f"no case says {BUGS[name]} of {name}"] * (not caught)
             errors += ["the writer fails with no bug"] * bool(name == "no bug" and words != "writer.location")
             for case, result in results.items():

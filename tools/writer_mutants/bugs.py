@@ -1,7 +1,31 @@
 """The bugs that writer.py can be given, each with what the judge has to say of it: an outcome, or a rule."""
 
-# These twenty were chosen from the specification before there was any case for writers.
-FIRST = {
+# These twenty were chosen from the specification alone, by a model that saw no case.
+BLIND = {
+    "empty_record_skipped": "checkpoint.storage-record",
+    "padding_announced_when_aligned": "wrong",
+    "zip64_only_for_large_members": "invalid",
+    "entry_count_wraps": "invalid",
+    "long_without_sign_byte": "wrong",
+    "binint2_taken_as_signed": "wrong",
+    "text_as_utf16_units": "wrong",
+    "bytes_not_transcoded": "pickle.text",
+    "last_batch_of_one_lost": "dropped",
+    "binget_index_truncated": "invalid",
+    "memo_confuses_text_and_bytes": "wrong",
+    "empty_lists_share_identity": "wrong",
+    "equal_tensors_merged": "wrong",
+    "storage_cut_to_first_view": "tensor.bounds",
+    "index_on_cpu_kept": "writer.location",
+    "permutation_taken_as_contiguous": "wrong",
+    "flags_dropped_in_parameter": "wrong",
+    "untyped_offset_in_bytes": "invalid",
+    "requires_grad_in_inner_call": "writer.tensor",
+    "scale_through_float32": "wrong",
+}
+ONLY_AT_SCALE = ("zip64_only_for_large_members", "entry_count_wraps")
+# These were chosen by the author of the cases, to break each rule for writers.
+KNOWN = {
     "column_major_strides": "wrong",
     "strides_in_bytes": "invalid",
     "big_endian_unannounced": "wrong",
@@ -12,9 +36,7 @@ FIRST = {
     "scalar_as_vector": "wrong",
     "empty_tensor_left_out": "dropped",
     "ties_copied": "wrong",
-    "equal_tensors_merged": "wrong",
     "text_length_in_characters": "invalid",
-    "long_without_sign_byte": "wrong",
     "memo_wraps_at_256": "invalid",
     "storages_deflated": "writer.stored",
     "byteorder_with_newline": "writer.byteorder",
@@ -22,9 +44,6 @@ FIRST = {
     "short_binunicode": "writer.protocol",
     "location_cpu_0": "writer.location",
     "made_up_storage_class": "writer.storage-id",
-}
-# These break the rules, and the parts of rules, that those leave whole.
-LATER = {
     "no_folder": "writer.prefix",
     "member_twice": "writer.prefix",
     "folder_in_latin1": "writer.entries",
@@ -44,4 +63,4 @@ LATER = {
     "keys_sorted": "wrong",
     "old_file_not_truncated": "invalid",
 }
-BUGS = FIRST | LATER
+BUGS = BLIND | KNOWN

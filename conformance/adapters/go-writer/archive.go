@@ -2,54 +2,69 @@ package main
 
 import (
 	"archive/zip"
-	"encoding/binary"
-	"errors"
+	"bytes"
+	"fmt"
 	"hash/crc32"
-	"io"
 	"os"
-	"strconv"
 )
 
-const localHeaderBytes, alignment = 30, 64
+const (
+	storageAlignment = 64
+	localHeaderSize  = 30 // Without the name and the extra field.
+	extraHeaderSize  = 4  // The extra field's id and length.
+)
 
-// Save writes a checkpoint, as spec/writers.md lays it down.
-func Save(value any, path string) error {
-	p := pickler{keys: map[*Storage]int{}}
-	p.between("\x80\x02", []any{value}, ".")
-	if p.err != nil {
-		return p.err
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	archive := zip.NewWriter(file)
-	err = errors.Join(add(archive, file, "data.pkl", p.out), add(archive, file, "version", []byte("3\n")))
-	for key, storage := range p.storages {
-		err = errors.Join(err, add(archive, file, "data/"+strconv.Itoa(key), storage.Data))
-	}
-	return errors.Join(err, archive.Close(), file.Close())
+type record struct {
+	name string
+	data []byte
 }
 
-// add stores a record, behind an extra field that aligns it.
-func add(archive *zip.Writer, file io.Seeker, record string, data []byte) error {
-	if err := archive.Flush(); err != nil {
+// Save writes a checkpoint to path. A value is nil, a bool, int64, *big.Int,
+// float64, string, []byte or Tensor, or a List, Tuple or Dict of values.
+func Save(value any, path string) error {
+	p := pickler{storages: storageTable{keys: map[int]int{}}}
+	if err := p.writePickle(value); err != nil {
 		return err
 	}
-	start, err := file.Seek(0, io.SeekCurrent)
+	records := []record{{"data.pkl", p.Bytes()}, {"byteorder", []byte("little")}, {"version", []byte("3\n")}}
+	for key, tensor := range p.storages.firstUsers {
+		records = append(records, record{fmt.Sprintf("data/%d", key), tensor.Storage})
+	}
+	// The archive is made in memory, so a refusal leaves an older file as it was.
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	for _, r := range records {
+		if err := writeRecord(archive, r, file.Len()); err != nil {
+			return fmt.Errorf("writing %s: %w", r.name, err)
+		}
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	return os.WriteFile(path, file.Bytes(), 0o666)
+}
+
+// writeRecord adds a member, whose local header will begin at offset.
+func writeRecord(archive *zip.Writer, r record, offset int) error {
+	name := "archive/" + r.name
+	dataOffset := offset + localHeaderSize + len(name) + extraHeaderSize
+	padding := (storageAlignment - dataOffset%storageAlignment) % storageAlignment
+	header := &zip.FileHeader{
+		Name:               name,
+		Method:             zip.Store, // With mmap=True, torch does not decompress.
+		CRC32:              crc32.ChecksumIEEE(r.data),
+		CompressedSize64:   uint64(len(r.data)),
+		UncompressedSize64: uint64(len(r.data)),
+		Extra:              append([]byte{'F', 'B', byte(padding), 0}, make([]byte, padding)...),
+	}
+	// Unlike CreateHeader, CreateRaw adds no trailer that would move the next member.
+	member, err := archive.CreateRaw(header)
 	if err != nil {
 		return err
 	}
-	name, size := "archive/"+record, uint64(len(data))
-	padding := -(int(start) + localHeaderBytes + len(name) + 4) & (alignment - 1)
-	extra := append(binary.LittleEndian.AppendUint16([]byte("FB"), uint16(padding)), make([]byte, padding)...)
-	header := zip.FileHeader{
-		Name: name, Method: zip.Store, Extra: extra, ReaderVersion: 20,
-		CRC32: crc32.ChecksumIEEE(data), CompressedSize64: size, UncompressedSize64: size,
+	header.Extra = nil // The padding belongs in the local header only.
+	if _, err := member.Write(r.data); err != nil {
+		return err
 	}
-	member, err := archive.CreateRaw(&header)
-	if err == nil {
-		_, err = member.Write(data)
-	}
-	return err
+	return archive.Flush() // So that the file's length is the next offset.
 }

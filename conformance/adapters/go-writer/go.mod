@@ -1,3 +1,3 @@
-module go-writer
+module ptformat-go-writer
 
-go 1.22
+go 1.21

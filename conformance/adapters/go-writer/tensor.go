@@ -1,96 +1,117 @@
 package main
 
 import (
-	"bytes"
-	"encoding/binary"
+	"fmt"
+	"sort"
 	"strconv"
 )
 
-// A Storage is little-endian. Tensors that point to one are tied.
-type Storage struct {
-	Dtype string
-	Data  []byte
-}
-
+// A Tensor is a view of a storage. Offset and Strides count elements.
+// Save trusts that it is one that torch could hold, with its view in bounds.
 type Tensor struct {
-	Storage                 *Storage
-	Offset                  int64
-	Shape, Strides          []int64
-	Parameter, RequiresGrad bool
-	// A quantized tensor has one of each, or with an Axis one for each channel.
-	Scales     []float64
-	ZeroPoints []int64
-	Axis       *int64
+	Dtype          string
+	Shape, Strides []int64
+	Offset         int64
+	StorageID      int    // Tensors with the same one are tied.
+	Storage        []byte // The whole storage, little-endian.
+	Parameter      bool
+	RequiresGrad   bool
 }
 
-// Any other dtype lies on an untyped storage.
-var storageClasses = map[string]struct {
-	name string
-	size int
-}{
-	"float64": {"Double", 8}, "float32": {"Float", 4}, "float16": {"Half", 2}, "bfloat16": {"BFloat16", 2},
-	"int64": {"Long", 8}, "int32": {"Int", 4}, "int16": {"Short", 2}, "int8": {"Char", 1}, "uint8": {"Byte", 1},
-	"bool": {"Bool", 1}, "complex64": {"ComplexFloat", 8}, "complex128": {"ComplexDouble", 16},
-	"qint8": {"QInt8", 1}, "quint8": {"QUInt8", 1}, "qint32": {"QInt32", 4},
+// A storageClass is a class in the module torch, and the bytes of one element.
+type storageClass struct {
+	name        string
+	elementSize int
 }
 
-var noHooks = call{global{"collections", "OrderedDict"}, nil}
+var storageClasses = map[string]storageClass{
+	"float64": {"DoubleStorage", 8}, "float32": {"FloatStorage", 4},
+	"float16": {"HalfStorage", 2}, "bfloat16": {"BFloat16Storage", 2},
+	"int64": {"LongStorage", 8}, "int32": {"IntStorage", 4},
+	"int16": {"ShortStorage", 2}, "int8": {"CharStorage", 1},
+	"uint8": {"ByteStorage", 1}, "bool": {"BoolStorage", 1},
+	"complex128": {"ComplexDoubleStorage", 16}, "complex64": {"ComplexFloatStorage", 8},
+}
 
-func RowMajor(shape []int64) []int64 {
-	strides, span := make([]int64, len(shape)), int64(1)
-	for axis := len(shape) - 1; axis >= 0; axis-- {
-		strides[axis], span = span, span*max(shape[axis], 1)
+// These have no storage class: the storage is bytes, and the call names the dtype.
+var untypedDtypes = map[string]bool{
+	"uint16": true, "uint32": true, "uint64": true, "complex32": true, "bcomplex32": true,
+	"float8_e4m3fn": true, "float8_e4m3fnuz": true, "float8_e5m2": true, "float8_e5m2fnuz": true,
+	"float8_e8m0fnu": true, "float4_e2m1fn_x2": true,
+	"bits8": true, "bits1x8": true, "bits2x4": true, "bits4x2": true, "bits16": true,
+}
+
+func dtypeNames() (names []string) {
+	for name := range storageClasses {
+		names = append(names, name)
 	}
-	return strides
-}
-
-func tuple(numbers []int64) (items Tuple) {
-	for _, number := range numbers {
-		items = append(items, number)
+	for name := range untypedDtypes {
+		names = append(names, name)
 	}
-	return items
+	sort.Strings(names)
+	return names
 }
 
-func rebuild(name string, args ...any) call {
-	return call{global{"torch._utils", "_rebuild_" + name}, args}
-}
+var noHooks = call{function: global{"collections", "OrderedDict"}}
 
-// id always gives the location cpu, as writer.location advises.
-func (p *pickler) id(storage *Storage) persistentID {
-	if _, known := p.keys[storage]; !known {
-		p.keys[storage], p.storages = len(p.storages), append(p.storages, storage)
+// rebuildCall gives the call with which torch makes the tensor again.
+func (t Tensor) rebuildCall(storages *storageTable) (call, error) {
+	id, err := storages.mention(t)
+	if err != nil {
+		return call{}, err
 	}
-	class, count := global{"torch.storage", "UntypedStorage"}, len(storage.Data)
-	if typed, has := storageClasses[storage.Dtype]; has {
-		class, count = global{"torch", typed.name + "Storage"}, count/typed.size
+	// A parameter's flag belongs in the outer call.
+	requiresGrad := t.RequiresGrad && !t.Parameter
+	arguments := Tuple{id, t.Offset, tupleOf(t.Shape), tupleOf(t.Strides), requiresGrad, noHooks}
+	rebuild := call{global{"torch._utils", "_rebuild_tensor_v2"}, arguments}
+	if untypedDtypes[t.Dtype] {
+		if requiresGrad {
+			return call{}, fmt.Errorf("torch cannot load a %s tensor that requires a gradient, unless it is a parameter", t.Dtype)
+		}
+		rebuild = call{global{"torch._utils", "_rebuild_tensor_v3"}, append(arguments, global{"torch", t.Dtype})}
 	}
-	return persistentID{"storage", class, strconv.Itoa(p.keys[storage]), "cpu", int64(count)}
-}
-
-func (p *pickler) rebuilding(t Tensor) call {
 	if t.Parameter {
-		data := t
-		data.Parameter, data.RequiresGrad = false, false
-		return rebuild("parameter", data, t.RequiresGrad, noHooks)
+		rebuild = call{global{"torch._utils", "_rebuild_parameter"}, Tuple{rebuild, t.RequiresGrad, noHooks}}
 	}
-	view := Tuple{p.id(t.Storage), t.Offset, tuple(t.Shape), tuple(t.Strides)}
-	if t.Scales != nil {
-		return rebuild("qtensor", append(view, quantization(t), false, noHooks)...)
-	}
-	if _, typed := storageClasses[t.Storage.Dtype]; typed {
-		return rebuild("tensor_v2", append(view, t.RequiresGrad, noHooks)...)
-	}
-	return rebuild("tensor_v3", append(view, t.RequiresGrad, noHooks, global{"torch", t.Storage.Dtype})...)
+	return rebuild, nil
 }
 
-func quantization(t Tensor) Tuple {
-	if t.Axis == nil {
-		return Tuple{global{"torch", "per_tensor_affine"}, t.Scales[0], t.ZeroPoints[0]}
+func tupleOf(integers []int64) (tuple Tuple) {
+	for _, integer := range integers {
+		tuple = append(tuple, integer)
 	}
-	table := func(dtype string, numbers any) Tensor {
-		var data bytes.Buffer
-		binary.Write(&data, binary.LittleEndian, numbers)
-		return Tensor{Storage: &Storage{dtype, data.Bytes()}, Shape: []int64{int64(len(t.Scales))}, Strides: []int64{1}}
+	return tuple
+}
+
+// A storageTable keeps each storage once, so that tied tensors stay tied.
+type storageTable struct {
+	firstUsers []Tensor    // The first tensor on each storage, by key.
+	keys       map[int]int // By StorageID.
+}
+
+// mention gives the id by which the pickle names a tensor's storage.
+func (s *storageTable) mention(t Tensor) (persistentID, error) {
+	class, count := global{"torch.storage", "UntypedStorage"}, len(t.Storage)
+	if typed, ok := storageClasses[t.Dtype]; ok {
+		class, count = global{"torch", typed.name}, count/typed.elementSize
+	} else if !untypedDtypes[t.Dtype] {
+		return nil, fmt.Errorf("cannot save a tensor of dtype %q", t.Dtype)
 	}
-	return Tuple{global{"torch", "per_channel_affine"}, table("float64", t.Scales), table("int64", t.ZeroPoints), *t.Axis}
+	key, seen := s.keys[t.StorageID]
+	if !seen {
+		key = len(s.firstUsers)
+		s.keys[t.StorageID] = key
+		s.firstUsers = append(s.firstUsers, t)
+	}
+	// A storage has one dtype in the file. Only bytes can be viewed as several.
+	first := s.firstUsers[key]
+	if count > 0 && first.Dtype != t.Dtype && !(first.viewsBytes() && t.viewsBytes()) {
+		return nil, fmt.Errorf("cannot tie tensors of dtypes %s and %s", t.Dtype, first.Dtype)
+	}
+	// A file that names a GPU would not load on a machine without one.
+	return persistentID{"storage", class, strconv.Itoa(key), "cpu", int64(count)}, nil
+}
+
+func (t Tensor) viewsBytes() bool {
+	return t.Dtype == "uint8" || untypedDtypes[t.Dtype]
 }

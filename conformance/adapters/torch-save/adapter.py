@@ -5,7 +5,7 @@ import torch
 PTFORMAT_WRITER = {
     "name": "torch.save",
     "version": str(torch.__version__),
-    "profiles": ["flat", "dtypes", "views", "tied", "nested", "values", "parameters", "quantized"],
+    "profiles": ["flat", "dtypes", "views", "tied", "nested", "values", "parameters", "flags", "quantized"],
 }
 INTEGERS = {"qint8": torch.int8, "quint8": torch.uint8, "qint32": torch.int32}
 
@@ -23,6 +23,8 @@ def ptformat_tensor(tensor: dict, memory: bytearray) -> torch.Tensor:
         made = torch.empty(0, dtype=dtype).set_(storage, view["offset"], tensor["shape"], view["strides"])
     if "scales" in tensor:
         return quantized(made, tensor["scales"], [*map(int, tensor["zero_points"])], tensor["axis"])
+    made = made.conj() if tensor.get("conj") else made
+    made = torch._neg_view(made) if tensor.get("neg") else made
     requires_grad = tensor.get("requires_grad", False)
     return torch.nn.Parameter(made, requires_grad) if tensor.get("parameter") else made.requires_grad_(requires_grad)
 

@@ -14,8 +14,7 @@ from ptformat_conformance.diagnosis.pickle_rules import KNOWN_DEVICE
 from ptformat_conformance.diagnosis.survey import Survey, survey
 from ptformat_conformance.diagnosis.weights_only import obstacles
 from ptformat_conformance.drivers.python_worker.contents import named_dtype_content
-from ptformat_conformance.generator.writer_values import positions, tensors_in
-from ptformat_conformance.judge.content import Found
+from ptformat_conformance.generator.writer_values import content, positions, tensors_in
 from ptformat_conformance.judge.results import SILENT, Incomparable, Result
 from ptformat_conformance.judge.values import Differs, match_values
 from ptformat_conformance.model.corpus import Json
@@ -116,6 +115,8 @@ def difference(sent: Any, got: Any, conversions: Collection[str]) -> Result | No
 
 def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: list[tuple[str, Json, Json]]) -> Any:
     """`sent` as an expectation, with the choices that `got` has made where it is free to."""
+    if type_of(got) == "ref" and type_of(defined[got["id"]]) in ("list", *DICTS):
+        raise Differs(path, "in the file this is the very object of an earlier place, so a change to one changes both")
     got = defined[got["id"]] if type_of(got) == "ref" else got
     own: Json = got if isinstance(got, dict) else {}
     if type_of(sent) == "dict":
@@ -136,8 +137,8 @@ def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: lis
         raise Differs(path, "wanted a tensor, got a numpy_array")
     pairs.append((path, sent, own))
     facts = {"kind": "quantized" if "scales" in sent else "dense", "parameter": False, "requires_grad": False}
-    wanted = facts | {"device": "cpu"} | {key: item for key, item in sent.items() if key != "view"}
-    wanted |= {"data": (Found.parse(sent).data or b"").hex()} if "view" in sent else {}
+    wanted = facts | {"device": "cpu"} | {key: item for key, item in sent.items() if key not in ("view", "conj", "neg")}
+    wanted |= {"data": content(sent).hex()} if "sha256" not in sent else {}
     # A location that torch does not know breaks a rule of its own.
     return wanted | ({"device": own["device"]} if not KNOWN_DEVICE.fullmatch(own.get("device", "meta")) else {})
 

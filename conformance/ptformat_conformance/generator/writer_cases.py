@@ -8,8 +8,8 @@ from typing import Any
 
 from ptformat_conformance.generator import scale
 from ptformat_conformance.generator.canonical import canonical
-from ptformat_conformance.generator.drawing.scalars import WIDTHS
-from ptformat_conformance.generator.model import Storage, Tensor, tensor
+from ptformat_conformance.generator.model import tensor
+from ptformat_conformance.generator.writer_sweeps import generated_values, layers
 from ptformat_conformance.generator.writer_values import as_sent, profiles_of
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.model.dtypes import COMMON_DTYPES, DTYPES, QUANTIZED
@@ -23,6 +23,7 @@ PROFILES = {
     "nested": "Dicts inside dicts, and integers as keys.",
     "values": "Numbers, text, bytes, None, lists and tuples, and a root that is no dict.",
     "parameters": "Parameters, and tensors that require a gradient.",
+    "flags": "Tensors that are conjugated or negated lazily, by a flag.",
     "devices": "Tensors that lie on a GPU.",
     "quantized": "Quantized tensors, by tensor and by channel.",
     "scale": "A tensor of over 4 GiB, and more tensors than a plain zip has members.",
@@ -69,35 +70,6 @@ TAKEN = [
 # fmt: on
 
 
-def _generated() -> Iterator[tuple[str, str, str, Any]]:
-    yield "flat/no-tensors", "An empty dict.", "pickle.containers", {}
-    yield "flat/1001-tensors", "More tensors than a batch of SETITEMS.", "pickle.memo writer.entries", _layers(1001)
-    long = {"weight": tensor((70_000,), "int32"), "bias": tensor((200,), "int16")}
-    yield "flat/70000-elements", "Sizes that need each width of integer.", "pickle.integer writer.stored", long
-    for profile, dtypes in (("flat", COMMON_DTYPES[:9]), ("dtypes", ("complex64", "complex128"))):
-        described = "Vectors so long that an element size which is off by one gives another count."
-        yield (
-            f"{profile}/100-elements",
-            described,
-            "writer.storage-size",
-            {name: tensor((100,), name) for name in dtypes},
-        )
-    zeros = {dtype: Tensor(Storage(dtype, bytes(8)), (2,), (1,)) for dtype in ("float32", "int32")}
-    yield "flat/equal-bytes", "Two tensors with the same bytes and other dtypes.", "storage.sharing", zeros
-    edges = [sign * (2**bits + step) for bits in WIDTHS.values() for step in (-1, 0) for sign in (1, -1)]
-    edges.append(2**2039 - 1)  # The greatest of LONG1, and so of weights_only.
-    for name, numbers in (
-        ("to", [number for number in edges if -(2**63) <= number < 2**63]),
-        ("beyond", [number for number in edges if not -(2**63) <= number < 2**63]),
-    ):
-        described = f"Integers on both sides of each power of two at which a width runs out, {name} 64 bits."
-        yield f"values/integers-{name}-64-bits", described, "pickle.integer", {"value": numbers}
-
-
-def _layers(count: int) -> dict[str, Tensor]:
-    return {f"layers.{number}.weight": tensor((2,), first=2 * number) for number in range(count)}
-
-
 def writer_case(identifier: str, description: str, rules: str, value: Any, **more: Any) -> Case:
     """`value` is in the form that is sent. `input` is what the file is to be called."""
     data = {"format": 1, "subject": "writer", "id": identifier, "description": description, "since": SINCE}
@@ -113,8 +85,8 @@ def _cases() -> Iterator[Case]:
             value = as_sent(source.expect["value"], [profile])
             described = f"The value of {source.id}: {source.data['description']}"
             yield writer_case(f"{profile}/{name}", described, rules, value, source=source.id)
-    for identifier, description, rules, made in _generated():
-        yield writer_case(identifier, description, rules, as_sent(canonical(made), ()))
+    for identifier, description, rules, made in generated_values():
+        yield writer_case(identifier, description, rules, made)
     plain = as_sent(canonical({"weight": tensor()}), ())
     for name, description, place in (
         ("file-name", "The path has spaces, dots and letters outside ASCII.", {"path": "modèle 重み v1.2.pt"}),
@@ -132,7 +104,7 @@ class _LargeCase(Case):
 @cache
 def _large_value(identifier: str) -> Any:
     if identifier.endswith("tensors"):
-        return as_sent(canonical(_layers(70_000)), ())
+        return as_sent(canonical(layers(70_000)), ())
     value = as_sent(canonical({"large": tensor((1,), "int64"), "control": scale.CONTROL}), ())
     storage, large = scale.LargeStorage("1", "int64", 4 * scale.GIB + 4096), value["entries"][0][1]
     path, digest = storage.as_file()

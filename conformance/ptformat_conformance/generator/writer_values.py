@@ -11,6 +11,7 @@ from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import COMMON_DTYPES, DTYPES
 from ptformat_conformance.model.expectations import DICTS, definitions, type_of
 
+SIGN = 0x80
 BETWEEN_ELEMENTS = 1
 """Each byte of a storage that no view reads. It is a bool too, and no zero, which would pass for an empty buffer."""
 
@@ -68,6 +69,17 @@ def positions(tensor: Json) -> Any:
     return found
 
 
+def content(tensor: Json) -> bytes:
+    """Its elements in row-major order, with its flags applied. Only floats and complex numbers are sent with flags."""
+    dtype, stored = DTYPES[tensor["dtype"]], bytes.fromhex(tensor.get("view", tensor)["data"])
+    elements = np.frombuffer(stored, np.uint8).reshape(-1, dtype.size)[positions(tensor)]
+    if tensor.get("neg"):
+        elements[:, dtype.word - 1 :: dtype.word] ^= SIGN
+    if tensor.get("conj"):
+        elements[:, -1] ^= SIGN
+    return bytes(elements.tobytes())
+
+
 def parts(node: Any) -> Iterator[Any]:
     """The node, and all that is inside it."""
     yield node
@@ -91,6 +103,7 @@ def profiles_of(value: Any) -> set[str]:
         "nested": any(type_of(key) != "text" or type_of(item) == "dict" for key, item in pairs),
         "values": type_of(value) != "dict" or any(type_of(item) not in ("dict", "tensor") for _, item in pairs),
         "parameters": any(tensor.get("parameter") or tensor.get("requires_grad") for tensor in tensors),
+        "flags": any(tensor.get("conj") or tensor.get("neg") for tensor in tensors),
         "devices": any(tensor.get("device", "cpu") != "cpu" for tensor in tensors),
         "quantized": any("scales" in tensor for tensor in tensors),
     }

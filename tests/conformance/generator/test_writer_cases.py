@@ -3,8 +3,7 @@ import pytest
 from ptformat_conformance.generator.drawing.sources import Dice, Recorder
 from ptformat_conformance.generator.drawing.writer_values import draw_for_writer
 from ptformat_conformance.generator.writer_cases import writer_corpus
-from ptformat_conformance.generator.writer_values import profiles_of, tensors_in
-from ptformat_conformance.judge.content import Found
+from ptformat_conformance.generator.writer_values import content, profiles_of, tensors_in
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.schemas import misfit
@@ -23,18 +22,19 @@ def test_each_dtype_of_a_byte_or_more_has_a_case():
 
 
 def test_a_case_needs_its_own_profile_and_hardly_another():
-    beside = {"tied": {"views"}, "values": {"nested"}}
+    beside = {"tied": {"views"}, "values": {"nested"}, "flags": {"dtypes", "parameters"}}
+    beside |= {"views": {"dtypes"}, "parameters": {"dtypes"}}
     for case in CASES:
         needed = profiles_of(case.expect["value"])
         assert needed - beside.get(case.profile, set()) == {case.profile} - {"flat"}, case.id
 
 
 def test_a_view_holds_what_torch_held():
-    views = [case for case in CASES if "views" in case.data["tags"]]
+    views = [case for case in CASES if "views" in case.data["tags"] and "source" in case.data]
     assert len(views) > 10
     for case in views:
         held = [row["data"] for row in frozen_corpus().case(case.data["source"]).expect["tensors"]]
-        assert [Found.parse(tensor).data.hex() for tensor in tensors_in(case.expect["value"])] == held, case.id
+        assert [content(tensor).hex() for tensor in tensors_in(case.expect["value"])] == held, case.id
 
 
 def test_the_loaders_corpus_is_left_as_it_was():

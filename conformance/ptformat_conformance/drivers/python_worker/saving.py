@@ -46,7 +46,8 @@ def _numpy_dtype(name: str) -> Any:
 
 def _array(tensor: Json, storage: Any) -> Any:
     dtype, view = _numpy_dtype(tensor["dtype"]), tensor.get("view")
-    if dtype is None or tensor.get("parameter") or tensor.get("requires_grad") or tensor.get("device", "cpu") != "cpu":
+    is_plain = not any(map(tensor.get, ("parameter", "requires_grad", "conj", "neg")))
+    if dtype is None or not is_plain or tensor.get("device", "cpu") != "cpu":
         raise TypeError("no NumPy array can stand for this tensor; define ptformat_tensor, or claim less")
     size = DTYPES[tensor["dtype"]].size
     place = {"offset": view["offset"] * size, "strides": [step * size for step in view["strides"]]} if view else {}
