@@ -40,7 +40,12 @@ whole-runs: $(ENV)
 wine-test: $(ENV)
 	$(RUN) -m wine $(TESTS)
 
-site: $(ENV)
+build/npm/.installed: tools/website/package.json
+	mkdir -p $(@D) && cp $< $(@D)
+	npm install --prefix $(@D) --silent --ignore-scripts --no-audit --no-package-lock
+	touch $@
+
+site: $(ENV) build/npm/.installed
 	$(RUN) -m website.build
 
 browser-test: site

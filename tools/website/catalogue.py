@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.attribution import attribute
 from website.citations import Citation, citations, read_sources
+from website.findings import Finding, Findings, read_findings, redacted, withheld_cases
 from website.rule_index import PROJECT, read_chapters, read_rules
+from website.writers import Writers
 
 
 @dataclass
@@ -19,8 +22,15 @@ class Catalogue:
     sources: dict[str, str]
     """The text of the shipped Python, by path."""
     results: dict[str, Json]
+    """Each loader's row. The details of withheld findings are taken out at once, so that no page can show them."""
+    findings: dict[str, Findings]
+    writers: Writers
 
     def __post_init__(self) -> None:
+        self.withheld = {
+            name: withheld_cases(self.results[name], own, self.corpus) for name, own in self.findings.items()
+        }
+        self.results = {name: redacted(row, self.withheld.get(name, set())) for name, row in self.results.items()}
         self.rules = read_rules(self.chapters)
         self.cases = self.corpus.cases()
         self.citations = citations(self.sources)
@@ -35,6 +45,9 @@ class Catalogue:
         """A case that is newer than the loader's score has no result."""
         results = self.results[loader]["cases"]
         return [results[case.id] for case in cases if case.id in results]
+
+    def published_findings(self, loader: str) -> list[Finding]:
+        return self.findings.get(loader, Findings()).published(self.results[loader])
 
     def failures(self, loader: str) -> list[tuple[Case, Json]]:
         """Worst first."""
@@ -76,4 +89,11 @@ def grouped(cases: Iterable[Case], field: str) -> dict[str, list[Case]]:
 @cache
 def catalogue() -> Catalogue:
     sources = read_sources(PROJECT, "reference", "conformance/ptformat_conformance")
-    return Catalogue(frozen_corpus(), read_chapters(), sources, published_rows.rows())
+    rows, written = published_rows.rows(), published_rows.rows("writer")
+    writers = Writers(writer_corpus(), written, _findings(written, "writer"))
+    return Catalogue(frozen_corpus(), read_chapters(), sources, rows, _findings(rows, "loader"), writers)
+
+
+def _findings(names: Iterable[str], subject: str) -> dict[str, Findings]:
+    files = {name: published_rows.results_folder(subject) / f"{name}.md" for name in names}
+    return {name: read_findings(file.read_text(encoding="utf-8")) for name, file in files.items() if file.exists()}

@@ -22,8 +22,37 @@ SEVERITIES = {
     "wrong": ("wrong",),
     "dropped": ("dropped",),
     "accepted": ("accepted",),
+    "invalid": ("invalid",),
     "stopped": ("crash", "timeout"),
     "refused": ("refused",),
+}
+
+PROFILE_HEADINGS = {
+    "core": "Basics",
+    "ecosystem": "Real files",
+    "legacy": "Before 1.6",
+    "zip": "Odd zips",
+    "tensors": "Rare tensors",
+    "objects": "Whole objects",
+    "pickle": "All opcodes",
+    "bare-pickle": "Plain pickles",
+    "torchscript": "Script models",
+    "package": "Packages",
+    "historic": "Earliest formats",
+    "bundles": "Shards, exports",
+    "safety": "Hostile files",
+}
+
+WRITER_HEADINGS = {
+    "flat": "A plain state dict",
+    "dtypes": "Rarer dtypes",
+    "views": "Strides, offsets",
+    "tied": "Tied weights",
+    "nested": "Nested dicts",
+    "values": "Numbers, text, lists",
+    "parameters": "Parameters",
+    "devices": "GPU tensors",
+    "quantized": "Quantized tensors",
 }
 
 
@@ -44,7 +73,7 @@ class Cell(NamedTuple):
 def cell(counts: Json | None) -> Cell:
     """From a tally of a score file."""
     counts = counts or score_file.tally([])
-    outcomes = counts["outcomes"]
+    outcomes = Counter[str](counts["outcomes"])
     failures = {name: n for name, group in SEVERITIES.items() if (n := sum(outcomes[outcome] for outcome in group))}
     return Cell(
         counts["passed"], counts["counted"], score_file.percent(counts), failures, bool(failures or outcomes["pass"])
