@@ -20,10 +20,12 @@ def main() -> int:
     writers = {"no bug": MUTANT, **{bug: f"{MUTANT}:{bug}" for bug in BUGS}, "reference": "reference"}
     writers |= {name: f"bundled:{name}" for name in bundled.names("writer")}
     counts, errors = Counter[str](), []
+    usual: dict[str, set[str]] = {}  # What is said of the writer with no bug, which comes first.
     with closing(start_torch("bundled", LARGE)) as torch:
         for name, writer in writers.items():
             results = scored(writer, torch, at_scale=name in ONLY_AT_SCALE)
-            caught = [case for case, result in results.items() if BUGS.get(name) in said(result)]
+            usual = usual or {case: said(result) for case, result in results.items()}
+            caught = [case for case in results if BUGS.get(name) in said(results[case]) - usual.get(case, set())]
             words = ", ".join(sorted(set().union(*map(said, results.values()))))
             print(f"{name:28} {len(caught) if name in BUGS else '':3}  {words}", flush=True)
             if name in BUGS:

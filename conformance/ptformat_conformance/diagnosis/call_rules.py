@@ -45,7 +45,7 @@ def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
         if isinstance(result, Tensor) and not all(type(given) is bool for given in _requires_grad(target, args)):
             yield refusal("writer.tensor", "requires_grad is not a bool, which torch insists on", record, offset)
         elif isinstance(result, Tensor) and result.kind == "quantized" and _requires_grad(target, args) == (True,):
-            yield refusal("writer.tensor", f"a {result.dtype} tensor has requires_grad set", record, offset)
+            yield refusal("writer.tensor", f"a tensor of {result.dtype} has requires_grad set", record, offset)
         elif (
             isinstance(target, Record)
             or ".cuda" in name

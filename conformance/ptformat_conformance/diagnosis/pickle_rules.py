@@ -161,7 +161,7 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
             continue
         kind = DTYPES[tensor.dtype].kind
         if tensor.requires_grad and kind not in ("float", "complex"):
-            yield refusal("writer.tensor", f"a {tensor.dtype} tensor has requires_grad set", record, call.offset)
+            yield refusal("writer.tensor", f"a tensor of {tensor.dtype} has requires_grad set", record, call.offset)
         if tensor.requires_grad and call.target == Global("torch._utils", "_rebuild_tensor_v3"):
             yield refusal("writer.tensor", "torch fails on _rebuild_tensor_v3 with requires_grad", record, call.offset)
         if prod(tensor.shape) >= 1 << 63:
@@ -182,7 +182,7 @@ def _tensors(pickle: Pickle) -> Iterator[Finding]:
             message = "torch makes room for all of this tensor first, and may fail to"
             yield warning("writer.calls", message, record, call.offset)
         if isinstance(tensor, DenseTensor) and tensor.conj and kind != "complex":
-            yield refusal("writer.tensor", f"a {tensor.dtype} tensor has the conj flag", record, call.offset)
+            yield refusal("writer.tensor", f"a tensor of {tensor.dtype} has the conj flag", record, call.offset)
         if call.target == Global("torch._utils", "_rebuild_qtensor") and len(call.args) == 8:
             message = "a quantized tensor has the form of release 1.2, which current torch refuses"
             yield refusal("quantized.parameters", message, record, call.offset)

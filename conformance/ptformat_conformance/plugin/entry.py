@@ -36,4 +36,5 @@ def main() -> int:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     isolation = ["-c", str(Path(__file__).with_name("isolated.ini")), "--rootdir", os.getcwd(), "--noconftest"]
     plugins = ["-p", PLUGIN, *(["-p", "xdist.plugin"] if find_spec("xdist") else [])]
-    return int(pytest.main([*isolation, *plugins, *sys.argv[1:]]))
+    sys.argv[1:1] = [*isolation, *plugins]
+    return int(pytest.console_main())
