@@ -80,7 +80,7 @@ def _names(kind: str, given: Names, known: Collection[str]) -> list[str]:
     names = [given] if isinstance(given, str) else list(given)
     for name in names:
         if name not in known:
-            raise InvalidArgument(f"{name!r} is not among the {kind} that can be drawn: {', '.join(known)}")
+            raise InvalidArgument(f"{name!r} is not among the {kind} that can be generated: {', '.join(known)}")
     return names
 
 

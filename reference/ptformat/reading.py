@@ -12,7 +12,7 @@ from ptformat.spans import Span
 def load(source: Source, *, resource: str | None = None, limits: Limits = DEFAULT_LIMITS, lazy: bool = False) -> Any:
     """Read a file, given as a path, as bytes or as a binary file object.
 
-    The result is made of ordinary Python values, tensors and inert records. A tensor's data stays in the file
+    The result is made of ordinary Python values, tensors and inert objects. A tensor's data stays in the file
     until it is asked for. `resource` picks one of the parts that `resources` lists. With `lazy`, a file object that
     can seek is not copied, and has to stay open for as long as tensors are read.
     """

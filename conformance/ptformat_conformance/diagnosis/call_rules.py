@@ -6,7 +6,7 @@ from typing import Any
 
 from ptformat.inspection import Device, Global, PresumedTensor, Record, Tensor, brief
 from ptformat_conformance.diagnosis.findings import Finding, refusal, warning
-from ptformat_conformance.diagnosis.survey import Pickle
+from ptformat_conformance.diagnosis.survey import PLACEHOLDER, Pickle
 from ptformat_conformance.model.dtypes import DTYPES
 
 # Where each reconstructor takes requires_grad. A quantized tensor's is set too, though it cannot be true.
@@ -40,7 +40,7 @@ def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
         if not isinstance(target, Global | Record) or type(args) is not tuple:
             continue
         name = str(target) if isinstance(target, Global) else target.name
-        if name not in allowed:
+        if name not in allowed or getattr(result, "callable", None) is PLACEHOLDER:  # That one has an error.
             continue
         if isinstance(result, Tensor) and not all(type(given) is bool for given in _requires_grad(target, args)):
             yield refusal("writer.tensor", "requires_grad is not a bool, which torch insists on", record, offset)

@@ -55,8 +55,7 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
         lines += [TAKEN_BY_TORCH if loads else REFUSED_BY_TORCH]
         worse = result if result and result.outcome in SILENT else Result("invalid")
         result = Result(worse.outcome, "\n".join([worse.detail, *lines]).lstrip())
-    # After a fault, the calls around it look unusual too.
-    musts = {"writer.stored", *(finding.rule for finding in broken), *["writer.calls"] * bool(found.faults)}
+    musts = {"writer.stored", *(finding.rule for finding in broken)}
     shoulds = {_rule(finding): finding.message for finding in reversed(findings) if finding.rule not in musts}
     warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))
     return replace(result or Result("pass"), warnings=warnings), None if loads and "writer.calls" in shoulds else loads

@@ -16,7 +16,7 @@ def read_finds(path: Path, corpus: Corpus) -> list[tuple[Case, Case | None]]:
     """The find at `path`, or every find in that folder; each with its twin."""
     paths = [p for p in sorted(path.glob("*.json")) if not p.stem.endswith(TWIN_SUFFIX)] if path.is_dir() else [path]
     if not paths:
-        raise BadFind(f"there is no find in {path}")
+        raise BadFind(f"there is no failing input in {path}")
     finds = [_read(one, corpus) for one in paths]
     return [(case, _twin(case, corpus)) for case in finds]
 
@@ -44,11 +44,11 @@ def _read(path: Path, corpus: Corpus) -> Case:
     except OSError as error:
         raise BadFind(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError):
-        raise BadFind(f"{path} is not JSON; name the .json file of a find, or its folder") from None
+        raise BadFind(f"{path} is not JSON; name the .json file of a failing input, or its folder") from None
     if not isinstance(data, dict) or data.get("format") != 1:
         raise BadFind(f"{path} is not a case of format 1")
     if (subject := data.get("subject", "loader")) != corpus.subject:
-        raise BadFind(f"{path} is a find for a {subject!s:.20}, and not for a {corpus.subject}")
+        raise BadFind(f"{path} is a failing input for a {subject!s:.20}, and not for a {corpus.subject}")
     if subject == "writer":
         return _for_writer(path, data)
     if problem := misfit(data, "case.json"):

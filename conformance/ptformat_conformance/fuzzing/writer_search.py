@@ -70,5 +70,5 @@ class WriterSearch(Search):
 
 
 def _case(file: File, name: str) -> Case:
-    description = f"A drawn value, with: {features(file)}."
+    description = f"A generated value, with: {features(file)}."
     return writer_case(f"fuzz/{name}", description, " ".join(file.rules), (file.expect or {})["value"])

@@ -105,7 +105,7 @@ def cases(file: File, folder: Path, name: str) -> dict[str, Case]:
     data = {
         "format": 1,
         "id": f"fuzz/{name}",
-        "description": f"A drawn file in the container '{file.container}', with: {features(file)}.",
+        "description": f"A generated file in the container '{file.container}', with: {features(file)}.",
         "profile": file.profile,
         "verdict": file.verdict,
         "reason": file.reason,
@@ -116,7 +116,7 @@ def cases(file: File, folder: Path, name: str) -> dict[str, Case]:
         "input": {key: part for key, part in place.items() if part is not None},
         "root_key": _root_key((file.twin or file).expect or {}),
         "twin": f"fuzz/{name}{TWIN_SUFFIX}" if file.twin else None,
-        "provenance": {"recipe": "ptformat_conformance.generator", "synthesised": "The whole file was drawn."},
+        "provenance": {"recipe": "ptformat_conformance.generator", "synthesised": "The whole file was generated."},
         "expect": file.expect,
     }
     case = Case({key: part for key, part in data.items() if part is not None}, folder)

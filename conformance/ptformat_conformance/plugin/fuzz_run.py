@@ -62,7 +62,7 @@ class Fuzzing:
         )
         if chosen.fuzz and not self.search.containers:
             within = ", ".join(profiles) or "no profile"
-            raise pytest.UsageError(f"no {self.noun} can be drawn for this {run.corpus.subject} in: {within}")
+            raise pytest.UsageError(f"no {self.noun} can be generated for this {run.corpus.subject} in: {within}")
         if chosen.fuzz and not next(path for path in (self.folder, *self.folder.parents) if path.exists()).is_dir():
             raise pytest.UsageError(plain(f"--fuzz-out={out} cannot be a folder: a file is in the way"))
         try:
@@ -127,7 +127,7 @@ class Fuzzing:
         if errors or finds:
             raise Failed("\n\n".join([*errors, *(reports[find.name] for find in shown)]))
         if not self.search.outcomes["pass"]:
-            none = f"no drawn {self.noun}"
+            none = f"no generated {self.noun}"
             raise Failed(f"the {self.run.corpus.subject} passed {none}" if self.search.finds else f"{none} was judged")
 
     def _keep(self, find: Find) -> str:
@@ -163,7 +163,9 @@ class Fuzzing:
         if finds:
             lines.append(plain(f"{plural(len(finds), 'distinct failure')}, shrunk and saved in {self.out}"))
         if self.search.unkept:
-            lines.append(f"{plural(self.search.unkept, 'failure')} not kept: an outcome has at most {MOST_FINDS} finds")
+            lines.append(
+                f"{plural(self.search.unkept, 'failure')} not kept: at most {MOST_FINDS} of one outcome are saved"
+            )
         if self.config.option.fuzz_skip_known:
             lines += self._passed_over()
         return lines + ["stopped early by an error"] * stopped

@@ -109,13 +109,13 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("--spec-url", metavar="URL", type=web_address, help=SPEC_URL_HELP)
     add("--trace-adapter", metavar="FILE", help="write all that passes between the runner and the adapter")
-    add("--fuzz", metavar="N", type=whole_number, help="also judge N newly drawn files, and shrink what fails")
-    add("--fuzz-out", metavar="DIR", help=f"where finds are saved (default: {FINDS_FOLDER})")
-    add("--fuzz-seed", metavar="N", type=whole_number, help="draw the same files again (default: a new seed)")
+    add("--fuzz", metavar="N", type=whole_number, help="also judge N generated files, and shrink what fails")
+    add("--fuzz-out", metavar="DIR", help=f"where failing inputs are saved (default: {FINDS_FOLDER})")
+    add("--fuzz-seed", metavar="N", type=whole_number, help="generate the same files again (default: a new seed)")
     add("--fuzz-only", action="store_true", help="leave the frozen cases out")
-    known = "pass over drawn files that are refused, or that fail for a cause that --known-failures lists"
+    known = "pass over generated files that are refused, or that fail for a cause that --known-failures lists"
     add("--fuzz-skip-known", action="store_true", help=known)
-    replay = "judge a saved find, or a folder of them, in place of the frozen cases; may be repeated"
+    replay = "judge a saved failing input, or a folder of them, in place of the frozen cases; may be repeated"
     add("--fuzz-replay", metavar="PATH", action="append", default=[], help=replay)
 
 

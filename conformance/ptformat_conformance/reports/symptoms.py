@@ -43,7 +43,7 @@ _VALUES = {
     r"b['\"]|bytearray": _vague("wrong bytes", "pickle.bytes value.standard"),
     r"device|a size": _vague("a wrong device or size", "value.device"),
     r"global": _vague("a wrong global", "pickle.global"),
-    r"a record": _vague("something else for a record", "value.record"),
+    r"a record": _vague("something else for an inert object", "value.record"),
     r"a numpy": _vague("something else for a NumPy value", "numpy.values"),
     r"an ordered_dict": _vague("something else for an OrderedDict", "value.ordered-dict"),
     r"a (list|tuple|dict|set|frozenset)": _vague("another kind of container", "pickle.containers"),

@@ -41,7 +41,7 @@ class Lowering:
             return value
         if isinstance(value, PackageCall):
             if self.container != "package":
-                raise TypeError("this record needs the importer of a package")
+                raise TypeError("this inert object needs the importer of a package")
             number = self._package_calls.setdefault(value, len(self._package_calls))
             return PersistentId(("reduce_package", number, value.callable, value.args))
         raise TypeError(f"{type(value).__module__}.{type(value).__qualname__} is not a type that can be written")

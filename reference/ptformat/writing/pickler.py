@@ -148,7 +148,7 @@ class Pickler:
         self.save(tuple(record.args))
         if record.kwargs:
             if not record.new:
-                raise TypeError("a pickle can give keyword arguments only to a record with new=True")
+                raise TypeError("a pickle can give keyword arguments only to a Record with new=True")
             self.save(dict(record.kwargs))
         self.out += b"\x92" if record.kwargs else b"\x81" if record.new else b"R"
 

@@ -244,3 +244,8 @@ def test_explain_reads_no_storage_of_a_large_file(command, monkeypatch):
 def test_explain_shows_the_bytes_of_a_broken_file(command):
     status, output = command("explain", case("zip/truncated"), "--bytes")
     assert (status, "zip.end-record" in output, "local header" in output) == (1, True, True)
+
+
+def test_a_call_with_an_error_is_not_also_called_unusual():
+    findings = check(survey(frozen_corpus().case("zip/record-too-short").entry))
+    assert [finding.rule for finding in findings] == ["checkpoint.storage-size"]
