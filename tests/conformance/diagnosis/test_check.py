@@ -13,6 +13,7 @@ import ptformat
 from ptformat.containers.zip import ZipArchive
 from ptformat_conformance.cli.main import main
 from ptformat_conformance.diagnosis import checking
+from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.model import Call, Global, Jagged, Sparse, Storage, Tensor, tensor
@@ -247,5 +248,5 @@ def test_explain_shows_the_bytes_of_a_broken_file(command):
 
 
 def test_a_call_with_an_error_is_not_also_called_unusual():
-    findings = check(survey(frozen_corpus().case("zip/record-too-short").entry))
+    findings = checking.check(survey(frozen_corpus().case("zip/record-too-short").entry))
     assert [finding.rule for finding in findings] == ["checkpoint.storage-size"]
