@@ -36,5 +36,8 @@ def main() -> int:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     isolation = ["-c", str(Path(__file__).with_name("isolated.ini")), "--rootdir", os.getcwd(), "--noconftest"]
     plugins = ["-p", PLUGIN, *(["-p", "xdist.plugin"] if find_spec("xdist") else [])]
-    sys.argv[1:1] = [*isolation, *plugins]
-    return int(pytest.console_main())
+    try:
+        return int(pytest.main([*isolation, *plugins, *sys.argv[1:]]))
+    except BrokenPipeError:  # The run is cut short, so it has not passed.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return int(pytest.ExitCode.INTERRUPTED)

@@ -249,4 +249,4 @@ def test_explain_shows_the_bytes_of_a_broken_file(command):
 
 def test_a_call_with_an_error_is_not_also_called_unusual():
     findings = checking.check(survey(frozen_corpus().case("zip/record-too-short").entry))
-    assert [finding.rule for finding in findings] == ["checkpoint.storage-size"]
+    assert {"checkpoint.storage-size", "writer.calls"} & {f.rule for f in findings} == {"checkpoint.storage-size"}

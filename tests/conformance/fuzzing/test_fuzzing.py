@@ -193,7 +193,7 @@ def test_refusals_are_passed_over_only_when_asked(run, monkeypatch):
 
 def test_passing_over_refusals_earns_nothing_for_a_loader_that_refuses_all(run, fake):
     ran = run(fake("refuse"), "--claim=core", "--fuzz=3", "--fuzz-seed=1", "--fuzz-only", "--fuzz-skip-known", cases=[])
-    assert ran.status == 1 and "the loader passed no drawn file" in ran.output
+    assert ran.status == 1 and "the loader passed no generated file" in ran.output
 
 
 @pytest.mark.parametrize(
