@@ -43,7 +43,7 @@ def temporary_folder() -> Iterator[Path]:
 def remove(path: Path) -> None:
     """Whatever is there, whatever its mode, following no link. On Windows a file that is still open stays."""
     with suppress(OSError):
-        path.unlink()
+        path.unlink(missing_ok=True)
         return
     shutil.rmtree(path, ignore_errors=True)
     if os.path.lexists(path):
