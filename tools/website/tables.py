@@ -51,6 +51,7 @@ WRITER_HEADINGS = {
     "nested": "Nested dicts",
     "values": "Numbers, text, lists",
     "parameters": "Parameters",
+    "flags": "Lazy negation",
     "devices": "GPU tensors",
     "quantized": "Quantized tensors",
 }
