@@ -29,9 +29,11 @@ def files_written(mutant: Mutant | None) -> str | None:
         command, target = f"cmd:'{go_program(mutant, Path(name), GO_WRITER)}'", Path(name, "model.pt")
         with closing(implementations.start(command, writer_corpus(), Caps(memory_mib=1024), {})) as writer:
             judge, digest = WriterJudge(writer, Path()), hashlib.sha256()
-            if any(said(judge(case)) for case in writer_corpus().cases()):
-                return None
             for case in writer_corpus().cases():
+                if said(result := judge(case)):
+                    return None
+                if result.outcome == "skipped":
+                    continue
                 writer.ask(SaveRequest(case, "values", target=target))
                 digest.update(target.read_bytes())
     return digest.hexdigest()
