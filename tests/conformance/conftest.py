@@ -3,6 +3,7 @@ import json
 import os
 import shlex
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -67,7 +68,11 @@ def fake(tmp_path):
 
 
 def using(table):
-    return [process for process in psutil.process_iter(["cmdline"]) if str(table) in (process.info["cmdline"] or ())]
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # Wine gives the second for a process that is just ending.
+            found += [process] * (str(table) in process.cmdline())
+    return found
 
 
 def python(code, way):

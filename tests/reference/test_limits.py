@@ -193,3 +193,12 @@ def test_oddities_raise_format_error_or_nothing(content, rule):
         assert error.rule == rule
     else:
         assert rule is None
+
+
+def test_every_file_of_a_folder_pays_for_its_own_instructions(tmp_path):
+    ptformat.save({"w": np.ones(1), "steps": list(range(500))}, tmp_path / "shard.bin")
+    (tmp_path / "pytorch_model.bin.index.json").write_text('{"weight_map": {"w": "shard.bin"}}')
+    with zipfile.ZipFile(tmp_path / "shard.bin") as archive:
+        archive.extractall(tmp_path / "unzipped")
+    for folder in (tmp_path, tmp_path / "unzipped"):
+        assert "w" in ptformat.load(folder, limits=ptformat.Limits(inflated_bytes=0))
