@@ -112,6 +112,7 @@ def test_the_tests_pass_with_the_lowest_declared_version_of_each_dependency(tmp_
         f"{PROJECT}[zstd]",
         "pytest-xdist",
         "markdown-it-py",
+        "docutils",
         *lowest,
     ]
     subprocess.run(install, check=True)

@@ -113,11 +113,17 @@ def record_name(archive: ZipArchive, member: Member) -> str:
 
 
 def small_record(archive: ZipArchive, name: str) -> bytes | None:
-    """The start of a record of a few bytes. None if it is missing or cannot be read."""
+    """The start of a record of a few bytes. None if it is missing or cannot be read.
+
+    torch reads either of two records with one name, so they can be relied on only if they agree.
+    """
     try:
-        # torch reads one of two records with a name, and does not take that record for missing.
-        member = archive.by_name[key] if (key := archive.key(name)) in archive.duplicates else archive.member(name)
-        return archive.open(member).head(64) if member.size < 1 << 16 else b"..."
+        if archive.key(name) in archive.duplicates:
+            named = [m for m in archive.members if archive.key(m.name) == archive.key(archive.prefix + name)]
+        else:
+            named = [archive.member(name)]
+        starts = {archive.open(member).head(64) if member.size < 1 << 16 else b"..." for member in named[:3]}
+        return starts.pop() if len(starts) == 1 and len(named) < 3 else None
     except FormatError:
         return None
 

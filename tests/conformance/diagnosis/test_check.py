@@ -250,3 +250,11 @@ def test_explain_shows_the_bytes_of_a_broken_file(command):
 def test_a_call_with_an_error_is_not_also_called_unusual():
     findings = checking.check(survey(frozen_corpus().case("zip/record-too-short").entry))
     assert {"checkpoint.storage-size", "writer.calls"} & {f.rule for f in findings} == {"checkpoint.storage-size"}
+
+
+@pytest.mark.parametrize(("second", "is_refused"), [(b"3\n", False), (b"no number", True)])
+def test_two_version_records_stop_torch_only_if_they_differ(tmp_path, second, is_refused):
+    ptformat.save({"w": np.ones(1)}, path := tmp_path / "model.pt")
+    with zipfile.ZipFile(path, "a") as archive, pytest.warns(UserWarning, match="Duplicate name"):
+        archive.writestr("archive/version", second)
+    assert any(finding.stops_torch for finding in checking.check(survey(path))) == is_refused

@@ -53,9 +53,11 @@ def answering(declaration, reply="{}"):
 def test_the_reference_passes_all_that_it_claims(run):
     ran = run("--writer=reference", "--fuzz=10", "--fuzz-seed=1", cases=[])
     assert ran.status == 0 and "10 values with --fuzz-seed=1: 10 pass" in ran.output
-    assert ran.outcomes == {
-        name: case["outcome"] for name, case in published_rows.rows("writer")["reference"]["cases"].items()
-    }
+    published = published_rows.rows("writer")["reference"]["cases"]
+    differing = {name: outcome for name, outcome in ran.outcomes.items() if outcome != published[name]["outcome"]}
+    # Beside NumPy 1, ml_dtypes has no complex types to give a writer.
+    assert differing in ({}, {"dtypes/dtype-complex32": "skipped", "dtypes/dtype-bcomplex32": "skipped"})
+    assert ran.outcomes.keys() == published.keys()
     assert not Path("ptformat-written").exists()
 
 
