@@ -183,7 +183,8 @@ def _integer(value: int) -> bytes:
         return struct.pack("<cB", b"K", value) if value < 256 else struct.pack("<cH", b"M", value)
     if -(1 << 31) <= value < 1 << 31:
         return struct.pack("<ci", b"J", value)
-    data = value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True)
+    fits_64_bits = -(1 << 63) <= value < 1 << 63  # C++ `pickle_load` takes a LONG1 of 8 bytes only.
+    data = value.to_bytes(8 if fits_64_bits else value.bit_length() // 8 + 1, "little", signed=True)
     return _counted(data, "<B", b"\x8a") if len(data) < 256 else _counted(data, "<i", b"\x8b")
 
 
