@@ -1,9 +1,7 @@
 """Shrinking a file for as long as a loader fails on it in the same way."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from ptformat_conformance.diagnosis.reduction import Unreducible
 from ptformat_conformance.diagnosis.reduction.failures import tried, way_of
@@ -11,8 +9,8 @@ from ptformat_conformance.diagnosis.reduction.geometry import WHOLE, Scale, cont
 from ptformat_conformance.diagnosis.reduction.reducer import Plan, Reduced, Reducer
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.drivers.process import LONGEST_OUTPUT
+from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.judge.results import Result
-from ptformat_conformance.model.atomic_write import blaming
 from ptformat_conformance.model.protocol import AdapterError, Loader
 
 SCALES = [*map(Scale, (3, 17, 300, 5000)), WHOLE]
@@ -105,9 +103,9 @@ class Search:
         """Even the original is a copy: some loaders open a file for writing."""
         self.trials += 1
         self.advance(1)
-        with tempfile.TemporaryDirectory(prefix="ptformat-") as folder:
-            path = Path(folder, f"file{self.suffix}")
-            with blaming(tempfile.gettempdir()):
+        with temporary_folder() as folder:
+            path = folder / f"file{self.suffix}"
+            with writing_temporary_files():
                 path.write_bytes(data)
             try:
                 return tried(self.loader, path, found, self.level)
