@@ -85,7 +85,9 @@ def summary(file: str, report: Json) -> Iterator[str]:
 
 def remedy_lines(answer: Json) -> Iterator[str]:
     if answer["line"]:
-        yield from paragraph("To load it", [*answer["provisos"], "If you trust the file, run this before torch.load:"])
+        yield from paragraph(
+            "To load it", [*answer["provisos"], "It names only plain data. Run this before torch.load:"]
+        )
         yield from ["", answer["line"], ""]  # Whole and not indented, so that it can be pasted.
     elif answer["no_line"]:
         advice = "ptformat convert gets the weights out without running anything"

@@ -50,7 +50,7 @@ def remedy(survey: Survey, findings: list[Finding]) -> Json:
             line = safe_globals.allowing_line(survey.pickles)
         except safe_globals.NoLine as reason:
             no_line = str(reason)
-    provisos = [safe_globals.TRUST, *safe_globals.provisos(survey.pickles)] if line else []
+    provisos = list(safe_globals.provisos(survey.pickles)) if line else []
     return {"line": line, "provisos": provisos, "no_line": no_line}
 
 
