@@ -20,7 +20,7 @@ from ptformat.tensors.storages import Storage
 from ptformat.values import Device, Global, Record, Size
 from ptformat.writing import saving as _saving
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Device", "FormatError", "Global", "Limits", "Record", "Row", "Size", "Storage", "Tensor", "WriteError"]
 __all__ += ["canonical", "listing", "load", "resources", "save"]
 

@@ -12,7 +12,10 @@ from ptformat_conformance.model.selection import BadSelection, Selection
 from recipes.drafts import Draft, freeze
 from recipes.lock import Lock, Locked, content_at
 
-RELEASED = {"1.json": "7693757f1516a5c0f5517a57a7a37652db5573d4437cd612b80886a97e02c101"}
+RELEASED = {
+    "1.json": "7693757f1516a5c0f5517a57a7a37652db5573d4437cd612b80886a97e02c101",
+    "2.json": "867b28d830646ed0d8d773a22cc9398a6818554f5e3152b4f99e3f96a55bee87",
+}
 VALID = Draft("core/valid", "Valid.", "core", "zip.prefix", b"valid", {"tensors": []})
 FAULTY = VALID.broken("core/faulty", "Faulty.", "zip.prefix", b"faulty", "Edited.")
 FOLDER = replace(VALID, id="core/folder", content={"index": b"index", "shard": b"shard"}, entry="index")

@@ -12,7 +12,7 @@ SECTIONS = {
     "More containers": "spec/bare-pickle spec/torchscript spec/package spec/shards spec/nemo spec/export "
     "spec/distributed spec/model-json spec/tar spec/flat",
     "Appendices": "spec/edge-cases spec/departures spec/releases spec/rules",
-    "Project": "docs/measurements docs/contributing docs/security",
+    "Project": "docs/changelog docs/measurements docs/contributing docs/security",
 }
 CATCH_ALL = {"docs": "Project", "spec": "More containers"}
 

@@ -8,7 +8,12 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PLACES = {"docs/index.md": "index.md", "README.md": "index.md", "SECURITY.md": "docs/security.md"}
+PLACES = {
+    "docs/index.md": "index.md",
+    "README.md": "index.md",
+    "CHANGELOG.md": "docs/changelog.md",
+    "SECURITY.md": "docs/security.md",
+}
 RESULTS = "docs/results"
 """It holds withheld findings, so nothing in it is ever shown as source."""
 INCLUSION = re.compile(r"^`{3,}\{literalinclude\} (\S+)$", re.M)
@@ -66,7 +71,7 @@ class Stage:
         return source_view(target)
 
     def add_written_pages(self) -> None:
-        for pattern in ("spec/*.md", "docs/*.md", "SECURITY.md"):
+        for pattern in ("spec/*.md", "docs/*.md", "CHANGELOG.md", "SECURITY.md"):
             for file in sorted(self.project.glob(pattern)):
                 self.add_page(file.relative_to(self.project).as_posix(), file.read_text(encoding="utf-8"))
 
