@@ -9,7 +9,7 @@ ENV := $(BIN)/.installed
 # The recipes, the tools and the tests belong to the checkout, not to the installed package.
 RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
-.PHONY: score test lint site browser-test install-test derived rules corpus crosscheck results
+.PHONY: score test lint site browser-test install-test derived release-check corpus crosscheck results
 .PHONY: writer-mutants
 .PHONY: large-files mutants differential coverage fuzz bench trials
 .PHONY: lint-workflows whole-runs wine-test
@@ -55,14 +55,14 @@ install-test: $(ENV)
 	$(BIN)/pytest tests/installation.py
 
 derived: $(ENV)
-	$(RUN) -m derived $(if $(CHECK),--check) $(ONLY)
+	$(RUN) -m derived $(ONLY)
 
-rules: $(ENV)
-	$(RUN) -m derived rules
+release-check: $(ENV)
+	$(RUN) -m derived --check
 
 corpus: $(ENV)
 	$(RUN) -m recipes $(RECIPES)
-	$(RUN) -m derived torch-records feature-table
+	$(RUN) -m derived torch-records quick
 
 crosscheck: $(ENV)
 	$(RUN) -m recipes.crosscheck

@@ -133,7 +133,7 @@ def main() -> None:
             print(f"wrote {lock.release()}")
         else:
             lock.withdraw(options.identifiers, options.reason)
-            print(f"withdrew {', '.join(options.identifiers)}. Next, edit the recipe and run `make derived`")
+            print(f"withdrew {', '.join(options.identifiers)}. Next, edit the recipe and run `make corpus`")
     except Locked as error:
         sys.exit(str(error))
 

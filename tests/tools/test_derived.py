@@ -1,4 +1,4 @@
-"""`make derived`, and that nothing which it keeps is stale."""
+"""`make derived`, and that nothing which it can remake quickly is stale."""
 
 import json
 import shutil
@@ -14,8 +14,8 @@ from ptformat_conformance.model.corpus import Corpus, cases_folder, read_json
 from ptformat_conformance.reports import published_rows
 
 
-def test_nothing_is_stale(capsys):
-    if main(["--check"], catalogue.everything()):
+def test_nothing_quick_is_stale(capsys):
+    if main(["--check", "quick"], catalogue.everything()):
         pytest.fail(capsys.readouterr().out, pytrace=False)
 
 
@@ -27,8 +27,8 @@ class Project:
         self.source.write_text("abc")
         self.stamps, self.runs, self.during_a_run = Stamps(folder / "stamps.json"), 0, lambda: None
         self.things = [
-            Stamped("slow/count", self.stamps, self.source.read_text, self.count, self.copy.exists),
-            Recomputed("page", self.page, lambda: f"{self.stamps.figures('slow/count')['letters']} letters"),
+            Stamped("letters/count", self.stamps, self.source.read_text, self.count, self.copy.exists),
+            Recomputed("page", self.page, lambda: f"{self.stamps.figures('letters/count')['letters']} letters"),
         ]
 
     def count(self):
@@ -61,7 +61,7 @@ def test_a_check_names_each_stale_thing_and_writes_nothing(project, capsys):
     capsys.readouterr()
     assert (project.derive("--check"), project.runs, project.page.read_text()) == (1, 1, "edited")
     *stale, advice = capsys.readouterr().out.splitlines()
-    assert stale == ["slow/count: stale", "page: stale"] and "make derived" in advice
+    assert stale == ["letters/count: stale", "page: stale"] and "make derived" in advice
 
 
 def test_a_failure_earns_no_stamp_and_the_rest_go_on(project, capsys):
@@ -69,15 +69,15 @@ def test_a_failure_earns_no_stamp_and_the_rest_go_on(project, capsys):
     project.page.unlink()
     project.during_a_run = lambda: runs.run("json.tool", str(project.source))
     assert (project.derive(), project.page.read_text()) == (1, "3 letters")
-    assert "slow/count: `python -m json.tool" in capsys.readouterr().out
-    assert project.derive("--check", "slow") == 1
+    assert "letters/count: `python -m json.tool" in capsys.readouterr().out
+    assert project.derive("--check", "letters") == 1
 
 
 def test_an_edit_during_a_run_leaves_it_stale(project):
     project.source.write_text("abcd")
     project.during_a_run = lambda: project.source.write_text("abcde")
     project.derive()
-    assert project.derive("--check", "slow") == 1
+    assert project.derive("--check", "letters") == 1
 
 
 def test_a_lost_product_is_stale(project):
@@ -87,16 +87,29 @@ def test_a_lost_product_is_stale(project):
 
 def test_names_choose_what_is_remade(project):
     project.source.write_text("abcd")
-    assert (project.derive("slow"), project.runs, project.page.read_text()) == (0, 2, "3 letters")
+    assert (project.derive("letters"), project.runs, project.page.read_text()) == (0, 2, "3 letters")
     with pytest.raises(SystemExit, match="2"):
-        project.derive("slo")
+        project.derive("letter")
 
 
-@pytest.mark.parametrize(("text", "message"), [("<<<<<<<", "take either side"), ('{"format": 2}', "the format 2")])
-def test_unreadable_stamps_are_not_overwritten(project, capsys, text, message):
-    project.stamps.path.write_text(text)
-    assert (project.derive(), project.stamps.path.read_text()) == (1, text)
-    assert message in capsys.readouterr().out
+def test_a_stale_stamp_fails_the_whole_check_and_not_the_quick_one(project):
+    project.source.write_text("abcd")
+    assert [project.derive("--check", *names) for names in (["quick"], ["slow"], [])] == [0, 1, 1]
+    project.page.write_text("edited")
+    assert project.derive("--check", "quick") == 1
+    assert (project.derive("quick"), project.runs, project.page.read_text()) == (0, 1, "3 letters")
+
+
+def test_unreadable_stamps_are_not_overwritten(project, capsys):
+    project.stamps.path.write_text("<<<<<<<")
+    assert (project.derive(), project.stamps.path.read_text()) == (1, "<<<<<<<")
+    assert "take either side" in capsys.readouterr().out
+
+
+def test_the_readme_shows_a_score_under_the_corpus_that_it_was_made_on():
+    rows, later = published_rows.rows(), Corpus(cases_folder())
+    later.version += 1
+    assert f" on corpus {rows['ptloader']['corpus']}\n" in figures.readme(later, rows)[0].figures[0]
 
 
 def test_a_row_whose_toolchain_is_missing_stays_stale(tmp_path, monkeypatch, capsys):

@@ -116,6 +116,20 @@ def test_text_from_a_loader_stays_text(part):
     assert not re.search("<script|javascript:|\x1b", html)
 
 
+@pytest.mark.parametrize("part", ["scored-on", "headline", "writers", "writer"])
+def test_a_result_says_which_corpus_it_was_made_on(part):
+    site = copy.copy(catalogue())
+    site.corpus = copy.copy(site.corpus)
+    site.corpus.version = 99
+    html = render(f"generated/{part}", "docs/page", site=site, subject="reference", **HELPERS)
+    assert re.search(r"Scored on corpus \d( or \d)*\. The current corpus is 99,", html)
+
+
+def test_a_loader_gets_no_tick_for_files_that_it_was_not_scored_on():
+    html = render("generated/by-framework", "docs/page", site=site_with({"outcome": "pass"}), **HELPERS)
+    assert "0/0" in html and "✓" not in html
+
+
 def test_text_from_a_file_stays_text(tmp_path):
     (tmp_path / "file.pkl").write_bytes(f"c{HOSTILE}\nname\n.".encode())
     data = copy.deepcopy(catalogue().corpus.case("core/transposed").data) | {"input": {"path": "file.pkl"}}

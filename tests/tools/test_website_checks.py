@@ -58,7 +58,7 @@ def test_a_malformed_rule_is_an_error(text, message):
 
 def test_a_new_rule_makes_the_index_stale_and_needs_a_case():
     assert new_problems(with_rule(rule("new.rule"))) == [
-        "corpus/cases/rules.json is stale: run `make rules`",
+        "corpus/cases/rules.json is stale: run `make derived ONLY=rules`",
         "the rule new.rule has no case, and no :untested: reason",
     ]
 

@@ -14,7 +14,7 @@ from ptformat_conformance.diagnosis import feature_table
 from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.generator.writer_cases import writer_corpus
-from ptformat_conformance.model.corpus import Corpus, cases_folder, frozen_corpus, read_json
+from ptformat_conformance.model.corpus import Corpus, Json, cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports import published_rows
@@ -33,13 +33,8 @@ def everything() -> list[Thing]:
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),
         *(_row(name, "writer") for name in [REFERENCE_ROW, *bundled.names("writer")]),
-        Stamped("mutants", STAMPS, _mutants_sources, lambda: runs.mutants_figures(runs.run("mutants", may_fail=True))),
-        Stamped(
-            "coverage",
-            STAMPS,
-            _cases_and("reference/ptformat"),
-            lambda: runs.coverage_figures(runs.run("corpus_coverage", may_fail=True)),  # A missed target is a figure.
-        ),
+        _measured("mutants", _mutants_sources, "mutants", runs.mutants_figures),
+        _measured("coverage", _cases_and("reference/ptformat"), "corpus_coverage", runs.coverage_figures),
         _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows())),
         _page("docs/corpus.md", lambda: figures.corpus_page(_corpus_now())),
         _page(
@@ -61,6 +56,14 @@ def _cases() -> str:
 
 def _cases_and(source: str) -> Callable[[], object]:
     return lambda: [_cases(), source_digest(PROJECT / source)]
+
+
+def _measured(name: str, sources: Callable[[], object], module: str, figures_in: Callable[[str], Json]) -> Stamped:
+    def make() -> Json:
+        output = runs.run(module, may_fail=True)  # A missed target is a figure.
+        return {"corpus": frozen_corpus().version} | figures_in(output)
+
+    return Stamped(name, STAMPS, sources, make)
 
 
 def _mutants_sources() -> object:

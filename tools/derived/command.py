@@ -7,13 +7,15 @@ from derived.things import CannotDerive, Thing
 
 
 def is_called(thing: Thing, name: str) -> bool:
-    return thing.name == name or thing.name.startswith(f"{name}/")
+    return name in (thing.name, thing.speed) or thing.name.startswith(f"{name}/")
 
 
 def main(arguments: Sequence[str], things: Sequence[Thing]) -> int:
     parser = argparse.ArgumentParser(prog="python -m derived", description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing; fail if anything is stale")
-    parser.add_argument("names", nargs="*", metavar="NAME", help="as `results/candle` or `results`; default: all")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="as `rules`, `results`, `quick` or `slow`; default: all"
+    )
     options = parser.parse_args(arguments)
     for name in options.names:
         if not any(is_called(thing, name) for thing in things):
@@ -23,7 +25,8 @@ def main(arguments: Sequence[str], things: Sequence[Thing]) -> int:
         problems = [f"{thing.name}: {problem}" for thing in chosen if (problem := attend_to(thing, options.check))]
     except KeyboardInterrupt:
         return 130
-    advice = "Run `make derived`, or `make derived ONLY=NAME` for one." if options.check else "These are still stale."
+    remaking = f"make derived ONLY='{' '.join(options.names)}'" if options.names else "make derived"
+    advice = f"Run `{remaking}`." if options.check else "These are still stale."
     print(*problems, advice if problems else f"Up to date: {', '.join(options.names) or 'everything'}.", sep="\n")
     return int(bool(problems))
 

@@ -6,7 +6,6 @@ from derived.passages import Passage, block_after, sentence
 from derived.things import CannotDerive
 from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import EVERYDAY, Corpus, Json
-from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file, terminal
 
 NUMBERS = (
@@ -30,7 +29,7 @@ ATTRIBUTION_TRIALS = {
 
 def readme(corpus: Corpus, rows: dict[str, Json]) -> list[Passage]:
     return [
-        block_after("ends with the score:", _everyday_score(rows["ptloader"], corpus)),
+        block_after("ends with the score:", _everyday_score(rows["ptloader"])),
         block_after("needs micromamba or conda.", _failure(corpus, rows["tinygrad"], "core/every-second")),
         *width(corpus),
         *loaders(rows),
@@ -86,7 +85,11 @@ def measurements(corpus: Corpus, mutants: Json, coverage: Json) -> list[Passage]
             sentence(f"| {label} | {{}}% | {{}}% | {{}}% | {{}}% |", *_attribution(mutants, trial))
             for label, trial in ATTRIBUTION_TRIALS.items()
         ),
-        sentence("takes **{} of {} branches ({}%)**", coverage["taken"], coverage["branches"], coverage["percent"]),
+        sentence("This table and the next were measured on corpus {}.", mutants["corpus"]),
+        sentence(
+            "Corpus {} takes **{} of {} branches ({}%)**",
+            *(coverage[name] for name in ("corpus", "taken", "branches", "percent")),
+        ),
     ]
 
 
@@ -103,10 +106,7 @@ def _torch_on_ecosystem(corpus: Corpus) -> Passage:
 
 def _attribution(mutants: Json, trial: str) -> list[int]:
     methods, units = ("attribution", "the first rule"), ("failure", "bug")
-    names = [f"% right by {method}, {trial}, per {unit}" for method in methods for unit in units]
-    if not mutants.keys() >= set(names):
-        raise CannotDerive("it needs the figures of attribution, which the stamp of mutants lacks")
-    return [mutants[name] for name in names]
+    return [mutants[f"% right by {method}, {trial}, per {unit}"] for method in methods for unit in units]
 
 
 def _spelled(number: int) -> str:
@@ -128,11 +128,12 @@ def _earliest_release(corpus: Corpus) -> str:
     return min(releases, key=lambda release: [int(part) for part in release.split(".")])
 
 
-def _everyday_score(row: Json, corpus: Corpus) -> str:
-    """What a run with `--profile=core,ecosystem` ends with, below its table."""
-    results = {name: Result(case["outcome"]) for name, case in row["cases"].items() if case["profile"] in EVERYDAY}
-    declaration = Declaration.parse(row["impl"] | row["declaration"], corpus)
-    return terminal.summary(score_file.score(corpus, declaration, results), colour=False).rpartition("\n\n")[2]
+def _everyday_score(row: Json) -> str:
+    """What a run with `--profile=core,ecosystem` ends with, below its table, on the row's own corpus."""
+    cases = {name: case for name, case in row["cases"].items() if case["profile"] in EVERYDAY}
+    profiles = {name: row["profiles"][name] for name in EVERYDAY}
+    score = row | {"cases": cases, "profiles": profiles, "total": score_file.tally([*cases.values()]), "partial": True}
+    return terminal.summary(score, colour=False).rpartition("\n\n")[2]
 
 
 def _failure(corpus: Corpus, row: Json, identifier: str) -> str:

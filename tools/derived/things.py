@@ -1,4 +1,7 @@
-"""The two kinds of derived thing: the cheap are recomputed and compared, and the expensive have a stamp."""
+"""The two kinds of derived thing: the quick are recomputed and compared, and the slow have a stamp.
+
+`make test` insists on the quick ones. A slow one may stay stale until a release.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +12,6 @@ from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json, read_json
 from ptformat_conformance.model.json_text import readable_json
 
-STAMPS_FORMAT = 1
-
 
 class CannotDerive(Exception):
     pass
@@ -18,6 +19,8 @@ class CannotDerive(Exception):
 
 @dataclass(frozen=True)
 class Recomputed:
+    speed = "quick"
+
     name: str
     path: Path
     text: Callable[[], str]
@@ -37,16 +40,13 @@ class Stamps:
         if not self.path.exists():
             return {}
         try:
-            found = read_json(self.path)
+            return dict(read_json(self.path))
         except ValueError:
             raise CannotDerive(f"{self.path.name} is not JSON: after a merge, take either side") from None
-        if found["format"] != STAMPS_FORMAT:
-            raise CannotDerive(f"{self.path.name} has the format {found['format']}, not {STAMPS_FORMAT}")
-        return dict(found["stamps"])
 
     def put(self, name: str, stamp: Json) -> None:
         stamps = dict(sorted((self.read() | {name: stamp}).items()))
-        write_atomically(self.path, readable_json({"format": STAMPS_FORMAT, "stamps": stamps}) + "\n")
+        write_atomically(self.path, readable_json(stamps) + "\n")
 
     def figures(self, name: str) -> Json:
         if name not in (stamps := self.read()):
@@ -56,6 +56,8 @@ class Stamps:
 
 @dataclass(frozen=True)
 class Stamped:
+    speed = "slow"
+
     name: str
     stamps: Stamps
     sources: Callable[[], object]

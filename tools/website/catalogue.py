@@ -9,6 +9,7 @@ from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.attribution import attribute
+from ptformat_conformance.reports.score_file import tally
 from website.citations import Citation, citations, read_sources
 from website.findings import Finding, Findings, read_findings, redacted, withheld_cases
 from website.rule_index import PROJECT, read_chapters, read_rules
@@ -45,6 +46,12 @@ class Catalogue:
         """A case that is newer than the loader's score has no result."""
         results = self.results[loader]["cases"]
         return [results[case.id] for case in cases if case.id in results]
+
+    def reads_all(self, loader: str, cases: list[Case]) -> bool:
+        """Not if it has yet to be scored on one of them."""
+        results = self.results_on(loader, cases)
+        counts = tally(results)
+        return len(results) == len(cases) and counts["passed"] == counts["counted"]
 
     def published_findings(self, loader: str) -> list[Finding]:
         return self.findings.get(loader, Findings()).published(self.results[loader])

@@ -16,7 +16,7 @@ DTYPE_ROW = re.compile(r"^\| `(\w+)` \| (\d+) \| `(\w+)` \|", re.MULTILINE)
 
 def stale_index(site: Catalogue) -> Iterator[str]:
     if site.corpus.rules != site.rules:
-        yield "corpus/cases/rules.json is stale: run `make rules`"
+        yield "corpus/cases/rules.json is stale: run `make derived ONLY=rules`"
 
 
 def untested_rules(site: Catalogue) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The rules as data, read from the chapters. `make rules` writes them beside the cases, so that they ship."""
+"""The rules as data, read from the chapters. `make derived` writes them beside the cases, so that they ship."""
 
 import re
 from pathlib import Path
