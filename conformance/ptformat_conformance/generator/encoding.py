@@ -147,6 +147,7 @@ class Style:
         self.encoding = encoding or Encoding()
         self.container = self.encoding.container
         self.used: set[str] = set()
+        self.names_torch = False
         self._rolls: dict[str, int] = {}
 
     def roll(self, name: str, sides: int) -> int:

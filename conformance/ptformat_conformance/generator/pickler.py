@@ -232,6 +232,7 @@ class _Pickler:
             self._add([(member,) for member in members], "sets", "ADDITEM")
 
     def _names(self, value: Global) -> tuple[str, str]:
+        self.style.names_torch |= value.module.partition(".")[0] == "torch"
         if self.protocol >= 3 or value.module not in PYTHON2_MODULES or self.style.take("names") == "python3":
             return value.module, value.name
         return PYTHON2_MODULES[value.module], PYTHON2_BUILTINS.get(value.name, value.name)

@@ -1,5 +1,6 @@
 """Each row of the tables of edge cases does to the reference what it says, with a drawn tensor and encoding."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -48,6 +49,14 @@ def test_a_search_tries_no_row_twice():
     tags = (search.fresh(number)[0].tags for number in range(60))
     rows = [tag for own in tags for tag in own if tag.startswith(("fault:", "edge:"))]
     assert 25 < len(rows) == len(set(rows))
+
+
+def test_a_loader_of_bare_pickles_alone_is_given_no_file_that_names_torch():
+    files = {row.name: draw_row(Recorder(), PROFILES, row) for row in rows_within(["bare-pickle"], ["pickle"])}
+    naming = {name for name, file in files.items() if re.search(rb"[ci]torch[.\n]", file.content)}
+    assert {"call-of-set-of-a-size", "append-on-a-device"} <= naming
+    assert [name for name in naming if "bundles" not in files[name].profiles] == []
+    assert files["append-on-a-bytearray"].profiles == ("bare-pickle",)
 
 
 def test_each_container_is_made_past_a_mebibyte():

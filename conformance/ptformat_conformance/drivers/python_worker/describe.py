@@ -7,9 +7,10 @@ class is described by what it would pickle as.
 from __future__ import annotations
 
 import copyreg
+import enum
 import json
-import pickle
 import struct
+import sys
 import types
 from collections import OrderedDict
 from collections.abc import Callable
@@ -49,7 +50,24 @@ def scalar(value: Any) -> Any:
 
 
 def _global(value: Any, name: str) -> Json:
-    return {"type": "global", "module": vars(pickle)["whichmodule"](value, name), "name": name}
+    """The module need not exist: a loader may make up a class for each name in a file."""
+    holders = (place for place, module in sys.modules.copy().items() if _holds(module, name, value))
+    module = getattr(value, "__module__", None) or next(holders, "__main__")
+    return {"type": "global", "module": module, "name": name}
+
+
+def _holds(module: object, name: str, value: object) -> bool:
+    return getattr(module, "__dict__", {}).get(name) is value
+
+
+def _reduced(value: Any) -> Any:
+    """What it would pickle as. Where releases of Python differ on that, it is the form that the cases have."""
+    if isinstance(value, enum.Enum):  # Early releases of 3.11 give getattr and the member's name.
+        return type(value), (value._value_,)
+    if is_a(value, "fractions", "Fraction"):  # Python 3.9 gives its text.
+        return type(value), (value.numerator, value.denominator)
+    reducer = copyreg.dispatch_table.get(type(value))
+    return reducer(value) if reducer else value.__reduce_ex__(4)
 
 
 class _Describer:
@@ -127,8 +145,7 @@ class _Describer:
         return {"type": "record", "callable": {"type": "global", "module": place, "name": name}, "state": state}
 
     def _record(self, value: Any) -> Json:
-        reducer = copyreg.dispatch_table.get(type(value))
-        reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        reduced = _reduced(value)
         if isinstance(reduced, str):
             return _global(value, reduced)
         padded: list[Any] = [*reduced, None, None, None]
@@ -138,7 +155,9 @@ class _Describer:
             function, *args = args
         elif getattr(function, "__name__", "") == "__newobj_ex__":
             function, args, kwargs = args
-        node = {"type": "record", "callable": self.node(function)}
+        node: Json = {"type": "record", "callable": self.node(function)}
+        if is_a(value, "numpy", "ndarray") and node["callable"].get("module") == "numpy.core.multiarray":
+            node["callable"]["module"] = "numpy._core.multiarray"  # As NumPy 2 calls it, which wrote the cases.
         parts = {
             "args": self._items(args),
             "kwargs": self._entries(kwargs.items()),

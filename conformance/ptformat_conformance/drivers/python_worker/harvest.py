@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import types
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -31,6 +31,29 @@ class _Detour(str):
 
 
 def harvest(value: Any) -> Iterator[Json]:
+    return listed(value) if _is_the_references(value) else _walk(value)
+
+
+def _is_the_references(value: Any) -> bool:
+    """Whether it is as `ptformat.load` gives it. Listed piece by piece, a cycle would be entered twice."""
+    found, seen, pending = False, set(), [value]
+    while pending:
+        inner = pending.pop()
+        if id(inner) in seen or isinstance(inner, LEAVES) or type(inner) in (float, complex, set, frozenset):
+            continue
+        seen.add(id(inner))
+        if type(inner).__module__.partition(".")[0] == "ptformat":
+            found = True
+        elif type(inner) in (dict, OrderedDict):
+            pending += [*type(inner).values(inner), *getattr(inner, "__dict__", {}).values()]
+        elif type(inner) in (list, tuple):
+            pending += inner
+        else:
+            return False
+    return found
+
+
+def _walk(value: Any) -> Iterator[Json]:
     """One at a time, so that a large file is never held whole; and without recursion, for a deep one."""
     count = 0
     """Of tensors found and cycles met."""

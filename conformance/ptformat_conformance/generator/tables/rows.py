@@ -7,7 +7,7 @@ from typing import Any
 
 from ptformat_conformance.generator.assembler import op
 from ptformat_conformance.generator.encoding import Encoding, Style
-from ptformat_conformance.generator.files import File, content_of, file_holding, lay_out
+from ptformat_conformance.generator.files import PICKLED_TENSORS, File, content_of, file_holding, lay_out
 from ptformat_conformance.generator.model import Call, Global, Raw, Tensor, tensor
 from ptformat_conformance.model.containers import CONTAINERS, having
 
@@ -130,7 +130,11 @@ def file_of(row: Row, encoding: Encoding, first: Tensor) -> File:
         profiles=tuple(dict.fromkeys(profiles)) or ("core",),
         expect=without(plain.expect or {}, *["value"] * row.tensors_only),
     )
-    own = content_of(laid_out(root(row.written, row.valid, row.value), Style(encoding), row.prepare, row.edit)[0])
+    own_style = Style(encoding)
+    own = content_of(laid_out(root(row.written, row.valid, row.value), own_style, row.prepare, row.edit)[0])
+    if container == "pickle" and (style.names_torch or own_style.names_torch):
+        # Whatever it spells, it is not for a reader that knows nothing of torch.
+        valid = replace(valid, profiles=tuple(dict.fromkeys([*valid.profiles, PICKLED_TENSORS[0]])))
     file = replace(
         valid, content=own, rules=(row.rule,), tags=(f"{'fault' if row.refused else 'edge'}:{row.name}", *plain.tags)
     )
