@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ptformat.errors import printable
 from ptformat_conformance.cli.complaints import BAD_USAGE, complain
 from ptformat_conformance.cli.vendoring import CannotExport, export
 from ptformat_conformance.model.corpus import frozen_corpus
@@ -25,5 +26,5 @@ def run(options: argparse.Namespace) -> int:
         count = export(corpus, selection.cases(corpus), options.folder)
     except (BadSelection, CannotExport) as error:
         return complain(str(error), BAD_USAGE)
-    print(f"wrote {count} cases of corpus {corpus.version} to {options.folder}")
+    print(printable(f"wrote {count} cases of corpus {corpus.version} to {options.folder}"))
     return 0

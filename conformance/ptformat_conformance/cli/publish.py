@@ -116,7 +116,7 @@ def _changes(path: Path, row: Json) -> list[str]:
     try:
         return published_rows.differences(read_json(path), row)
     except (ValueError, LookupError, TypeError, AttributeError):
-        return [f"{path.name} was not a score file"]
+        raise OSError(f"{path} is not a score file: remove it, or give the row another name") from None
 
 
 def main(arguments: Sequence[str]) -> int:

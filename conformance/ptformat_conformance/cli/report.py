@@ -6,7 +6,7 @@ from pathlib import Path
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_conformance.cli.documents import print_document
 from ptformat_conformance.generator.on_demand import corpus_with
-from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.atomic_write import require_replaceable, write_atomically
 from ptformat_conformance.reports.formats import FORMATS, RENDERERS, SPEC_URL_HELP, format_of, web_address
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import BadScore, read_score, subject
@@ -29,6 +29,7 @@ def run(options: argparse.Namespace) -> int:
         return complain(str(error), BAD_FILE)
     text = RENDERERS[name](Report(score, corpus_with(score["profiles"], subject(score)), options.spec_url))
     if options.output:
+        require_replaceable(options.output, [options.score])
         write_atomically(options.output, text)
     else:
         print_document(text)

@@ -1,25 +1,31 @@
 """The corpus as a folder that a project can vendor and test against with no Python. See docs/corpus.md."""
 
+import hashlib
 import importlib.metadata
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import ptformat
-from ptformat_conformance.model.atomic_write import blaming
+from ptformat_conformance.model.atomic_write import blaming, require_replaceable
 from ptformat_conformance.model.corpus import Case, Corpus, Json, read_json
 from ptformat_conformance.model.json_text import readable_json
 
 FORMAT = 1
+MANIFEST = "SHA256SUMS"
+# The Finder leaves one in any folder that it shows. They are carried over.
+FINDER_FILE = ".DS_Store"
 README = """\
 # The ptformat corpus, version {version}
 
 Small PyTorch files, each with what a loader has to make of it. `ptformat export` wrote this folder and replaces it
-whole, so keep nothing of your own here.
+whole. It refuses to if a file was added or changed, so keep nothing of your own here.
 
 - `index.json` lists the cases, each with its file, its verdict and its tensors; `schemas/index.json` describes it.
 - `cases/` has the files, and beside each the whole case, with the expected object tree (`schemas/case.json`).
 - `rules.json` has the sentence of each rule that a case cites.
+- `SHA256SUMS` lists the files that were written.
 
 | Verdict | A loader has to |
 |---|---|
@@ -39,29 +45,76 @@ class CannotExport(Exception):
 def export(corpus: Corpus, chosen: list[Case], target: Path) -> int:
     """Returns the number of cases. An earlier export is replaced only when the new one is whole."""
     target = target.resolve()
-    if target.exists() and not (target.is_dir() and (_is_export(target) or not any(target.iterdir()))):
-        raise CannotExport(f"{target} exists, and holds something other than an earlier export")
     if target == Path.cwd() or target in Path.cwd().parents:
         raise CannotExport(f"{target} would be replaced, so run this from outside it")
+    if target.exists():
+        _require_only_an_export(corpus, target)
     wanted = {case.id for case in chosen} | {case.data["twin"] for case in chosen if "twin" in case.data}
     cases = [case for case in corpus.cases() if case.id in wanted]
     target.parent.mkdir(parents=True, exist_ok=True)
-    with blaming(target), tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
-        _write(corpus, cases, Path(scratch, "new"))
+    with blaming(target), tempfile.TemporaryDirectory(".tmp", f"{target.name}.", target.parent) as scratch:
+        new = Path(scratch, "new")
+        _write(corpus, cases, new)
         if target.exists():
+            for name in (name for name in _files(target) if Path(name).name == FINDER_FILE):
+                (new / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(target / name, new / name)
             target.rename(Path(scratch, "old"))
-        Path(scratch, "new").rename(target)
+        new.rename(target)
     return len(cases)
 
 
-def _is_export(folder: Path) -> bool:
-    own = {"index.json", "rules.json", "cases", "schemas", "README.md", "LICENSE", ".gitattributes", ".gitignore"}
+def _require_only_an_export(corpus: Corpus, folder: Path) -> None:
+    refusal = f"{folder} exists, and holds something other than an earlier export"
+    if not folder.is_dir():
+        raise CannotExport(refusal)
+    written = _written_earlier(corpus, folder)
+    for name in (name for name in _files(folder) if Path(name).name != FINDER_FILE):
+        path = folder / name
+        if name not in written or path.is_symlink() or not path.is_file():
+            raise CannotExport(f"{refusal}: move {name} out of it")
+        if written[name] not in (None, _digest(path)):
+            raise CannotExport(f"{refusal}: {name} was changed, so move it out, or remove it")
+        require_replaceable(path)
+
+
+def _written_earlier(corpus: Corpus, folder: Path) -> dict[str, str | None]:
+    """The files of the export in `folder`, each with its hash if that is known."""
     try:
-        return "ptformat" in read_json(folder / "index.json") and all(
-            path.name in {*own, ".DS_Store"} for path in folder.iterdir()
-        )
-    except (OSError, ValueError, TypeError):
-        return False
+        index = read_json(folder / "index.json")
+        if "ptformat" not in index:
+            return {}
+        if (folder / MANIFEST).exists():
+            lines = (line.partition("  ") for line in (folder / MANIFEST).read_text("utf-8").splitlines())
+            return {MANIFEST: None, **{name: digest for digest, _, name in lines}}
+        return dict.fromkeys(_names_in_release_0_1(corpus, index))
+    except (OSError, ValueError, TypeError, LookupError):
+        return {}
+
+
+def _names_in_release_0_1(corpus: Corpus, index: Json) -> Iterator[str]:
+    """It wrote no manifest."""
+    yield from ("index.json", "rules.json", "README.md", "LICENSE", ".gitattributes", ".gitignore")
+    yield from (f"schemas/{name}" for name in _files(corpus.root / "schemas"))
+    known = set(corpus.ids)
+    for entry in index["cases"]:
+        yield from (f"cases/{entry['id']}.json", entry["path"])
+        if entry["id"] in known and (case := corpus.case(entry["id"])).path.is_dir():
+            yield from ((_input_path(case) / name).as_posix() for name in _files(case.path))
+
+
+def _files(folder: Path, prefix: str = "") -> Iterator[str]:
+    """All but real folders. Unlike a glob, it fails on a folder that cannot be read."""
+    for path in sorted(folder.iterdir()):
+        if path.is_dir() and not path.is_symlink():
+            yield from _files(path, f"{prefix}{path.name}/")
+        else:
+            yield prefix + path.name
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write(corpus: Corpus, cases: list[Case], folder: Path) -> None:
@@ -92,6 +145,7 @@ def _write(corpus: Corpus, cases: list[Case], folder: Path) -> None:
     }
     for name, text in texts.items():
         (folder / name).write_bytes(text.encode())
+    (folder / MANIFEST).write_bytes("".join(f"{_digest(folder / name)}  {name}\n" for name in _files(folder)).encode())
 
 
 def _input_path(case: Case) -> Path:

@@ -68,7 +68,7 @@ class Driver(ABC):
             self._staged.close()
         if ran_out:
             self.scratch.require_fair_room()
-        if disturbed and not ran and (request.case.data.get("profile") == "safety" or _names_fixtures(request.case)):
+        if disturbed and not ran and (request.case.data.get("profile") == "safety" or names_fixtures(request.case)):
             raise AdapterError(MARK_LOST)
         message = words and neutral(self.scratch.spelled_as_root(words), self.scratch.root)
         return Reply(
@@ -84,7 +84,7 @@ class Driver(ABC):
             return 1
         if self.fixtures_since == 1 or self.declaration.language.lower() not in ("python", "unknown"):
             return 1
-        return self.fixtures_since if _names_fixtures(case) else 1
+        return self.fixtures_since if names_fixtures(case) else 1
 
     def fault_when_idle(self) -> str | None:
         """What goes wrong even though the loader is given no file."""
@@ -111,7 +111,7 @@ class Driver(ABC):
         return stderr
 
 
-def _names_fixtures(case: Case) -> bool:
+def names_fixtures(case: Case) -> bool:
     is_small = case.entry.is_file() and case.entry.stat().st_size < 1 << 20
     return is_small and fixtures.__name__.encode() in case.entry.read_bytes()
 

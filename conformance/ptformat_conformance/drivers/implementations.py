@@ -63,6 +63,16 @@ def start(
     return PythonWorker([*worker, target, *import_paths, "."], corpus, caps, overrides, transcript)
 
 
+def named_files(impl: str) -> list[str]:
+    """What may be files of the adapter: a command's words, a Python file, or a module in the caller's folder."""
+    kind, _, rest = impl.partition(":")
+    if kind in ("cmd", "once", "convert"):
+        words = split_command(rest)
+        return [*words, *(word.partition("=")[2] for word in words)]
+    module = kind.replace(".", "/")
+    return [impl, impl.rpartition(":")[0], f"{module}.py", f"{module}/__init__.py"]
+
+
 def _interpreter(given: str) -> str:
     """A link is not followed: it is by its own place that Python knows its environment."""
     place = Path(given).expanduser()

@@ -8,19 +8,18 @@ import errno
 import os
 import re
 import shutil
-import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ptformat.errors import printable
 from ptformat_conformance import fixtures
 from ptformat_conformance.drivers.temporary import remove, writing_temporary_files
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import USER_FILES, Case
 from ptformat_conformance.model.protocol import AdapterError
 
-LARGEST_COPY = 1 << 26
 # A loader that fills this much, and twice its input, has itself to blame.
 FAIR_ROOM = 1 << 26
 NO_SPACE = re.compile(r"no space left|not enough space|\bENOSPC\b", re.IGNORECASE)
@@ -59,7 +58,7 @@ class Scratch:
 
     def _state(self) -> object:
         with suppress(OSError):
-            return self.root.lstat().st_mode, self._lent.lstat().st_mode, _stamp(self._lent)
+            return self.root.lstat().st_mode, self._lent.lstat().st_mode, stamp(self._lent)
         return None
 
     @property
@@ -95,25 +94,26 @@ class Scratch:
         self.count += 1
         folders = self.input_folder, self.output_folder
         given, copies = _places(case, self.input_folder / f"model-{self.count}", file_name)
-        linked: dict[Path, tuple[object, int]] = {}
         try:
-            self._input_bytes = 0
+            self._input_bytes = sum(map(_readable_size, copies))
+            if case.data.get("profile") == USER_FILES:
+                self._require_room_for_copy(case)
+            is_disposable = case.data.get("profile") == "scale" and self.root.parent in case.path.resolve().parents
             for source, copy in copies.items():
-                status = _readable(source)
-                self._input_bytes += status.st_size
-                if _copy_or_link(source, copy, status.st_size):
-                    linked[source] = _stamp(source), stat.S_IMODE(status.st_mode)
+                _copy(source, copy, is_disposable)
+            _require_unchanged(case)
             yield given
-            for path in (path for path, (before, _) in linked.items() if _stamp(path) != before):
-                raise AdapterError(f"{path} changed while the loader had a link to it: check that it is whole")
+            _require_unchanged(case)
         finally:
             self._restore()  # First, so that nothing is removed through a link that took the root's place.
             for folder in folders:
                 remove(folder)
-            for path, (_, mode) in linked.items():  # A link shares its mode with the user's own file.
-                with suppress(OSError):
-                    if stat.S_IMODE(path.stat().st_mode) != mode:
-                        path.chmod(mode)
+
+    @writing_temporary_files()
+    def _require_room_for_copy(self, case: Case) -> None:
+        if (free := self._free_bytes()) < self._input_bytes:
+            sizes = f"it takes {self._input_bytes:,} bytes, and {free:,} are free"
+            raise OSError(errno.ENOSPC, printable(f"there is no room for the loader's copy of {case.entry}: {sizes}"))
 
     def spelled_as_root(self, text: str) -> str:
         """A loader may quote a path with its backslashes doubled, or turned into slashes."""
@@ -141,6 +141,16 @@ class Scratch:
         atexit.unregister(self.close)
 
 
+def input_files(case: Case) -> list[Path]:
+    source = case.path
+    if not source.is_dir():
+        return [source]
+    if case.members:
+        return [source / member for member in case.members]
+    # rglob does not enter a linked folder, which the reference does, one level down.
+    return sorted(path for path in {*source.rglob("*"), *source.glob("*/*")} if path.is_file())
+
+
 def _places(case: Case, place: Path, file_name: str) -> tuple[Path, dict[Path, Path]]:
     """The path that the loader is given, and where each file of the input goes."""
     source = case.path
@@ -149,39 +159,42 @@ def _places(case: Case, place: Path, file_name: str) -> tuple[Path, dict[Path, P
         given = place / name if name else place.with_suffix(source.suffix)
         return given, {source: given}
     entry = case.entry.relative_to(source)
-    members = case.members or [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
-    copies = {source / member: place / member for member in members}
+    copies = {file: place / file.relative_to(source) for file in input_files(case)}
     container = CONTAINERS.get(case.data.get("container", ""))
     if file_name and case.entry in copies and not (container and container.entry):
         copies[case.entry] = (place / entry).with_name(file_name)
     return copies.get(case.entry, place / entry), copies
 
 
-def _readable(source: Path) -> os.stat_result:
+def _readable_size(source: Path) -> int:
     """So that what fails afterwards is the temporary folder."""
     try:
         with source.open("rb") as file:
-            return os.fstat(file.fileno())
+            return os.fstat(file.fileno()).st_size
     except OSError as error:
-        raise AdapterError(f"cannot read {source}: {error.strerror}") from None
+        raise AdapterError(printable(f"cannot read {source}: {error.strerror}")) from None
 
 
 @writing_temporary_files()
-def _copy_or_link(source: Path, target: Path, size: int) -> bool:
-    """Whether it is a link. No frozen file is large, so a loader that writes to its input spoils none."""
+def _copy(source: Path, target: Path, is_disposable: bool) -> None:
+    """The files that are made for a run of `scale` are linked, since a copy would fill gigabytes of holes."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    if size > LARGEST_COPY:
-        # A hard link fails across disks and for another's file, and a symbolic one for most users of Windows.
-        for link in (target.hardlink_to, target.symlink_to):
-            with suppress(OSError):
-                link(source.resolve())
-                return True
+    if is_disposable:
+        with suppress(OSError):  # Not every file system has links.
+            target.hardlink_to(source)
+            return
     shutil.copyfile(source, target)
-    return False
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _require_unchanged(case: Case) -> None:
+    """A user's file has the `stamps` of when it was checked. Its copy and its expectation must be of those bytes."""
+    for path, before in case.data["input"].get("stamps", {}).items():
+        if stamp(path) != before:
+            raise AdapterError(printable(f"{path} changed during the run: try again when nothing is writing to it"))
+
+
+def stamp(path: Path) -> tuple[int, int, int] | None:
     with suppress(OSError):
         status = path.stat()
-        return status.st_size, status.st_mtime_ns
+        return status.st_ino, status.st_size, status.st_mtime_ns
     return None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ptformat.errors import printable
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.judge.outcomes import judge, requests
@@ -54,7 +55,7 @@ class Failed(Exception):
 
 def adapter_failure(error: Exception, loader: Driver, case: Case) -> str:
     place = f"case   {case.id}" if case.data.get("subject") == "writer" else f"file   {case.entry}"
-    return plain("\n".join([f"adapter error: {error}", *loader.transcript.show(), f"  {place}"]))
+    return plain("\n".join([f"adapter error: {error}", *loader.transcript.show(), f"  {printable(place)}"]))
 
 
 class SuiteItem(pytest.Item):
@@ -97,19 +98,19 @@ class CaseItem(SuiteItem):
         )
         unexpected = status is not None and status.kind == "unexpected"
         if result.outcome in FAILURES and not unexpected and known:
-            pytest.xfail(status.message if status else result.outcome)
+            pytest.xfail(printable(status.message) if status else result.outcome)
         if result.outcome in FAILURES or unexpected:
             log = transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
             shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
             report = self.context.failure(self.case, shown, log)
-            raise Failed(f"{report}\n  known  {status.message}" if status else report)
+            raise Failed(f"{report}\n  known  {printable(status.message)}" if status else report)
         # Not after a failure: pytest may then open the debugger, and nothing watches the loader between two tests.
         if self.following and self.following.profile not in NEVER_EARLY and not self.context.writing:
             planned = requests(self.following, loader.declaration, corpus.case)
             if not isinstance(planned, str):
                 loader.start_on(planned[0])
         if result.outcome == "skipped":
-            pytest.skip(result.detail)
+            pytest.skip(plain(result.detail))
 
 
 class Suite(pytest.Collector):

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from ptformat.errors import printable
 from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.fuzzing.finds import Find, digest
 from ptformat_conformance.fuzzing.replay import BadFind, read_finds
@@ -83,7 +84,7 @@ class Fuzzing:
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         """Last, because -k picks among the frozen cases only."""
         steps: dict[str, Callable[[Step], None]] = {
-            plain(case.id): partial(self._replay, case, twin) for case, twin in self.replays
+            printable(case.id): partial(self._replay, case, twin) for case, twin in self.replays
         }
         steps |= {"fuzz": self._fuzz} if self.config.option.fuzz else {}
         place = self.config.rootpath / SUITE

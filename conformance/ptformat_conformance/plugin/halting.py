@@ -53,7 +53,7 @@ class Halting:
         except CannotWrite as error:
             item.user_properties.append(("halted", str(error)))
             item.session.shouldstop = "stopped, with no score"
-            pytest.skip(str(error))
+            pytest.skip(plain(str(error)))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not self.reason and (reason := dict(report.user_properties).get("halted")):

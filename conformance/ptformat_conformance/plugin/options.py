@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 import pytest
 
+from ptformat_conformance.drivers.code_trial import TRUST_HELP
 from ptformat_conformance.drivers.commands import REFUSAL_STATUSES
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.model.corpus import Json
@@ -19,7 +20,7 @@ from ptformat_conformance.reports.formats import FORMATS, SPEC_URL_HELP, web_add
 SCALE_CAPS = Caps(case_seconds=300, memory_mib=12288)
 FINDS_FOLDER, WRITTEN_FOLDER = "ptformat-finds", "ptformat-written"
 ONLY_FOR = {
-    "impl": ("level", "reach", "file_name", "files"),
+    "impl": ("level", "reach", "file_name", "files", "trust_files"),
     "writer": ("writer_dtypes", "writer_container", "writer_out", "writer_torch"),
 }
 
@@ -88,8 +89,9 @@ def add_options(parser: pytest.Parser) -> None:
     for kind in ("profile", "tag", "rule"):
         described = f"run only the cases of these {kind}s; globs are allowed"
         add(f"--{kind}", metavar="NAME,...", type=names, action="extend", default=[], help=described)
-    own = "judge the loader on these files of yours, against the reference, in place of the corpus; may be repeated"
+    own = "judge the loader on copies of these files, against the reference, in place of the corpus; may be repeated"
     add("--files", metavar="GLOB", action="append", default=[], help=own)
+    add("--trust-files", action="store_true", help=f"with --files: {TRUST_HELP}")
     for flag, unit, described in (
         ("--case-timeout", "SECONDS", f"the time for one file (default: {Caps.case_seconds})"),
         ("--start-timeout", "SECONDS", f"the time for an adapter to start (default: {Caps.start_seconds})"),

@@ -4,12 +4,13 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pytest
 
+from ptformat.errors import printable
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
@@ -18,15 +19,16 @@ from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.drivers.workers import BundledWorker
 from ptformat_conformance.generator.on_demand import corpus_with
-from ptformat_conformance.model.corpus import USER_FILES
+from ptformat_conformance.model.corpus import USER_FILES, Case
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
-from ptformat_conformance.model.selection import BadSelection, Selection
+from ptformat_conformance.model.selection import BadSelection
 from ptformat_conformance.plugin import options
 from ptformat_conformance.plugin.collection import SUITE, CaseItem, RunContext, Suite
 from ptformat_conformance.plugin.entry import names_suite
 from ptformat_conformance.plugin.halting import Halting, clean_up_when_terminated, no_score
 from ptformat_conformance.plugin.known_failures import BadKnownFailures, KnownFailures
+from ptformat_conformance.plugin.outputs import check_outputs
 from ptformat_conformance.plugin.second_lane import SecondLane
 from ptformat_conformance.plugin.summary import Summary
 from ptformat_conformance.reports import terminal
@@ -47,6 +49,8 @@ def pytest_configure(config: pytest.Config) -> None:
         given = config.getoption(f"--fuzz-{name}")
         if config.option.fuzz is None and given is not None and given is not False:
             raise pytest.UsageError(f"--fuzz-{name} needs --fuzz=N")
+    if config.option.trust_files and not config.option.files:
+        raise pytest.UsageError("--trust-files needs --files=GLOB")
     config.option.force_short_summary = True  # On CI, pytest would print each failure in full a second time.
     if isinstance(sys.stdout, io.TextIOWrapper):
         terminal.spell_out_unencodable(sys.stdout)
@@ -82,8 +86,11 @@ class Run:
         opted_in = selection.opted_in(corpus_with((), subject))
         self.corpus = corpus_with(opted_in, subject)
         self.caps = options.SCALE_CAPS if "scale" in opted_in else Caps()
-        if config.option.files:
-            selection, opted_in = self._add_user_files(selection), [USER_FILES]
+        own = self._add_user_files() if config.option.files else []
+        if own:
+            selection, opted_in = replace(selection, profiles=[USER_FILES]), [USER_FILES]
+        if not self.xdist_worker:
+            check_outputs(config, own)
         self.cases = selection.cases(self.corpus)
         gc.freeze()  # Expectations are very many small objects that never become garbage.
         known = self._known_failures()
@@ -92,15 +99,22 @@ class Run:
         writing = self._writer_judge() if config.option.writer else None
         self.context = RunContext(self.loader, self.corpus, known, config.option.update_known_failures, writing)
         self.notes = [] if self.xdist_worker or config.option.collectonly else self._self_test()
+        if own and not config.option.trust_files and not config.option.collectonly:
+            from ptformat_conformance.plugin.user_files import withhold_from_unsafe_loader
+
+            withhold_from_unsafe_loader(self.cases, self.loader)
 
     def _take_arguments(self) -> list[str]:
         """The suite is no path, so keep pytest from looking for it. `conformance::ID` picks one case."""
         given = self.config.args if self.config.args_source == pytest.Config.ArgsSource.ARGS else []
         self.config.args = [argument for argument in given if not names_suite(argument)]
+        for argument in (argument for argument in self.config.args if not argument.isprintable()):
+            # pytest would print it as it is. A shell leaves it here after `--files *.pt`.
+            raise BadSelection(printable(f"{argument} is no test: write --files=GLOB, with the glob in quotes"))
         picked = [argument.partition("::")[2] for argument in given if names_suite(argument)]
         return [] if "" in picked else picked
 
-    def _add_user_files(self, selection: Selection) -> Selection:
+    def _add_user_files(self) -> Sequence[Case]:
         from ptformat_conformance.plugin.user_files import user_files  # It imports the whole reference.
 
         chosen = self.config.option
@@ -109,7 +123,7 @@ class Run:
                 raise BadSelection(f"--files takes the place of the corpus, so --{flag.replace('_', '-')} cannot apply")
         cases = user_files(chosen.files, self.config.invocation_params.dir)
         self.corpus, self.caps = self.corpus.with_cases(cases), Caps.for_size(max(case.size for case in cases))
-        return replace(selection, profiles=[USER_FILES])
+        return cases
 
     def _known_failures(self) -> KnownFailures | None:
         name, updating = self.config.option.known_failures, self.config.option.update_known_failures
@@ -158,7 +172,7 @@ class Run:
             if not self.xdist_worker and trace.seekable() and trace.tell():
                 trace.truncate(0)
         except OSError as error:
-            raise pytest.UsageError(f"cannot write {name}: {error.strerror}") from None
+            raise pytest.UsageError(printable(f"cannot write {name}: {error.strerror}")) from None
         return Transcript(trace, f"{self.xdist_worker} " if self.xdist_worker else "")
 
     def _self_test(self) -> list[str]:
@@ -167,6 +181,12 @@ class Run:
         except AdapterError as error:
             lines = [f"the adapter failed its self-test: {error}", *self.loader.transcript.show()]
             raise AdapterError("\n".join(lines)) from None
+
+    @pytest.hookimpl(wrapper=True, specname="pytest_report_header")
+    def pytest_report_header_as_text(self) -> Generator[None, list[str | list[str]], list[list[str]]]:
+        """pytest's own lines name the folder."""
+        parts = yield
+        return [[*map(plain, [part] if isinstance(part, str) else part)] for part in parts]
 
     def pytest_report_header(self) -> list[str]:
         torch = self.context.writing and self.context.writing.torch

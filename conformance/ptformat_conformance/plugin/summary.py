@@ -6,12 +6,14 @@ from pathlib import PurePath
 
 import pytest
 
+from ptformat.errors import printable
+from ptformat_conformance.drivers.code_trial import TRUST_ADVICE
 from ptformat_conformance.judge.outcomes import UNDESCRIBED
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.json_text import readable_json
-from ptformat_conformance.model.messages import plural
+from ptformat_conformance.model.messages import plain, plural
 from ptformat_conformance.plugin.collection import RunContext, case_of
 from ptformat_conformance.plugin.failure_sections import FailureSections
 from ptformat_conformance.plugin.known_failures import KnownFailures
@@ -64,6 +66,10 @@ class Summary:
         if hasattr(self.config, "workerinput") or self.config.option.collectonly:
             return
         score = self.score = score_file.score(self.context.corpus, self.context.loader.declaration, self.results)
+        withheld = sorted(case for case in self.results if "withheld" in self.context.corpus.case(case).data)
+        if withheld:
+            reason = self.context.corpus.case(withheld[0]).data["withheld"]
+            self.problems.append(f"{plural(len(withheld), 'file')} withheld, since {reason}; {TRUST_ADVICE}")
         if self.adapter_errors:
             identifier = min(self.adapter_errors)
             self.problems.append(
@@ -149,11 +155,11 @@ class Summary:
             terminalreporter.section("score")
             terminalreporter.line(terminal.summary(self.score, terminalreporter.hasmarkup))
         for note in self.notes:
-            terminalreporter.line(note)
+            terminalreporter.line(printable(note))
         for warning in self.warnings:
-            terminalreporter.line(f"warning: {warning}", yellow=True)
+            terminalreporter.line(plain(f"warning: {warning}"), yellow=True)
         for problem in self.problems:
-            terminalreporter.line(f"error: {problem}", red=True)
+            terminalreporter.line(plain(f"error: {problem}"), red=True)
 
 
 def _some(identifiers: list[str]) -> str:

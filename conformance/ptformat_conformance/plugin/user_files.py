@@ -8,23 +8,33 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
-from ptformat.errors import FormatError
+from ptformat.errors import FormatError, printable
+from ptformat_conformance.diagnosis.plain_data import doubt_about_file
 from ptformat_conformance.diagnosis.stand_in import expected_rows, root_key_of, size_of
 from ptformat_conformance.diagnosis.survey import Survey, survey
+from ptformat_conformance.drivers.code_trial import doubt_about_loader
+from ptformat_conformance.drivers.driver import Driver
+from ptformat_conformance.drivers.scratch import input_files, stamp
 from ptformat_conformance.model.corpus import USER_FILES, Case, Json
 from ptformat_conformance.model.expectations import TooManyPaths
+from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.model.selection import BadSelection
 
 # Bytes of content that one answer spells out. Within them, a failure can name the element.
 SPELLED_OUT = 1 << 24
 # These would end an id, or make it a glob, in a known-failures file or on pytest's command line.
-UNFIT_FOR_AN_ID = re.compile(r"[\s#%:*?\[\]\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+UNFIT_FOR_AN_ID = re.compile(r"[\s#%:*?\[\]]")
 
 
 class UserFile(Case):
     @property
     def expect(self) -> Json:
-        return {"tensors": _rows(self.entry) if self.verdict == "load" else []}
+        if self.verdict != "load":
+            return {"tensors": []}
+        try:
+            return {"tensors": _rows(self.entry, tuple(self.data["input"]["stamps"].values()))}
+        except (FormatError, OSError) as error:
+            raise AdapterError(printable(f"{self.entry} changed during the run: {error}")) from None
 
     @property
     def size(self) -> int:
@@ -43,8 +53,22 @@ def user_files(patterns: Sequence[str], folder: Path) -> list[UserFile]:
     return [_case(name, Path(os.path.abspath(folder / name))) for name in names]
 
 
+def withhold_from_unsafe_loader(cases: Sequence[Case], loader: Driver) -> None:
+    """If the loader may run what a file names, each file that is not known to be plain data goes unjudged."""
+    doubtful = [case for case in cases if case.data.get("doubt")]
+    if doubtful and (reason := doubt_about_loader(loader, (case.entry.name for case in doubtful))):
+        for case in doubtful:
+            case.data.update(verdict="either", unjudged=f"withheld, since {case.data['doubt']}", withheld=reason)
+
+
+def _in_an_id(character: str) -> str:
+    is_fit = character.isprintable() and not UNFIT_FOR_AN_ID.match(character)
+    return character if is_fit else quote(os.fsencode(character))
+
+
 def _case(name: str, path: Path) -> UserFile:
-    spelled = UNFIT_FOR_AN_ID.sub(lambda match: quote(os.fsencode(match[0])), Path(name).as_posix().lstrip("/"))
+    spelled = "".join(map(_in_an_id, Path(name).as_posix().lstrip("/")))
+    before_reading = {path: stamp(path)} if path.is_file() else {}
     data: Json = {"id": f"{USER_FILES}/{spelled}", "profile": USER_FILES, "rules": [], "tags": [], "since": 1}
     data |= {"description": "A file of yours. What is wanted is what ptformat's reference reader finds in it."}
     try:
@@ -57,13 +81,15 @@ def _case(name: str, path: Path) -> UserFile:
     given: Json = {"path": path.name, "bytes": sum(map(size_of, rows))}
     if given["bytes"] > SPELLED_OUT:
         given["hash_above"] = SPELLED_OUT // len(rows) + 1
-    if path.is_file() and found.container and found.kind in ("shards", "distributed"):
+    is_part = found.kind in ("shards", "distributed") or found.wrapper == "folder" or path.name == ".metadata"
+    if path.is_file() and found.container and is_part:
         members = [path.name, *found.container.resources()] if found.kind == "shards" else []
         given |= {"path": path.parent.name, "entry": path.name, "members": members}
         path = path.parent
-    return UserFile(
-        data | root_key_of(rows) | {"verdict": "load", "container": found.kind, "input": given}, path.parent
-    )
+    data |= {"verdict": "load", "container": found.kind, "input": given, "doubt": doubt_about_file(found)}
+    case = UserFile(data | root_key_of(rows), path.parent)
+    given["stamps"] = {file: stamp(file) for file in input_files(case)} | before_reading
+    return case
 
 
 def _read(path: Path) -> Survey:
@@ -76,6 +102,6 @@ def _read(path: Path) -> Survey:
 
 
 @lru_cache(maxsize=1)
-def _rows(path: Path) -> list[Json]:
-    """Of one file at a time, since each keeps a mapping open."""
+def _rows(path: Path, stamps: object) -> list[Json]:
+    """Of one file at a time, since each is kept open. `stamps` keeps an earlier file of that name out of the cache."""
     return expected_rows(_read(path))

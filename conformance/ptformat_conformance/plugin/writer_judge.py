@@ -12,6 +12,7 @@ from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.generator.writer_values import profiles_of, tensors_in
 from ptformat_conformance.judge.results import FAILURES, SILENT, Result
+from ptformat_conformance.model.atomic_write import require_replaceable
 from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError, Request
@@ -103,9 +104,10 @@ class WriterJudge:
 
 def _keep(written: Path | None, kept: Path) -> None:
     """What an earlier run kept for this case would now mislead."""
-    with contextlib.suppress(OSError):
-        kept.unlink()
     try:
+        require_replaceable(kept)
+        with contextlib.suppress(OSError):
+            kept.unlink()
         if written and written.is_file():
             kept.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(written, kept)

@@ -80,10 +80,12 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = (),
     if torch := torch_outcomes(case):
         fields.append(("torch", torch))
     for label, text in fields:
-        lines += field_lines(label, text)
+        lines += field_lines(label, plain(text))
     file = kept if corpus.subject == "writer" else case.entry
     resource = f" (resource {case.resource})" if case.resource else ""
-    return "\n".join(lines + [f"  file   {file}{resource}"] * bool(file))
+    if file:
+        lines.append(printable(f"  file   {file}{resource}"))
+    return "\n".join(lines)
 
 
 def summary(score: Json, colour: bool) -> str:

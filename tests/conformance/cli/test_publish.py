@@ -103,3 +103,11 @@ def test_a_missing_toolchain_is_reported_and_the_rest_go_on(tmp_path, monkeypatc
 def test_bad_usage(arguments):
     with pytest.raises(SystemExit, match="2"):
         publish.main(arguments)
+
+
+def test_a_row_replaces_no_other_kind_of_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(publish, "run", lambda *_: ROWS["reference"])
+    (tmp_path / "package.json").write_text('{"name": "mine"}')
+    assert publish.main(["package", "--impl=x", f"--folder={tmp_path}"]) == 1
+    assert "is not a score file" in capsys.readouterr().out
+    assert (tmp_path / "package.json").read_text() == '{"name": "mine"}'

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import stat
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -80,15 +79,15 @@ def test_nothing_is_removed_through_a_link(tmp_path, place):
     assert list(kept.parent.iterdir()) == [kept]
 
 
-def test_a_linked_file_gets_its_mode_back(tmp_path, monkeypatch):
-    monkeypatch.setattr(scratch, "LARGEST_COPY", 1)
-    own, area = tmp_path / "a.pt", scratch.Scratch()
-    own.write_bytes(b"1234")
-    mode = own.stat().st_mode
-    with area.staged(Case({"input": {"path": "a.pt"}}, tmp_path)) as path:
-        path.chmod(stat.S_IREAD)
+@pytest.mark.parametrize("profile", ["files", "scale"])
+def test_only_a_file_that_was_made_for_the_run_is_linked(temporary, profile):
+    large, area = temporary / "a.pt", scratch.Scratch()
+    with large.open("wb") as file:
+        file.truncate(65 << 20)
+    with area.staged(Case({"profile": profile, "input": {"path": "a.pt"}}, temporary)) as path:
+        assert (path.stat().st_size, path.samefile(large)) == (65 << 20, profile == "scale")
     area.close()
-    assert own.stat().st_mode == mode
+    large.unlink()
 
 
 @pytest.mark.parametrize(("way", "behaviour"), [("cmd", "tidy"), ("once", "tidy"), ("cmd", "sweep")])

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 import ptformat
-from ptformat_conformance.drivers import scratch
 from ptformat_conformance.drivers.python_worker import contents
 from ptformat_conformance.drivers.python_worker.harvest import harvest
 from ptformat_conformance.generator import scale
 from ptformat_conformance.judge.content import Found, difference
 from ptformat_conformance.judge.tensors import match_tensors, within_reach
-from ptformat_conformance.model.corpus import Case, frozen_corpus
+from ptformat_conformance.model.corpus import frozen_corpus
 
 THREE = np.array([1, 2, 3], "<f4")
 HUGE = frozen_corpus().case("safety/expanded-vector").expect["tensors"][0]
@@ -59,16 +58,6 @@ def test_a_hash_is_of_the_content_in_row_major_order(little_room, dtype):
 def test_a_hash_can_be_of_widened_elements(little_room):
     array = np.arange(40, dtype="<f2")
     assert problem({"dtype": "float16", "shape": [40], "data": array.tobytes().hex()}, array.astype("<f4")) is None
-
-
-def test_a_large_input_is_linked_and_a_small_one_copied(tmp_path, monkeypatch):
-    monkeypatch.setattr(scratch, "LARGEST_COPY", 4)
-    folder = scratch.Scratch()
-    for data, linked in ((b"1234", False), (b"12345", True)):
-        (tmp_path / "a.pt").write_bytes(data)
-        with folder.staged(Case({"input": {"path": "a.pt"}}, tmp_path)) as staged:
-            assert (staged.read_bytes(), staged.samefile(tmp_path / "a.pt")) == (data, linked)
-    folder.close()
 
 
 def test_scale_cases_are_added_without_being_made():

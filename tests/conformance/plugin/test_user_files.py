@@ -1,14 +1,15 @@
 """`--files`: a loader on the user's own checkpoints."""
 
+import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import ptformat
-from ptformat_conformance.drivers import scratch
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.plugin import user_files
 from tests.systems import needs_symlinks
@@ -32,14 +33,21 @@ def one_dict(path, root_key=None):
     value = ptformat.load(path)
     return {name: item for name, item in (value[root_key] if root_key else value).items() if hasattr(item, "shape")}
 
-def linked_only(path):
-    assert os.path.samefile(path, "model.pt") and os.path.basename(path) == "model.pt"
+def scribbling(path):
+    found = {name: array.copy() for name, array in arrays(path).items()}
+    for folder, _, names in os.walk(os.path.dirname(path)):
+        for name in names:
+            with open(os.path.join(folder, name), "r+b") as file:
+                file.write(b"!")
+    return found
+
+def beside_a_training_job(path):
+    if path.endswith(os.sep + "model.pt"):
+        os.utime("model.pt", (0, 0))
     return arrays(path)
 
-def scribbling(path):
-    with open(path, "ab") as file:
-        file.write(b"!" * path.endswith(os.sep + "model.pt"))
-    return {}
+def refusing(path):
+    raise ValueError(f"cannot read {path}")
 """
 WEIGHTS = np.arange(90_000, dtype="f4").reshape(300, 300)
 
@@ -90,25 +98,64 @@ def test_a_loader_of_one_dict_is_told_where_the_weights_are(files):
     assert "'layers.0' is beyond the declared reach" in ran.output
 
 
-@pytest.mark.parametrize("same_disk", [True, pytest.param(False, marks=needs_symlinks)])
-def test_a_large_file_is_linked_under_its_own_name(files, monkeypatch, same_disk):
-    monkeypatch.setattr(scratch, "LARGEST_COPY", 100_000)
-    if not same_disk:
-        monkeypatch.setattr(Path, "hardlink_to", lambda *_: Path("/nowhere/at/all").read_bytes())
-    assert files("linked_only", "--files=model.pt").outcomes == {"files/model.pt": "pass"}
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_a_large_file_that_cannot_be_linked_is_copied(files, monkeypatch):
-    monkeypatch.setattr(scratch, "LARGEST_COPY", 100_000)
-    for link in ("hardlink_to", "symlink_to"):
-        monkeypatch.setattr(Path, link, lambda *_: Path("/nowhere/at/all").read_bytes())
-    assert files("arrays", "--files=model.pt").outcomes == {"files/model.pt": "pass"}
+def test_a_loader_reaches_neither_a_file_nor_its_siblings(files):
+    shutil.copytree(frozen_corpus().case("bundles/shards").path, "own/sharded")
+    shutil.copytree(frozen_corpus().case("bundles/distributed").path, "own/ranks")
+    shutil.copy("model.pt", "own")
+    before = contents("own")
+    ran = files("scribbling", "--files=own/model.pt", "--files=own/sharded/*.json", "--files=own/ranks")
+    assert (list(ran.outcomes.values()), contents("own") == before) == (["pass"] * 3, True)
 
 
-def test_a_loader_that_writes_through_the_link_is_reported(files, monkeypatch):
-    monkeypatch.setattr(scratch, "LARGEST_COPY", 100_000)
-    ran = files("scribbling", "--files=model.pt")
-    assert (ran.status, "model.pt changed while the loader had a link to it" in ran.output) == (1, True)
+@needs_symlinks
+def test_the_copy_of_a_folder_is_whole_and_has_no_link(files):
+    shutil.unpack_archive("model.pt", "out", "zip")
+    next(Path("out").iterdir()).rename("unzipped")
+    for name in ("elsewhere", "sharded"):
+        Path(name).mkdir()
+    shutil.copy("model.pt", "elsewhere")
+    Path("sharded/linked").symlink_to(Path("elsewhere").resolve())
+    Path("sharded/pytorch_model.bin.index.json").write_text('{"weight_map": {"whole": "linked/model.pt"}}')
+    before = contents("elsewhere")
+    ran = files("scribbling", "--files=unzipped/data.pkl", "--files=sharded")
+    assert (list(ran.outcomes.values()), contents("elsewhere") == before) == (["pass"] * 2, True)
+
+
+def test_no_room_for_the_copy_is_one_clear_error(files, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    ran = files("arrays", "--files=model.pt")
+    assert (ran.status, ran.score) == (pytest.ExitCode.USAGE_ERROR, None)
+    assert f"model.pt: it takes {os.path.getsize('model.pt'):,} bytes, and 1,000 are free (TMPDIR" in ran.output
+
+
+def test_a_file_that_changes_during_the_run_gets_no_outcome(files):
+    ran = files("beside_a_training_job", "--files=model.pt")
+    assert (ran.status, ran.outcomes, "model.pt changed during the run" in ran.output) == (1, {}, True)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no such names")
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        ("refusing", ["--files=*.pt", "-v", "-rA"]),
+        ("refusing", ["--files=*.pt", "--known-failures=k\x1b[2J", "--update-known-failures", "-rA"]),
+        ("arrays", ["--files=*.pt", "--collect-only"]),
+        ("arrays", ["--files=*.pt", "--trace-adapter=no\x1b[2J/trace"]),
+        ("arrays", ["--files=model.pt", "a\x1b[2J\u202e\nforged.pt"]),
+    ],
+)
+def test_a_name_stays_text(files, monkeypatch, function, options):
+    shutil.copytree(".", folder := Path("\x1b[2J").resolve())
+    monkeypatch.chdir(folder)
+    shutil.copy("model.pt", "a\x1b[2J\u202e\nforged.pt")
+    Path("b\x1b[2J.pt").write_text("not a checkpoint")
+    lines = files(function, *options).output.split("\n")
+    assert "2J" in "".join(lines)
+    assert [line for line in lines if not line.isprintable() or line.startswith("forged")] == []
 
 
 @pytest.mark.parametrize(

@@ -171,6 +171,32 @@ def test_an_export_brings_twins_and_replaces_only_an_export(capsys):
     assert Path("out/mine.txt").exists() and os.listdir() == ["out"]
 
 
+@pytest.mark.parametrize("has_manifest", [True, False])
+def test_an_export_deletes_no_file_that_it_did_not_write(capsys, has_manifest):
+    command = ["export", "out", "--rule=shards.weights"]
+    assert main(command) == 0
+    if not has_manifest:
+        Path("out/SHA256SUMS").unlink()
+    for name in ("cases/bundles/mine.pt", "cases/bundles/shards/mine.bin", "schemas/mine.json", "cases/own/.a"):
+        Path("out", name).parent.mkdir(exist_ok=True)
+        Path("out", name).write_text("mine")
+        assert main(command) == 2 and f"move {name} out" in capsys.readouterr().err
+        Path("out", name).unlink()
+    Path("out/cases/.DS_Store").write_text("the Finder's")
+    assert main(command) == 0 and Path("out/cases/.DS_Store").exists()
+    Path("out/LICENSE").chmod(0o444)
+    assert main(command) == 2 and "read-only" in capsys.readouterr().err
+    Path("out/.gitignore").write_text("mine")
+    assert main(command) == 2 and ".gitignore was changed" in capsys.readouterr().err
+
+
+def test_the_folder_that_a_killed_export_leaves_is_not_hidden(monkeypatch):
+    seen, copy = set(), shutil.copyfile
+    monkeypatch.setattr(shutil, "copyfile", lambda *paths: seen.update(os.listdir()) or copy(*paths))
+    assert main(["export", "out", "--rule=shards.weights"]) == 0
+    assert [(name[:4], name[-4:]) for name in seen] == [("out.", ".tmp")]
+
+
 @pytest.mark.skipif(
     not os.environ.get("PTFORMAT_TEST_GO"), reason="needs Go and its module proxy: set PTFORMAT_TEST_GO"
 )
