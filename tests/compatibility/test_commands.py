@@ -117,7 +117,7 @@ def large_model():
 
 
 def test_reduce(large_model):
-    report = printed_json("reduce", "model.pt", "-o", "small.pt", "--json")
+    report = printed_json("reduce", "model.pt", "-o", "small.pt", "--json", "--no-anonymous")
     rows = ptformat.listing(ptformat.load("small.pt"))
     assert_has(report, {"format": 1, "loader": None})
     assert_has(report["input"], {"file": "model.pt", "bytes": len(large_model), "tensors": 2})

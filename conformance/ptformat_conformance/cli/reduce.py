@@ -3,21 +3,22 @@
 import argparse
 import json
 import os
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from ptformat.errors import printable
+from ptformat.errors import FormatError, printable
 from ptformat_conformance.cli.arguments import add_file, source
 from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_conformance.cli.paragraphs import joined, paragraph
 from ptformat_conformance.cli.progress import progress
 from ptformat_conformance.diagnosis.features import describe, features
-from ptformat_conformance.diagnosis.reduction import Unreducible
+from ptformat_conformance.diagnosis.reduction import Unreducible, broken, public
 from ptformat_conformance.diagnosis.reduction.reducer import Reduced, Reducer
-from ptformat_conformance.diagnosis.reduction.search import Search
+from ptformat_conformance.diagnosis.reduction.search import MISREADINGS, TOO_LARGE, Search
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.model.atomic_write import write_atomically
@@ -31,7 +32,12 @@ FORMAT = 1
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="SMALL", help="the file to write")
-    parser.add_argument("--anonymous", action="store_true", help="replace names, text and your own classes too")
+    parser.add_argument(
+        "--anonymous",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="replace your names, text, numbers and classes, as by default; or keep them, and list all that remains",
+    )
     parser.add_argument("--impl", metavar="X", help="shrink for as long as this loader fails in the same way")
     parser.add_argument("--python", metavar="PATH", help="run X with this interpreter, or in this environment")
     parser.add_argument(
@@ -47,10 +53,12 @@ def run(options: argparse.Namespace) -> int:
         return complain("--python needs --impl", BAD_USAGE)
     if not options.case_timeout > 0:
         return complain("--case-timeout takes a number above 0", BAD_USAGE)
-    if options.output.exists() and is_the_input(options):
-        return complain(f"{options.output} is the input, which is never changed: give -o another name", BAD_USAGE)
+    if options.output.exists() and is_an_input(options):
+        return complain(f"{options.output} is an input, which is never changed: give -o another name", BAD_USAGE)
+    if options.output.exists() and is_read_only(options.output):
+        return complain(f"{options.output} is read-only: give -o another name", BAD_USAGE)
     try:
-        with progress(f"reducing {options.file}") as advance:
+        with progress("reducing") as advance:
             with kept_to_the_end():
                 reducer = Reducer(source(options.file), options.limits, options.anonymous)
             if options.impl is None:
@@ -58,7 +66,9 @@ def run(options: argparse.Namespace) -> int:
             else:
                 reduced, failure = keeping_the_failure(reducer, options, advance)
     except Unreducible as error:
-        return complain(f"{options.file} cannot be reduced: {error}", BAD_FILE)
+        return refuse(error, options)
+    except FormatError as error:
+        return refuse(broken(error), options)
     except AdapterError as error:
         return complain(f"--impl={options.impl}: {error}", BAD_USAGE)
     write_atomically(options.output, reduced.data)
@@ -67,9 +77,25 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def is_the_input(options: argparse.Namespace) -> bool:
-    given = os.fstat(0) if options.file == "-" else os.stat(options.file)
-    return os.path.samestat(given, options.output.stat())
+def is_an_input(options: argparse.Namespace) -> bool:
+    """The file, or the loader's own source."""
+    given = [os.fstat(0) if options.file == "-" else os.stat(options.file)]
+    sources = (options.impl, options.impl.rpartition(":")[0]) if options.impl else ()
+    given += [os.stat(path) for path in sources if os.path.exists(path)]
+    return any(os.path.samestat(status, options.output.stat()) for status in given)
+
+
+def is_read_only(path: Path) -> bool:
+    """By its mode too, since root may write to anything."""
+    return not (os.access(path, os.W_OK) and path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))
+
+
+def refuse(error: Unreducible, options: argparse.Namespace) -> int:
+    """This too may be pasted into a report."""
+    if options.anonymous:
+        return complain(f"the file cannot be reduced: {error}", BAD_FILE)
+    particulars = f": {error.particulars}" if error.particulars else ""
+    return complain(f"{options.file} cannot be reduced: {error}{particulars}", BAD_FILE)
 
 
 def keeping_the_failure(
@@ -77,10 +103,13 @@ def keeping_the_failure(
 ) -> tuple[Reduced, Json]:
     caps = replace(Caps.for_size(len(reducer.original.span or b"")), case_seconds=options.case_timeout)
     with closing(implementations.start(options.impl, frozen_corpus(), caps, {}, python=options.python)) as loader:
-        search = Search(reducer, loader, Path(options.file).suffix or ".pt", advance)
+        search = Search(reducer, loader, Path(options.file).suffix, advance)
         search.run()
     ends = {"original": search.first, "reduced": search.result}
     results = {which: {"outcome": result.outcome, "detail": result.detail} for which, result in ends.items()}
+    if options.anonymous:  # A loader's own words can hold anything. Ours about the small file do not.
+        results["original"]["detail"] = search.first.detail if search.first == TOO_LARGE else ""
+        results["reduced"]["detail"] = search.result.detail if search.result.outcome in MISREADINGS else ""
     return search.best, {
         "name": loader.declaration.name,
         "compared_with": "reference",
@@ -89,22 +118,26 @@ def keeping_the_failure(
 
 
 def account(reducer: Reducer, reduced: Reduced, options: argparse.Namespace) -> Json:
-    before, after = features(reducer.original), features(reduced.survey)
-    names = [member.name for archive in reduced.survey.archives for member in archive.members]
+    before, after = list(features(reducer.original)), features(reduced.survey)
+    size, count = len(reducer.original.span or b""), len(reducer.original.rows)
+    original = {"file": options.file, "bytes": size, "tensors": count}
+    if options.anonymous:
+        original = dict.fromkeys(original)
+        before = [name for name in before if is_public(name)]
     return {
         "format": FORMAT,
-        "input": {
-            "file": options.file,
-            "bytes": len(reducer.original.span or b""),
-            "tensors": len(reducer.original.rows),
+        "anonymous": options.anonymous,
+        "input": original,
+        "output": {
+            "file": None if options.anonymous else str(options.output),
+            "bytes": len(reduced.data),
+            "tensors": len(reduced.survey.rows),
         },
-        "output": {"file": str(options.output), "bytes": len(reduced.data), "tensors": len(reduced.survey.rows)},
         "remains": {
-            "texts": reduced.texts,
-            "globals": reduced.globals,
-            "numbers": list(map(spelled, reduced.numbers)),
-            "members": names,
-            "nested_tables": reduced.keeps_tables,
+            "texts": reduced.remains.texts,
+            "globals": reduced.remains.globals,
+            "numbers": list(map(spelled, reduced.remains.numbers)),
+            "members": [member.name for archive in reduced.survey.archives for member in archive.members],
         },
         "may_not_load": reduced.changed_objects,
         "features": {
@@ -115,16 +148,26 @@ def account(reducer: Reducer, reduced: Reduced, options: argparse.Namespace) -> 
     }
 
 
+def is_public(feature: str) -> bool:
+    kind, _, name = feature.partition(":")
+    return kind != "global" or name in public.GLOBALS
+
+
 def spelled(number: float) -> str:
     """As text, since JSON has no infinity, and Python prints no long integer in decimal."""
     return hex(number) if isinstance(number, int) and number.bit_length() > 1000 else repr(number)
 
 
 def lines(report: Json) -> Iterator[str]:
-    new, old = (f"{report[k]['bytes']:,} bytes, {plural(report[k]['tensors'], 'tensor')}" for k in ("output", "input"))
-    yield f"{report['output']['file']}: {new} (from {old})"
+    if report["anonymous"]:
+        yield f"The small file: {measured(report['output'])}"
+    else:
+        yield f"{report['output']['file']}: {measured(report['output'])} (from {measured(report['input'])})"
     if failure := report["loader"]:
-        results = [f"{which} file: {': '.join(failure[which].values())}" for which in ("original", "reduced")]
+        ends = {which: ": ".join(filter(None, failure[which].values())) for which in ("original", "reduced")}
+        results = [f"{which} file: {result}" for which, result in ends.items()]
+        if not failure["reduced"]["detail"]:
+            results.append("For the loader's own message, run it on the small file.")
         yield from paragraph("Loader", [f"{failure['name']}, compared with ptformat's reference reader", *results])
     for change in ("lost", "gained"):
         yield from paragraph(f"Features {change}", [joined(map(describe, report["features"][change]))])
@@ -134,11 +177,17 @@ def lines(report: Json) -> Iterator[str]:
             "" if report["loader"] else "--impl=X keeps only changes that leave the failure of the loader X as it is"
         )
         yield from paragraph("Beware", [risk, advice])
-    remains = report["remains"]
-    yield from ["", "The weights are replaced. Of the original, this remains:"]
-    tables = ", and the sizes and offsets in nested tensors" * remains["nested_tables"]
-    yield from paragraph("Structure", [f"dtypes, ranks, short axes, flags and counts below 10{tables}"])
-    yield from paragraph("Text", [joined(map(repr, remains["texts"]), 200)])
-    yield from paragraph("Numbers", [joined(remains["numbers"], 200)])
-    yield from paragraph("Globals", [joined(remains["globals"], 200)])
-    yield from paragraph("Members", [joined(remains["members"])])
+    yield from what_remains(report["remains"], report["anonymous"])
+
+
+def measured(file: Json) -> str:
+    return f"{file['bytes']:,} bytes, {plural(file['tensors'], 'tensor')}"
+
+
+def what_remains(remains: Json, anonymous: bool) -> Iterator[str]:
+    replaced = "The weights, and your names, text and numbers, are" if anonymous else "The weights are"
+    yield from ["", f"{replaced} replaced. Of the original, this remains:"]
+    yield from paragraph("Structure", ["nesting, dtypes, ranks, axes up to 3 long, and flags"])
+    yield from paragraph("Text", [", ".join(map(repr, remains["texts"]))])
+    for part in ("numbers", "globals") if anonymous else ("numbers", "globals", "members"):
+        yield from paragraph(part.capitalize(), [", ".join(remains[part])])

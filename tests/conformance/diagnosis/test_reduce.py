@@ -14,6 +14,7 @@ import ptformat
 from ptformat.spans import Span
 from ptformat.tensors.kinds import DenseTensor, SparseTensor
 from ptformat_conformance.cli.main import main
+from ptformat_conformance.cli.reduce import is_public
 from ptformat_conformance.diagnosis.features import features, of_tensor
 from ptformat_conformance.diagnosis.reduction.reducer import REWRITTEN, Reducer
 from ptformat_conformance.diagnosis.survey import survey
@@ -63,7 +64,7 @@ def reduce(tmp_path, capsys):
 
 @pytest.mark.parametrize("container", ["checkpoint", "legacy"])
 def test_a_model_keeps_its_features_and_none_of_its_weights(reduce, container):
-    report, small = reduce(model(), container=container)
+    report, small = reduce(model(), "--no-anonymous", container=container)
     assert report["input"]["bytes"] > 700_000
     assert len(small) < 3000
     assert SECRET.tobytes() not in small
@@ -74,17 +75,18 @@ def test_a_model_keeps_its_features_and_none_of_its_weights(reduce, container):
 
 
 def test_long_text_is_cut_and_long_bytes_are_replaced(reduce):
-    report, small = reduce({"text": "abcd" * 500, "blob": b"secret" * 500})
+    report, small = reduce({"text": "abcd" * 500, "blob": b"secret" * 500}, "--no-anonymous")
     assert b"secret" not in small
     assert ptformat.load(small)["text"] == "abcd" * 10
     assert "abcd" * 10 in report["remains"]["texts"]
 
 
-def test_anonymous_replaces_names_and_text(reduce):
-    report, small = reduce(model(), "--anonymous")
+@pytest.mark.parametrize("options", [[], ["--anonymous"]])
+def test_names_and_text_are_replaced(reduce, options):
+    report, small = reduce(model(), *options)
     for word in ("layers", "slice", "acme", "secret", "Config", "customer", "rich", "confidential"):
         assert word.encode() not in small
-        assert word not in str(report["remains"])
+        assert word not in str(report)
     assert report["features"]["lost"] == []
 
 
@@ -107,7 +109,7 @@ def test_a_large_sparse_tensor_gets_new_indices(reduce):
     parts = {"crow_indices": np.arange(2001), "col_indices": np.arange(2000) % 700, "values": weights(2000)}
     matrix = SparseTensor("float32", (2000, 700), layout="sparse_csr", parts={k: dense(v) for k, v in parts.items()})
     _, small = reduce({"matrix": matrix})
-    loaded = ptformat.load(small)["matrix"]
+    loaded = ptformat.load(small)["n1"]
     assert len(small) < 2000
     assert (loaded.kind, np.count_nonzero(loaded.numpy())) == ("sparse_csr", loaded.parts["values"].shape[0])
 
@@ -135,7 +137,8 @@ def test_what_torch_writes_keeps_its_features():
             count += 1
             after = features(reduced(case.entry, anonymous=count % 2).survey)
             # With fewer entries, nothing may be left to fetch from the memo.
-            if lost := features(survey(case.entry)).keys() - after.keys() - {"opcode:BINGET", "opcode:LONG_BINGET"}:
+            lost = features(survey(case.entry)).keys() - after.keys() - {"opcode:BINGET", "opcode:LONG_BINGET"}
+            if lost := [feature for feature in lost if is_public(feature) or not count % 2]:
                 changed[case.id] = lost
     assert changed == {}
     assert count > 200
@@ -153,7 +156,7 @@ def test_a_misreading_is_kept_and_all_else_goes(reduce):
     whole = np.arange(3000, dtype=np.float32).reshape(60, 50)
     value["slice"] = view(whole, whole[:, :16])
     report, small = reduce(value, "--impl=mutants.loader:views_ignores_strides")
-    assert list(ptformat.load(small)) == ["slice"]
+    assert ["gaps" in of_tensor(tensor) for tensor in ptformat.load(small).values()] == [True]
     assert report["loader"]["original"]["outcome"] == report["loader"]["reduced"]["outcome"] == "wrong"
 
 
@@ -163,12 +166,12 @@ def test_a_misreading_is_found_in_a_file_that_is_too_large_for_one_answer(reduce
     monkeypatch.setattr("ptformat_conformance.diagnosis.reduction.search.LARGEST_ANSWER", 1 << 14)
     whole = weights(300, 200)
     value = {"plain": weights(300, 200), "slice": view(whole, whole[:, :16])}
-    report, small = reduce(value, "--impl=mutants.loader:views_ignores_strides")
+    report, small = reduce(value, "--impl=mutants.loader:views_ignores_strides", "--no-anonymous")
     assert list(ptformat.load(small)) == ["slice"]
     assert [report["loader"][file]["outcome"] for file in ("original", "reduced")] == ["loaded", "wrong"]
 
 
-def test_a_failure_that_needs_size_and_a_name_keeps_them(reduce, tmp_path):
+def test_a_failure_that_needs_a_name_is_kept_only_on_request(reduce, tmp_path):
     (tmp_path / "picky.py").write_text(
         "import ptformat\n"
         "def load(path):\n"
@@ -179,9 +182,30 @@ def test_a_failure_that_needs_size_and_a_name_keeps_them(reduce, tmp_path):
         "        raise ValueError('another failure')\n"
         "    return value\n"
     )
-    report, small = reduce({f"b{n}": weights(1000) for n in range(20)}, f"--impl={tmp_path / 'picky.py'}")
+    value, impl = {f"b{n}": weights(1000) for n in range(20)}, f"--impl={tmp_path / 'picky.py'}"
+    status, message = reduce(value, impl)
+    assert (status, "--no-anonymous" in message, (tmp_path / "small.pt").exists()) == (1, True, False)
+    assert "b7" not in message
+    report, small = reduce(value, impl, "--no-anonymous")
     assert {name: tensor.shape for name, tensor in ptformat.load(small).items()} == {"b7": (17,)}
     assert "b7 has 17 rows" in report["loader"]["reduced"]["detail"]
+
+
+def test_a_failure_on_a_class_and_a_size_is_kept_without_either(reduce, tmp_path):
+    (tmp_path / "picky.py").write_text(
+        "import ptformat\n"
+        "def load(path):\n"
+        "    values = list(ptformat.load(path).values())\n"
+        "    names = [value.name for value in values if isinstance(value, ptformat.Record)]\n"
+        "    if names and any(max(getattr(value, 'shape', [0])) > 100 for value in values):\n"
+        "        raise ValueError(f'no class {names[0]} under /home/alice')\n"
+        "    return {}\n"
+    )
+    value = {"config": model()["config"], "weight": weights(777, 123)}
+    report, small = reduce(value, f"--impl={tmp_path / 'picky.py'}")
+    assert [row.tensor.shape for row in ptformat.listing(ptformat.load(small))] == [(300, 16)]
+    assert report["loader"]["reduced"]["outcome"] == "refused"
+    assert [word for word in ("acme", "alice", "777", "123", "large") if word in str(report)] == []
 
 
 def test_a_loader_that_reads_the_file_gives_nothing_to_reduce(reduce, tmp_path):
@@ -196,6 +220,28 @@ def test_what_cannot_be_rewritten_is_refused(identifier, words, tmp_path, capsys
     assert main(["reduce", str(frozen_corpus().case(identifier).entry), "-o", str(tmp_path / "small.pt")]) == 1
     assert words in capsys.readouterr().err
     assert not (tmp_path / "small.pt").exists()
+
+
+def test_a_read_only_file_is_not_replaced(reduce, tmp_path):
+    (tmp_path / "small.pt").write_text("precious")
+    (tmp_path / "small.pt").chmod(0o444)
+    status, message = reduce({"w": weights(9)})
+    assert (status, "read-only" in message, (tmp_path / "small.pt").read_text()) == (2, True, "precious")
+
+
+def test_the_loader_is_never_the_output(reduce, tmp_path):
+    (tmp_path / "small.pt").write_text("def load(path): ...")
+    assert reduce({"w": weights(9)}, f"--impl={tmp_path / 'small.pt'}:load")[0] == 2
+    assert (tmp_path / "small.pt").read_text() == "def load(path): ..."
+
+
+def test_what_remains_is_listed_uncut(tmp_path, capsys):
+    texts = [f"{number:03}" + "é\n" * 90 for number in range(250)]
+    value = [tuple(zip(texts[at : at + 10], range(at, at + 10), strict=True)) for at in range(0, 250, 10)]
+    (tmp_path / "large.pt").write_bytes(pickle.dumps((tuple(value[:15]), tuple(value[15:])), 2))
+    assert main(["reduce", str(tmp_path / "large.pt"), "-o", str(tmp_path / "small.pt"), "--no-anonymous"]) == 0
+    listed = set(capsys.readouterr().out.replace(",", " ").split())
+    assert listed >= {*map(repr, texts), *map(str, range(250))}
 
 
 def test_the_input_is_never_the_output(tmp_path):

@@ -117,8 +117,10 @@ def assert_private(plan, protocol, container, anonymous):
     small = reducer.reduced(reducer.usual_plan)
     left = marks.left_in(small.data)
     assert not left & marks.in_arrays
-    assert not (anonymous and any(isinstance(value, str) for value in left))
-    assert [v for v in left if v not in small.numbers and not any(str(v) in text for text in small.texts)] == []
+    assert not (anonymous and left)
+    assert [
+        v for v in left if v not in small.remains.numbers and not any(str(v) in text for text in small.remains.texts)
+    ] == []
     return small
 
 
@@ -129,9 +131,10 @@ def test_what_survives_is_listed(plan, protocol, container, anonymous):
 
 
 @pytest.mark.parametrize("kind", list(LEAVES)[6:])
-def test_an_array_of_any_dtype_is_small_and_still_loads(kind):
+@pytest.mark.parametrize("anonymous", [False, True])
+def test_an_array_of_any_dtype_is_small_and_still_loads(kind, anonymous):
     for protocol in (2, 5):
-        loaded = pickle.loads(assert_private((kind, 50), protocol, "pickle", False).data)
+        loaded = pickle.loads(assert_private((kind, 50), protocol, "pickle", anonymous).data)
         assert (loaded.dtype.name, loaded.size <= 9) == (LEAVES[kind](Marks(), 1).dtype.name, True)
 
 

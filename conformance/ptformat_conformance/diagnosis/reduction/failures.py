@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ptformat.inspection import canonical
+from ptformat_conformance.diagnosis.reduction import public
 from ptformat_conformance.diagnosis.stand_in import expected_rows, root_key_of
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.judge.outcomes import judge
@@ -27,7 +28,7 @@ class Way(NamedTuple):
     words: str
 
 
-def way_of(result: Result, found: Survey) -> Way | None:
+def way_of(result: Result, found: Survey, anonymous: bool) -> Way | None:
     """None for a file that the loader reads rightly, or that cannot be put to it."""
     if result.outcome not in FAILURES:
         return None
@@ -35,6 +36,9 @@ def way_of(result: Result, found: Survey) -> Way | None:
         aspect = ASPECT.search(pattern(result.detail))
         return Way(result.outcome, aspect[0] if aspect else "")
     names = {name for row in found.rows for name in (row.name, *map(str, row.path)) if name}
+    if anonymous:  # A class is the same under its alias.
+        own = (name for pickle in found.pickles for name in pickle.globals if str(name) not in public.GLOBALS)
+        names |= {part for name in own for part in (str(name), name.module, name.name)}
     # A loader may name a tensor with no quotes around it.
     return Way(result.outcome, pattern(WORD.sub(lambda word: "" if word[0] in names else word[0], result.detail), ()))
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ptformat.inspection import DenseTensor, SparseTensor, Tensor, contiguous_strides
+from ptformat.inspection import DenseTensor, NestedTensor, SparseTensor, Tensor, contiguous_strides
 from ptformat_conformance.diagnosis.features import capacity_of, end_of
 from ptformat_conformance.model.dtypes import DTYPES
 
 Shape = tuple[int, ...]
+STEPS = (3, 17, 300, 5000)
 
 
 class Geometry(NamedTuple):
@@ -30,17 +31,21 @@ class Scale:
     """No axis is longer than `longest`. Equal lengths stay equal, so tensors that fitted together still do."""
 
     longest: int
+    anonymous: bool = False
+    """Whether every length above the first of STEPS comes down to one of them, so that none is the original's."""
 
     def length(self, length: int) -> int:
-        return length if length <= self.longest else self.longest - length.bit_length() % 2
+        longest = self.longest
+        if self.anonymous:
+            longest = min(longest, max((step for step in STEPS if step < length), default=length))
+        return length if length <= longest else longest - length.bit_length() % 2
 
     def shape(self, shape: Shape) -> Shape:
         return tuple(map(self.length, shape))
 
-    @property
-    def small_storage(self) -> int:
-        """A storage of so many elements needs no shrinking."""
-        return 8 * self.longest**2
+    def leaves_alone(self, capacity: int) -> bool:
+        """Whether a storage of so many elements may keep its size, and its views their offsets and strides."""
+        return not self.anonymous and capacity <= 8 * self.longest**2
 
 
 WHOLE = Scale(1 << 63)
@@ -51,7 +56,7 @@ def content_bytes(values: Iterable[object], scale: Scale = WHOLE) -> int:
     return sum(prod(scale.shape(tensor.shape)) * DTYPES[tensor.dtype].size for tensor in tensors)
 
 
-def small_strides(tensor: DenseTensor, shape: Shape) -> Shape:
+def small_strides(tensor: Tensor, shape: Shape) -> Shape:
     usual, small_usual = contiguous_strides(tensor.shape), contiguous_strides(shape)
     if tensor.strides == usual:
         return small_usual
@@ -104,6 +109,23 @@ def small_sparse(tensor: SparseTensor, scale: Scale) -> tuple[Shape, list[NDArra
     matrix = (n * b for n, b in zip(grid, block or (1, 1), strict=True))
     stacked = [np.broadcast_to(table, (*batch, len(table))) for table in tables]
     return (*batch, *matrix, *dense), stacked, (*batch, len(places), *block, *dense)
+
+
+def small_nested(tensor: NestedTensor, scale: Scale) -> tuple[dict[str, NDArray[Any]], Shape]:
+    """New tables of where the components lie, and the shape of the values."""
+    count = scale.length(tensor.shape[0])
+    if tensor.layout == "jagged":
+        lengths = 2 - np.arange(count) % 2
+        shape = list(scale.shape(tensor.parts["values"].shape))
+        shape[tensor.ragged_axis] = int(lengths.sum())
+        return {"offsets": np.append(0, lengths.cumsum()), "lengths": lengths}, tuple(shape)
+    # Each row of the old tables describes a view, as a tensor's own size and stride do.
+    rows = zip(*(tensor.parts[name].numpy()[:count].tolist() for name in ("sizes", "strides")), strict=True)
+    old = [Tensor(tensor.dtype, tuple(size), tuple(stride)) for size, stride in rows]
+    new = [Geometry(0, scale.shape(view.shape), small_strides(view, scale.shape(view.shape))) for view in old]
+    ends, form = np.cumsum([0, *(view.extent for view in new)]), (count, tensor.parts["sizes"].shape[1])
+    sizes, strides = np.reshape([view.shape for view in new], form), np.reshape([view.strides for view in new], form)
+    return {"sizes": sizes, "strides": strides, "offsets": ends[:-1]}, (int(ends[-1]),)
 
 
 def _places(count: int, among: int) -> NDArray[Any]:

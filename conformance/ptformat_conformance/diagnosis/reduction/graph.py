@@ -2,11 +2,11 @@
 
 import pickletools
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ptformat.inspection import OPCODE_NAMES, Machine
+from ptformat.inspection import OPCODE_NAMES, Global, Machine
 from ptformat_conformance.generator.assembler import OPCODES, op
 
 PUTS = ("PUT", "BINPUT", "LONG_BINPUT", "MEMOIZE")
@@ -31,6 +31,8 @@ class Instruction:
     name: str
     spelling: bytes
     entries: list[Entry] = field(default_factory=list)
+    invented: bool = False
+    """Whether the spelling is ours, and not the original's."""
 
 
 @dataclass(eq=False, slots=True)
@@ -51,6 +53,11 @@ class Node:
     @property
     def is_literal(self) -> bool:
         return not self.maker.entries and not self.changes
+
+    @property
+    def named(self) -> Global | None:
+        """The class in the spelling of an INST, whose value is the instance."""
+        return Global(*self.maker.spelling[1:].decode().split("\n")[:2]) if self.maker.name == "INST" else None
 
     def instructions(self) -> list[Instruction]:
         return [self.maker, *self.changes]
@@ -144,8 +151,16 @@ def reachable(root: Node, dropped: Collection[Entry] = ()) -> Iterator[Node]:
                 pending += reversed(node.children)
 
 
-def written(graph: Graph, dropped: Collection[Entry], replaced: Mapping[Node, Node]) -> bytes:
-    writer = _Writer(graph, dropped, replaced)
+Spelling = Callable[[Node], bytes]
+"""Gives the instruction that makes a node. No other instruction carries a value."""
+
+
+def as_it_is(node: Node) -> bytes:
+    return node.maker.spelling
+
+
+def written(graph: Graph, dropped: Collection[Entry], replaced: Mapping[Node, Node], spelling: Spelling) -> bytes:
+    writer = _Writer(graph, dropped, replaced, spelling)
     writer.write(graph.root)
     body = bytes(writer.out) + op("STOP")
     return graph.header + (op("FRAME", len(body)) if graph.framed else b"") + body
@@ -154,8 +169,10 @@ def written(graph: Graph, dropped: Collection[Entry], replaced: Mapping[Node, No
 class _Writer:
     """The memo is numbered afresh, with each of the opcodes that the original used for it."""
 
-    def __init__(self, graph: Graph, dropped: Collection[Entry], replaced: Mapping[Node, Node]) -> None:
-        self.dropped, self.replaced = dropped, replaced
+    def __init__(
+        self, graph: Graph, dropped: Collection[Entry], replaced: Mapping[Node, Node], spelling: Spelling
+    ) -> None:
+        self.dropped, self.replaced, self.spelling = dropped, replaced, spelling
         self.puts = [name for name in graph.memo_opcodes if name in PUTS] or ["BINPUT"]
         self.gets = [name for name in graph.memo_opcodes if name in GETS] or ["BINGET"]
         self.out = bytearray()
@@ -164,7 +181,8 @@ class _Writer:
     def write(self, node: Node) -> None:
         node = self.replaced.get(node, node)
         if node not in self.memo:
-            self._instruction(node.maker)
+            self._operands(node.maker)
+            self.out += self.spelling(node)
             if node not in self.memo:
                 self._finish(node)
                 return
@@ -176,14 +194,14 @@ class _Writer:
             self._memo_instruction(self.puts, self.memo.setdefault(node, len(self.memo)))
         for change in node.changes:
             if not change.entries or not all(entry in self.dropped for entry in change.entries):
-                self._instruction(change)
+                self._operands(change)
+                self.out += change.spelling
 
-    def _instruction(self, instruction: Instruction) -> None:
+    def _operands(self, instruction: Instruction) -> None:
         self.out += op("MARK") * (instruction.name in TAKES_A_MARK)
         for entry in instruction.entries:
             for node in () if entry in self.dropped else entry.nodes:
                 self.write(node)
-        self.out += instruction.spelling
 
     def _memo_instruction(self, names: list[str], index: int) -> None:
         name = names.pop() if len(names) > 1 else names[0]

@@ -3,22 +3,32 @@
 import gzip
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ptformat.inspection import Limits, Storage
 from ptformat_conformance.diagnosis.checking import check_quickly
 from ptformat_conformance.diagnosis.findings import ERROR
-from ptformat_conformance.diagnosis.reduction import Unreducible, arrays, repacking, selection
-from ptformat_conformance.diagnosis.reduction.geometry import Scale, content_bytes
-from ptformat_conformance.diagnosis.reduction.graph import Entry, Graph, Node, reachable, written
+from ptformat_conformance.diagnosis.reduction import (
+    KEEP_NAMES,
+    Unreducible,
+    arrays,
+    broken,
+    public,
+    remains,
+    repacking,
+    selection,
+)
+from ptformat_conformance.diagnosis.reduction.aliases import Aliases
+from ptformat_conformance.diagnosis.reduction.anonymity import Anonymiser
+from ptformat_conformance.diagnosis.reduction.geometry import STEPS, WHOLE, Scale, content_bytes
+from ptformat_conformance.diagnosis.reduction.graph import Entry, Graph, Node, as_it_is, reachable, written
 from ptformat_conformance.diagnosis.reduction.objects import changed_objects
 from ptformat_conformance.diagnosis.reduction.weights import Weights
-from ptformat_conformance.diagnosis.reduction.words import CUT_TO, Aliases, reworded
+from ptformat_conformance.diagnosis.reduction.words import shortened
 from ptformat_conformance.diagnosis.survey import Pickle, Survey, survey
 from ptformat_conformance.model.containers import CONTAINERS
 
-SMALLEST = Scale(3)
-SMALL_COUNTS = set(range(10))
 # The containers that can be rewritten, and the pickle that holds the value of each.
 REWRITTEN = {"checkpoint": "data.pkl", "legacy": "object", "pickle": "pickle"}
 
@@ -26,7 +36,7 @@ REWRITTEN = {"checkpoint": "data.pkl", "legacy": "object", "pickle": "pickle"}
 @dataclass(frozen=True)
 class Plan:
     dropped: frozenset[Entry]
-    scale: Scale = SMALLEST
+    scale: Scale
     without: frozenset[str] = frozenset()
     """Records of the archive to leave out."""
 
@@ -34,11 +44,7 @@ class Plan:
 class Reduced(NamedTuple):
     data: bytes
     survey: Survey
-    texts: list[str]
-    """The text, bytes, globals and numbers of the original that are still in a pickle."""
-    globals: list[str]
-    numbers: list[float]
-    keeps_tables: bool
+    remains: remains.Remains
     changed_objects: list[str]
     """The classes and functions whose own code is given other parts than it wrote, and may refuse them."""
 
@@ -46,17 +52,19 @@ class Reduced(NamedTuple):
 class Reducer:
     def __init__(self, source: Any, limits: Limits, anonymous: bool) -> None:
         self.anonymous = anonymous
-        self.original, self.graphs = _traced(source, limits)
+        self.scales = [Scale(step, anonymous) for step in STEPS] + ([] if anonymous else [WHOLE])
+        self.original, graphs = _traced(source, limits)
         _require_rewritable(self.original)
-        self.parts = _parts(self.original)
-        self.pickle = self.parts[REWRITTEN[self.original.kind]]
-        self.graph = self.graphs[self.pickle]
+        parts = _parts(self.original)
+        self.graphs = {name: graphs[part] for name, part in parts.items()}
+        self.pickle = parts[REWRITTEN[self.original.kind]]
+        self.graph = graphs[self.pickle]
         self.ids = {mention.storage: mention.parsed for mention in self.pickle.mentions}
         self.nodes = list(reachable(self.graph.root))
         self.arrays = [node for node in self.nodes if arrays.is_array(node.value)]
         self.fixed = selection.inner_parts(self.nodes)
         self.optional = selection.optional_entries(self.nodes, self.fixed)
-        self.usual_plan = Plan(frozenset(selection.repetitive(self.nodes, self.fixed, self.optional)))
+        self.usual_plan = Plan(frozenset(selection.repetitive(self.nodes, self.fixed, self.optional)), self.scales[0])
         """One example of each feature, as small as it can be."""
 
     def droppable(self, plan: Plan) -> list[Entry]:
@@ -70,49 +78,45 @@ class Reducer:
         dropped = plan.dropped.union(*(arrays.surplus_objects(node, plan.scale) for node in self.arrays))
         nodes = list(reachable(self.graph.root, dropped))
         aliases = Aliases() if self.anonymous else None
-        weights = Weights(nodes, self.ids, self._keys(nodes, aliases), plan.scale)
-        replaced = reworded(nodes, self.fixed, aliases) | weights.replaced
+        gate = Anonymiser(nodes, aliases) if aliases else None
+        weights = Weights(nodes, self.ids, self._keys(nodes), plan.scale, aliases)
+        replaced = weights.replaced if gate else shortened(nodes, self.fixed) | weights.replaced
+        spelling = gate.spelling if gate else as_it_is
         try:
-            pickled = written(self.graph, dropped, replaced)
+            data = written(self.graph, dropped, replaced, spelling)
+            if self.original.kind == "checkpoint":
+                data = repacking.checkpoint(self.pickle, data, weights.blocks, plan.without, self.anonymous)
+            elif self.original.kind == "legacy":
+                data = repacking.legacy(self.graphs, data, weights.blocks, spelling)
         except RecursionError:
             raise Unreducible("its pickle is nested too deeply to be written again") from None
-        if self.original.kind == "checkpoint":
-            data = repacking.checkpoint(self.pickle, pickled, weights.blocks, plan.without, aliases)
-        elif self.original.kind == "legacy":
-            data = repacking.legacy(self.parts, self.graphs[self.parts["keys"]], pickled, weights.blocks)
-        else:
-            data = pickled
         data = gzip.compress(data, mtime=0) if self.original.wrapper == "gzip" else data
-        return self._accounted(data, nodes, bool(weights.tables), changed_objects(nodes, dropped, replaced))
+        found, held = self._read_back(data)
+        if gate is None:
+            others = (reachable(graph.root) for graph in self.graphs.values() if graph is not self.graph)
+            left = remains.shared(remains.held_by(chain(nodes, *others)), held)
+            return Reduced(data, found, left, changed_objects(nodes, dropped, replaced))
+        changed = changed_objects(nodes, dropped, {*replaced, *gate.changed})
+        names = [name if name in public.GLOBALS else gate.aliases.dotted(name) for name in changed]
+        return Reduced(data, found, remains.held_by(gate.kept), names)
 
-    def _keys(self, nodes: list[Node], aliases: Aliases | None) -> dict[str, str]:
+    def _keys(self, nodes: list[Node]) -> dict[str, str]:
         """Keys that counted from 0 do so again, since torch can work out offsets from that."""
         mentioned = (self.ids.get(node.value) for node in nodes if isinstance(node.value, Storage))
         keys = list(dict.fromkeys(parsed.key for parsed in mentioned if parsed))
         every = list(dict.fromkeys(parsed.key for parsed in self.ids.values()))
-        if self.original.kind != "checkpoint":
-            return {key: key for key in keys}
-        if every == [str(number) for number in range(len(every))]:
+        if self.original.kind == "checkpoint" and every == [str(number) for number in range(len(every))]:
             return {key: str(number) for number, key in enumerate(keys)}
-        return {key: aliases(key) if aliases and not key.isdigit() else key for key in keys}
+        if not self.anonymous:
+            return {key: key for key in keys}
+        return {key: str(number) if key.isdigit() else f"n{number}" for number, key in enumerate(keys, 10)}
 
-    def _accounted(self, data: bytes, sources: list[Node], keeps_tables: bool, changed: list[str]) -> Reduced:
-        """The account comes from reading the new file, and not from what was meant to be written."""
+    def _read_back(self, data: bytes) -> tuple[Survey, remains.Remains]:
         found, graphs = _traced(data, self.original.limits)
         if error := next((finding for finding in check_quickly(found) if finding.severity == ERROR), None):
-            raise Unreducible(f"its parts depend on each other in a way that a smaller copy breaks ({error})")
-        parts = _parts(found)
-        nodes = list(reachable(graphs[parts[self.pickle.part]].root))
-        # A legacy file's other pickles are copied.
-        copied = [n for name, part in parts.items() if name != self.pickle.part for n in reachable(graphs[part].root)]
-        old = [*filter(None, map(_text, sources + copied))]
-        whole, starts = set(old), {text[:CUT_TO] for text in old}
-        texts = [text for text in map(_text, nodes + copied) if text and (text in whole or text in starts)]
-        named = {name for part in self.parts.values() for name in part.globals}
-        kept = [str(name) for part in parts.values() for name in part.globals if name in named]
-        old_numbers = _numbers(sources + copied)
-        numbers = [number for number in _numbers(nodes + copied) if number in old_numbers]
-        return Reduced(data, found, [*dict.fromkeys(texts)], [*dict.fromkeys(kept)], numbers, keeps_tables, changed)
+            reason = f"its parts depend on each other in a way that a smaller copy breaks (rule {error.rule})"
+            raise Unreducible(f"{reason}. {KEEP_NAMES}" if self.anonymous else reason, str(error))
+        return found, remains.held_by(node for part in _parts(found).values() for node in reachable(graphs[part].root))
 
 
 def _traced(source: Any, limits: Limits) -> tuple[Survey, dict[Pickle, Graph]]:
@@ -125,21 +129,9 @@ def _parts(found: Survey) -> dict[str, Pickle]:
     return {pickle.part: pickle for pickle in found.pickles if pickle.container is found.container}
 
 
-def _text(node: Node) -> str | None:
-    if not node.is_literal or not isinstance(node.value, str | bytes | bytearray):
-        return None
-    return node.value if isinstance(node.value, str) else node.value.decode("latin1")
-
-
-def _numbers(nodes: list[Node]) -> dict[float, None]:
-    """Without the counts that every small tensor has."""
-    values = (node.value for node in nodes if node.is_literal and type(node.value) in (int, float))
-    return dict.fromkeys(value for value in values if value not in SMALL_COUNTS)
-
-
 def _require_rewritable(found: Survey) -> None:
     if found.faults:
-        raise Unreducible(f"it is broken, so `ptformat check` gives a better report: {found.faults[0]}")
+        raise broken(found.faults[0])
     if found.wrapper == "folder" or found.kind == "holder":
         raise Unreducible("it is an unzipped checkpoint, or only holds one: reduce the checkpoint's own file")
     if found.wrapper not in (None, "gzip"):
@@ -147,4 +139,5 @@ def _require_rewritable(found: Survey) -> None:
     if found.kind not in REWRITTEN:
         advice = CONTAINERS[found.kind].instead_of_reducing
         scope = "only checkpoints, legacy files and bare pickles can be rewritten"
-        raise Unreducible(f"{scope}, and this is the {found.kind} container" + f": {advice}" * bool(advice))
+        reason = f"{scope}, and this is the {found.kind} container"
+        raise Unreducible(f"{reason}: {advice}" if advice else reason)

@@ -6,26 +6,36 @@ from collections.abc import Collection, Iterator
 
 from ptformat.inspection import DEFLATED, STORED, Member, ZipArchive, legacy_layout, zip_profile
 from ptformat_conformance.diagnosis import members
-from ptformat_conformance.diagnosis.reduction.graph import Graph, written
+from ptformat_conformance.diagnosis.reduction.aliases import Aliases
+from ptformat_conformance.diagnosis.reduction.graph import Graph, Spelling, as_it_is, written
+from ptformat_conformance.diagnosis.reduction.respelling import literal
 from ptformat_conformance.diagnosis.reduction.weights import Block
-from ptformat_conformance.diagnosis.reduction.words import Aliases
 from ptformat_conformance.diagnosis.survey import Pickle
 from ptformat_conformance.generator import zip_builder
 
 COPIED = ("version", ".data/version", "byteorder", ".format_version", ".storage_alignment")
-SETTING = re.compile(rb"\s*([+-]?[0-9]{0,4}|little|big)\s*")
-NEVER_RENAMED = ("data", "tensors", "__MACOSX")
+# A version, an alignment or a byte order.
+SETTING = re.compile(rb"\s?([+-]?0?[0-9]|10|16|32|64|128|256|512|1024|2048|4096|little|big|)\s{0,2}")
+NEVER_RENAMED = ("data", "tensors")
 MOST_STRAYS = 2
+LEGACY_HEADER = ("magic", "version", "system-info")
+# All that torch writes there.
+HEADER_VALUES = (
+    *(legacy_layout.MAGIC, legacy_layout.VERSION, 2, 4, 8),
+    *("protocol_version", "little_endian", "type_sizes", "short", "int", "long"),
+)
 
 
 def checkpoint(
-    original: Pickle, pickled: bytes, blocks: dict[str, Block], without: Collection[str], aliases: Aliases | None
+    original: Pickle, pickled: bytes, blocks: dict[str, Block], without: Collection[str], anonymous: bool
 ) -> bytes:
     """`without` names records to leave out."""
     archive = original.archive
     assert archive
+    aliases = Aliases(words=()) if anonymous else None
+    folder = _disguised(archive.prefix, aliases, ())
     built = [
-        _like(archive, member, _renamed(archive, member, name, aliases), data)
+        _like(archive, member, folder + name if member.name.startswith(archive.prefix) else name, data)
         for member, name, data in _contents(original, archive, pickled, blocks, aliases)
         if name not in without
     ]
@@ -58,17 +68,17 @@ def _contents(
             yield member, name, b"0" * 40
         elif strays.count(kind := (inside, member.name.endswith("/"))) < MOST_STRAYS:
             strays.append(kind)
-            name = _disguised(name, aliases)
+            name = _disguised(name, aliases, NEVER_RENAMED if inside else ("__MACOSX",))
             # Its old name may be the new name of a storage.
             yield member, name + "0" * 8 * name.removeprefix("data/").isdigit(), bytes(min(member.size, 4))
 
 
-def _renamed(archive: ZipArchive, member: Member, name: str, aliases: Aliases | None) -> str:
-    return _disguised(archive.prefix, aliases) * member.name.startswith(archive.prefix) + name
-
-
-def _disguised(path: str, aliases: Aliases | None) -> str:
-    return "/".join(part if not aliases or part in NEVER_RENAMED else aliases(part) for part in path.split("/"))
+def _disguised(path: str, aliases: Aliases | None, kept: Collection[str]) -> str:
+    """Only the first part of the path can be one of `kept`."""
+    if aliases is None:
+        return path
+    first, *rest = path.split("/")
+    return "/".join([first if first in kept else aliases.dotted(first), *map(aliases.dotted, rest)])
 
 
 def _like(archive: ZipArchive, member: Member, name: str, data: bytes) -> zip_builder.Member:
@@ -86,12 +96,16 @@ def _like(archive: ZipArchive, member: Member, name: str, data: bytes) -> zip_bu
     )
 
 
-def legacy(parts: dict[str, Pickle], key_list: Graph, pickled: bytes, blocks: dict[str, Block]) -> bytes:
-    """The three leading pickles are copied. Keys are memory addresses, and stay as they are."""
-    header = parts["magic"].span.head(parts["object"].span.start - parts["magic"].span.start)
-    listed = {entry: str(entry.nodes[0].value) for entry in key_list.root.entries()}
-    keys = written(key_list, {entry for entry, key in listed.items() if key not in blocks}, {})
-    data = (
-        legacy_layout.COUNT.pack(blocks[key].elements) + blocks[key].data for key in listed.values() if key in blocks
+def legacy(graphs: dict[str, Graph], pickled: bytes, blocks: dict[str, Block], spelling: Spelling) -> bytes:
+    """`graphs` has each of the original's pickles."""
+    header = b"".join(
+        written(graphs[part], (), {}, lambda node: (as_it_is if node.value in HEADER_VALUES else spelling)(node))
+        for part in LEGACY_HEADER
     )
+    entries = {entry: entry.nodes[0] for entry in graphs["keys"].root.entries()}
+    listed = {node: blocks[str(node.value)] for node in entries.values() if str(node.value) in blocks}
+    unused = {entry for entry, node in entries.items() if node not in listed}
+    renamed = {node: literal(node, type(node.value)(block.key)) for node, block in listed.items()}
+    keys = written(graphs["keys"], unused, renamed, spelling)
+    data = (legacy_layout.COUNT.pack(block.elements) + block.data for block in listed.values())
     return header + pickled + keys + b"".join(data)

@@ -18,7 +18,7 @@ def literal(like: Node, value: float | str | bytes | tuple[str, str]) -> Node:
     except struct.error:
         name = WIDER.get(name, "LONG1" if isinstance(value, int) else "BINUNICODE")
         spelling = op(name, operand)
-    return Node(value, Instruction(name, spelling), memoized=like.memoized)
+    return Node(value, Instruction(name, spelling, invented=True), memoized=like.memoized)
 
 
 def with_operands(node: Node, operands: Mapping[int, Node]) -> Node:

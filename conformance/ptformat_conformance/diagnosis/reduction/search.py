@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ptformat_conformance.diagnosis.reduction import Unreducible
-from ptformat_conformance.diagnosis.reduction.failures import tried, way_of
-from ptformat_conformance.diagnosis.reduction.geometry import WHOLE, Scale, content_bytes
+from ptformat_conformance.diagnosis.reduction import KEEP_NAMES, Unreducible, public
+from ptformat_conformance.diagnosis.reduction.failures import Way, tried, way_of
+from ptformat_conformance.diagnosis.reduction.geometry import content_bytes
 from ptformat_conformance.diagnosis.reduction.reducer import Plan, Reduced, Reducer
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.drivers.process import LONGEST_OUTPUT
@@ -13,7 +13,6 @@ from ptformat_conformance.drivers.temporary import temporary_folder, writing_tem
 from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.protocol import AdapterError, Loader
 
-SCALES = [*map(Scale, (3, 17, 300, 5000)), WHOLE]
 # An adapter answers in one line, with two digits for each byte, of a dtype that it may have widened.
 LARGEST_ANSWER = LONGEST_OUTPUT // 4
 TOO_LARGE = Result("loaded", "its tensors are too large for an adapter to hand over, so only copies were compared")
@@ -28,29 +27,32 @@ class Search:
     result: Result
 
     def __init__(self, reducer: Reducer, loader: Loader, suffix: str, advance: Callable[[int], None]) -> None:
-        self.reducer, self.loader, self.suffix, self.advance = reducer, loader, suffix, advance
+        self.reducer, self.loader, self.advance = reducer, loader, advance
+        self.suffix = suffix if suffix in public.SUFFIXES or (suffix and not reducer.anonymous) else ".pt"
         self.level = "tensors" if reducer.original.rows else "values"
         self.trials = 0
         assert reducer.original.span is not None
         self.first = self._try(reducer.original.span.view(), reducer.original)
-        self.way = way_of(self.first, reducer.original)
+        self.way = self._way_of(self.first, reducer.original)
 
     def run(self) -> None:
         name = self.loader.declaration.name
         if self.first.outcome == "skipped":
-            raise Unreducible(f"it cannot be put to {name}: {self.first.detail}")
+            raise Unreducible(f"it cannot be put to {name}", self.first.detail)
         if self.first == TOO_LARGE:
             self._find_a_misreading()
         if self.way is None:
             raise Unreducible(f"{name} reads it as the reference does, so there is no failure to keep")
         plan = next(filter(self._still_fails, self._starts()), None)
         if plan is None:
-            raise Unreducible(
-                f"{name} fails on it ({self.first.outcome}: {self.first.detail}), but not in that way on any copy "
-                "with other weights. The cause may be in the values, the size, or a detail of the archive"
-            )
+            reason = f"{name} fails on it ({self.first.outcome}), but not in that way on any"
+            if self.reducer.anonymous:
+                reason += f" anonymous copy. The cause may be a name, a number or a size: {KEEP_NAMES}"
+            else:
+                reason += " copy with other weights. The cause may be the values, the size, or a detail of the zip"
+            raise Unreducible(reason, self.first.detail)
         plan = self._fewer_entries(plan)
-        smaller = (replace(plan, scale=scale) for scale in SCALES if scale.longest < plan.scale.longest)
+        smaller = (replace(plan, scale=scale) for scale in self.reducer.scales if scale.longest < plan.scale.longest)
         plan = next(filter(self._still_fails, smaller), plan)
         for record in OPTIONAL_RECORDS if self.reducer.original.kind == "checkpoint" else ():
             if self._still_fails(fewer := replace(plan, without=plan.without | {record})):
@@ -62,14 +64,14 @@ class Search:
             reduced = self.reducer.reduced(plan)
             result = self._try(reduced.data, reduced.survey)
             if result.outcome in MISREADINGS:
-                self.way = way_of(result, reduced.survey)
+                self.way = self._way_of(result, reduced.survey)
                 return
         raise Unreducible("it loads, but is too large to be compared whole, and no smaller copy of it is misread")
 
     def _starts(self) -> Iterator[Plan]:
         """From the boldest to the most faithful."""
         usual = self.reducer.usual_plan
-        for scale in SCALES:
+        for scale in self.reducer.scales:
             for dropped in dict.fromkeys((usual.dropped, frozenset())):
                 plan = Plan(dropped, scale)
                 if self.first.outcome == "refused" or self.reducer.content_bytes(plan) <= LARGEST_ANSWER:
@@ -94,10 +96,13 @@ class Search:
         except Unreducible:
             return False
         result = self._try(reduced.data, reduced.survey)
-        if way_of(result, reduced.survey) != self.way:
+        if self._way_of(result, reduced.survey) != self.way:
             return False
         self.best, self.result = reduced, result
         return True
+
+    def _way_of(self, result: Result, found: Survey) -> Way | None:
+        return way_of(result, found, self.reducer.anonymous)
 
     def _try(self, data: bytes | memoryview, found: Survey) -> Result:
         """Even the original is a copy: some loaders open a file for writing."""
@@ -112,4 +117,6 @@ class Search:
             except AdapterError:
                 if content_bytes(row.tensor for row in found.rows) > LARGEST_ANSWER:
                     return TOO_LARGE
+                if self.reducer.anonymous:
+                    raise AdapterError("the adapter broke its protocol. --no-anonymous shows what it said") from None
                 raise

@@ -13,9 +13,11 @@ from ptformat.inspection import (
     EARLY_CLASSES,
     PRINTED_ID,
     DenseTensor,
+    Device,
     FormatError,
     Global,
     NestedTensor,
+    Record,
     Span,
     SparseTensor,
     Storage,
@@ -25,8 +27,17 @@ from ptformat.inspection import (
     view,
 )
 from ptformat_conformance.diagnosis.features import capacity_of
-from ptformat_conformance.diagnosis.reduction import Unreducible, arrays
-from ptformat_conformance.diagnosis.reduction.geometry import Geometry, Scale, Shape, laid_out, small_sparse
+from ptformat_conformance.diagnosis.reduction import KEEP_NAMES, Unreducible, arrays
+from ptformat_conformance.diagnosis.reduction.aliases import Aliases
+from ptformat_conformance.diagnosis.reduction.geometry import (
+    Geometry,
+    Scale,
+    Shape,
+    laid_out,
+    small_nested,
+    small_sparse,
+    small_strides,
+)
 from ptformat_conformance.diagnosis.reduction.graph import Node
 from ptformat_conformance.diagnosis.reduction.respelling import (
     literal,
@@ -49,15 +60,20 @@ class Block(NamedTuple):
 class Weights:
     """`replaced` has the edits to `nodes`, and `blocks` the new storages, by their old keys."""
 
-    def __init__(self, nodes: list[Node], ids: dict[Storage, StorageId], keys: dict[str, str], scale: Scale) -> None:
-        self.ids, self.keys, self.scale = ids, keys, scale
+    def __init__(
+        self,
+        nodes: list[Node],
+        ids: dict[Storage, StorageId],
+        keys: dict[str, str],
+        scale: Scale,
+        aliases: Aliases | None,
+    ) -> None:
+        self.ids, self.keys, self.scale, self.aliases = ids, keys, scale, aliases
         self.replaced: dict[Node, Node] = {}
         self.blocks: dict[str, Block] = {}
         self.shapes: dict[object, Shape] = {}
         self.indices: dict[object, NDArray[Any]] = {}
         self.unshrunk = {self._owner(storage) for storage, parsed in ids.items() if parsed.view is not None}
-        self.tables: set[object] = set()
-        """The storages that keep their data, since it says where the components of a nested tensor lie."""
         self.views: defaultdict[object, list[tuple[Node, DenseTensor]]] = defaultdict(list)
         mentions: defaultdict[object, list[Node]] = defaultdict(list)
         for node in nodes:
@@ -81,13 +97,30 @@ class Weights:
                 )
             case SparseTensor() as tensor if _callee(node).endswith("_rebuild_sparse_tensor"):
                 self._shrink_sparse(node, tensor)
-            case NestedTensor(parts=parts):
-                self.unshrunk |= {self._owner(part.storage) for part in parts.values()}
-                self.tables |= {self._owner(part.storage) for name, part in parts.items() if name != "values"}
+            case NestedTensor() as tensor:
+                tables, values = small_nested(tensor, self.scale)
+                for name, part in tensor.parts.items():
+                    self.shapes[_place(part)] = values if name == "values" else tables[name].shape
+                    self.indices |= {_place(part): tables[name]} if name in tables else {}
+            case (Global("torch"), tuple(size), tuple(stride), bool()) if self.aliases:
+                self._shrink_without_storage(node, 1, size, stride)
+            case (Global() | Record(), Global("torch"), tuple(size), tuple(stride), *_) if self.aliases:
+                self._shrink_without_storage(node, 2, size, stride)
+            case Device(index=int(index)) if self.aliases and len(node.operands[-1].operands) == 2:
+                arguments, alias = node.operands[-1], self.aliases.ordinal("device", str(index))
+                self.replaced[arguments] = with_operands(arguments, {1: literal(arguments.operands[1], alias)})
             case value if arrays.is_array(value):
                 self.replaced.update(arrays.edits(node, self.scale, len(self.replaced)))
             case Tensor() | Storage() if _callee(node) in EARLY_CLASSES and node.operands[-1].value:
                 raise Unreducible("its tensors are lists of numbers, as before release 0.4, which cannot be replaced")
+
+    def _shrink_without_storage(self, node: Node, at: int, size: Shape, stride: Shape) -> None:
+        """The arguments of a meta tensor or a wrapper."""
+        is_geometry = len(size) == len(stride) and all(type(n) is int and n >= 0 for n in size + stride)
+        if is_geometry and node.maker.name == "TUPLE":
+            shape = self.scale.shape(size)
+            numbers = enumerate((shape, small_strides(Tensor("uint8", size, stride), shape)), at)
+            self.replaced[node] = with_operands(node, {i: with_integers(node.operands[i], new) for i, new in numbers})
 
     def _shrink_sparse(self, node: Node, tensor: SparseTensor) -> None:
         shape, indices, values = small_sparse(tensor, self.scale)
@@ -104,9 +137,7 @@ class Weights:
         views = self.views[owner]
         geometries, nbytes = self._shrunk(owner, storage)
         dtype = DTYPES[views[0][1].dtype if views else storage.dtype]
-        data = bytearray(
-            storage.read() if owner in self.tables else arrays.invented(dtype, nbytes, storage.byteorder, first)
-        )
+        data = bytearray(arrays.invented(dtype, nbytes, storage.byteorder, first))
         for (node, tensor), geometry in zip(views, geometries, strict=True):
             self.replaced[node] = _with_geometry(node, geometry)
             if (table := self.indices.get(_place(tensor))) is not None and table.size:
@@ -114,7 +145,7 @@ class Weights:
                 steps = [step * element.itemsize for step in geometry.strides]
                 np.ndarray(geometry.shape, element, data, geometry.offset * element.itemsize, steps)[...] = table
         block = Block(self.keys.get(str(owner), ""), bytes(data), nbytes // DTYPES[storage.dtype].size)
-        self.replaced |= {node: _mention(node, block) for node in mentions}
+        self.replaced |= {node: _mention(node, block, self.aliases) for node in mentions}
         if isinstance(owner, str):
             self.blocks[owner] = block
 
@@ -122,13 +153,13 @@ class Weights:
         """The new geometry of each view of a storage, and its new size in bytes."""
         nbytes, size = self.ids[storage].nbytes if storage in self.ids else storage.nbytes, DTYPES[storage.dtype].size
         views = [(t, self.shapes.get(_place(t), self.scale.shape(t.shape))) for _, t in self.views[owner]]
-        small = all(
-            shape == tensor.shape and capacity_of(tensor) <= self.scale.small_storage for tensor, shape in views
-        )
+        small = all(shape == tensor.shape and self.scale.leaves_alone(capacity_of(tensor)) for tensor, shape in views)
+        if owner in self.unshrunk and self.aliases:
+            raise Unreducible(f"its storages are views of each other, whose sizes cannot be replaced. {KEEP_NAMES}")
         if owner in self.unshrunk or (views and small):
             return [Geometry(tensor.offset, tensor.shape, tensor.strides) for tensor, _ in views], nbytes
         if not views:
-            return [], min(nbytes, self.scale.longest * size)
+            return [], self.scale.length(nbytes // size) * size
         geometries, ends = laid_out(views)
         # A packed dtype gets a whole byte for each value, since torch rounds each row up.
         needed = max(end * DTYPES[tensor.dtype].size for end, (tensor, _) in zip(ends, views, strict=True))
@@ -155,21 +186,28 @@ def _with_geometry(node: Node, geometry: Geometry) -> Node:
     return with_operands(node, {at: with_integers(node.operands[at], integers) for at, integers in numbers})
 
 
-def _mention(node: Node, block: Block) -> Node:
+def _mention(node: Node, block: Block, aliases: Aliases | None) -> Node:
+    device = aliases.text(node.value.device) if aliases else node.value.device
     if node.maker.name == "PERSID":
-        text = node.maker.spelling[1:-1].decode()
-        printed = re.fullmatch(PRINTED_ID, text)
-        assert printed
-        (key, key_end), (count, count_end) = printed.span(3), printed.span(5)
-        return literal(node, f"{text[:key]}{block.key}{text[key_end:count]}{block.elements}{text[count_end:]}")
+        return literal(node, _printed_id(node.maker.spelling[1:-1].decode(), block, device, aliases))
     if node.maker.name == "BINPERSID":
         (identifier,) = node.operands
+        if isinstance(identifier.value, str):
+            return with_operands(node, {0: literal(identifier, _printed_id(identifier.value, block, device, aliases))})
         key_node, count_node = identifier.operands[2], identifier.operands[4]
         edits = {4: literal(count_node, block.elements), 2: literal(key_node, type(key_node.value)(block.key))}
         return with_operands(node, {0: with_operands(identifier, edits)})
     file = io.BytesIO()  # In a bare pickle, a storage is a whole legacy file.
-    save(Storage.of(node.value.dtype, Span.of(block.data), node.value.device), file, container="legacy")
+    save(Storage.of(node.value.dtype, Span.of(block.data), device), file, container="legacy")
     return with_bytes(node, file.getvalue())
+
+
+def _printed_id(text: str, block: Block, device: str, aliases: Aliases | None) -> str:
+    printed = re.fullmatch(PRINTED_ID, text)
+    assert printed
+    kind = Global(printed[1], printed[2])
+    kind = aliases.name(kind) if aliases else kind
+    return f"('storage', <class '{kind}'>, '{block.key}', '{device}', {block.elements}{text[printed.end(5) :]}"
 
 
 def _place(tensor: DenseTensor) -> object:
