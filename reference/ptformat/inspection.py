@@ -21,7 +21,7 @@ from ptformat.reading import read
 from ptformat.recovery.opening import opened
 from ptformat.recovery.wrappers import FolderArchive
 from ptformat.sources import span_of, spooled
-from ptformat.spans import Span
+from ptformat.spans import Data, Span
 from ptformat.tensors.dense import view
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.early import CLASSES as EARLY_CLASSES

@@ -14,8 +14,8 @@ __all__ = ["FlatReader", "FlatWriter", "ZipReader", "ZipWriter", "write_flat", "
 
 
 class ZipReader:
-    def __init__(self, source: Source) -> None:
-        self._archive = ZipArchive(span_of(source))
+    def __init__(self, source: Source, *, ignore_crc: bool = False) -> None:
+        self._archive = ZipArchive(span_of(source), ignore_crc=ignore_crc)
 
     def names(self) -> list[str]:
         """Below the archive's folder, in the order of its directory."""

@@ -1,15 +1,15 @@
 """Runs of bytes that know where they lie, so that every error can give a record and an offset."""
 
 import io
-import mmap
 import struct
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from ptformat.errors import FormatError, filled
-from ptformat.unmapped import Unmapped
+from ptformat.file_bytes import FileBytes
 
-Data = bytes | mmap.mmap | Unmapped
+Data = bytes | FileBytes
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -21,6 +21,8 @@ class Span:
     end: int
     record: str | None = None
     origin: int = 0
+    check_crc: Callable[[memoryview | None], None] | None = None
+    """Refuses a damaged record. It is given these bytes if they have been read, since they may be all of it."""
 
     @staticmethod
     def of(data: Data, record: str | None = None) -> "Span":
@@ -40,29 +42,40 @@ class Span:
         """The `length` bytes at `offset`. If they are not all there, `what` breaks `rule`."""
         left, fits = max(0, len(self) - offset), 0 <= offset <= offset + length <= len(self)
         self.require(fits, rule, "{} needs {} bytes, but {} are left", what, length, left, at=offset)
-        return Span(self.data, self.start + offset, self.start + offset + length, self.record, self.origin)
+        start = self.start + offset
+        return Span(self.data, start, start + length, self.record, self.origin, self.check_crc)
 
     def after(self, offset: int) -> "Span":
-        return Span(self.data, self.start + offset, self.end, self.record, self.origin)
+        return Span(self.data, self.start + offset, self.end, self.record, self.origin, self.check_crc)
 
     def named(self, record: str) -> "Span":
         """These bytes as a record of their own, inside the record that holds them."""
         name = record if self.record is None else f"{self.record}:{record}"
-        return Span(self.data, self.start, self.end, name, self.start)
+        return Span(self.data, self.start, self.end, name, self.start, self.check_crc)
 
     def unpack(self, layout: struct.Struct, offset: int, rule: str, what: str) -> tuple[Any, ...]:
-        return layout.unpack(self.part(offset, layout.size, rule, what).tobytes())
+        return layout.unpack(self.part(offset, layout.size, rule, what).head(layout.size))
 
     def head(self, length: int) -> bytes:
+        """A look at the structure. Unlike the methods below, it compares no CRC, so it reads nothing else."""
         return self.data[self.start : min(self.start + length, self.end)]
 
-    def tobytes(self) -> bytes:
-        return self.data[self.start : self.end]
-
     def view(self) -> memoryview:
-        if isinstance(self.data, Unmapped):
-            return self.data.view(self.start, self.end)
-        return memoryview(self.data)[self.start : self.end]
+        data, start, end = self.data, self.start, self.end
+        content = data.view(start, end) if isinstance(data, FileBytes) else memoryview(data)[start:end]
+        self.verify(content)
+        return content
+
+    def tobytes(self) -> bytes:
+        return bytes(self.view())
+
+    def blocks(self, size: int = 1 << 20) -> Iterator[memoryview]:
+        for start in range(self.start, self.end, size):
+            yield Span(self.data, start, min(start + size, self.end), check_crc=self.check_crc).view()
+
+    def verify(self, content: memoryview | None = None) -> None:
+        if self.check_crc:
+            self.check_crc(content)
 
     def file(self) -> Any:
         """These bytes as a file object, for the standard library's readers."""

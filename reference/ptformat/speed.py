@@ -35,13 +35,13 @@ from ptformat.containers import base
 from ptformat.containers.archive import STORED, fold
 from ptformat.containers.checkpoint import ArchiveStorages
 from ptformat.containers.zip import FOLDER_ATTRIBUTE, LOCAL, UNREADABLE, ZipArchive
+from ptformat.file_bytes import FileBytes
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import Machine
 from ptformat.tensors import content
 from ptformat.tensors.dtypes import STORAGE_CLASSES, DType
 from ptformat.tensors.kinds import DenseTensor
 from ptformat.tensors.storages import Storage
-from ptformat.unmapped import Unmapped
 from ptformat.values import Global
 from ptformat.writing.zip import ZipOutput
 
@@ -55,11 +55,16 @@ class QuickMachine(Machine):
     def next_opcode(self) -> int:
         """First run the commonest opcodes, in one loop, up to any other."""
         data, at = self.data, self.position
-        if isinstance(data, Unmapped) or at >= self.end or not self.shortcuts[data[at]]:
+        if at >= self.end:
             return super().next_opcode()
+        first, data = data.block_with(at, at + 1) if isinstance(data, FileBytes) else (0, data)
+        at -= first
+        if not self.shortcuts[code := data[at]]:
+            self.instruction, self.position = self.position, self.position + 1
+            return code
         stack, memo, count = self.stack, self.memo, 0
         call, persistent, shortcuts = self.operations.call, self.operations.persistent, self.shortcuts
-        last = min(self.end - 5, at + self.budget.instructions_left)
+        last = min(self.end - first - 5, len(data) - 5, at + self.budget.instructions_left)
         try:
             for count in itertools.count():  # noqa: B007 - it is read after the loop.
                 if at >= last:
@@ -86,12 +91,12 @@ class QuickMachine(Machine):
                     stack.append(data[at + 5 : end].decode())
                     at = end
                 elif code == 0x52:  # REDUCE
-                    self.instruction = at
+                    self.instruction = first + at
                     stack[-2] = call(stack[-2], stack[-1])
                     del stack[-1]
                     at += 1
                 elif code == 0x51:  # BINPERSID
-                    self.instruction = at
+                    self.instruction = first + at
                     stack[-1] = persistent(stack[-1])
                     at += 1
                 elif code == 0x86:  # TUPLE2
@@ -116,7 +121,7 @@ class QuickMachine(Machine):
                     break
         except (LookupError, UnicodeDecodeError):
             pass  # The stack has not changed, and the machine will meet the same opcode.
-        self.position, self.stack = at, stack
+        self.position, self.stack = first + at, stack
         self.budget.instructions_left -= count
         return super().next_opcode()
 
@@ -184,7 +189,9 @@ def write_summed(self: ZipOutput, chunk: bytes | memoryview, crc: int, plain: An
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Reading makes many objects and drops almost none, so Python's search for garbage would be a third of it."""
-    was_running = gc.isenabled()
+    if not gc.isenabled():  # Whoever stopped it, another thread perhaps, will start it again.
+        yield
+        return
     gc.disable()
     try:
         yield
@@ -192,8 +199,7 @@ def collector_paused() -> Iterator[None]:
         if gc.get_count()[0] > 100_000 and not gc.get_freeze_count():
             gc.freeze()  # With the next line, this makes them all old, or the first search would walk every one.
             gc.unfreeze()
-        if was_running:
-            gc.enable()
+        gc.enable()
 
 
 for owner, name, quicker in (

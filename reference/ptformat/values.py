@@ -41,6 +41,8 @@ class Record:
     """Whether `items` are to be added, as to a set, and not appended."""
     _base: Global | None = None
     """The built-in class whose `__new__` the file asks for, in place of the callable's own."""
+    _finished_apart: bool = False
+    """Whether the file goes on to change the object by a call that is no part of the value."""
 
     @property
     def name(self) -> str:
@@ -72,6 +74,13 @@ class Size(tuple[int, ...]):
     """A `torch.Size`."""
 
     __slots__ = ()
+
+
+def note_discarded(call: object, below: object) -> None:
+    """A pickler finishes some objects with a call whose result it pops: a state setter, or any call of dill's."""
+    if isinstance(call, Record) and isinstance(below, Record):
+        is_setter = bool(call.args) and call.args[0] is below
+        below._finished_apart |= is_setter or below.name.startswith("dill.")
 
 
 def attributes(state: object) -> dict[Any, Any] | None:

@@ -140,7 +140,7 @@ def load(path, resource=None):
 
 def read(file):
     with tempfile.TemporaryDirectory() as folder:
-        value = load(file.write(folder), file.resource)
+        value = ptformat.load(file.write(folder), resource=file.resource, ignore_crc=file.verdict == "either")
         rows = ptformat.listing(value)
         return value, [(row.name, row.tensor.tobytes().hex() if row.tensor.has_content else None) for row in rows]
 

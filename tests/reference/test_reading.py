@@ -33,7 +33,7 @@ def content_of(tensor):
 
 
 def read_wholly(case):
-    value = ptformat.load(case.entry, resource=case.resource)
+    value = ptformat.load(case.entry, resource=case.resource, ignore_crc="wrong-crc" in case.id)
     rows = ptformat.listing(value)
     return [(row, content_of(row.tensor)) for row in rows]
 

@@ -3,13 +3,12 @@
 import gc
 import os
 import stat
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import ptformat
-from ptformat import mapped_files
+from ptformat import open_files, records
 from ptformat.sources import SMALL
 
 WEIGHT = np.arange(SMALL, dtype="<i4")
@@ -51,7 +50,7 @@ def test_the_old_file_is_put_back_if_the_new_one_cannot_follow(path, monkeypatch
     monkeypatch.chdir(path.parent)
     monkeypatch.setattr(os, "rename", failing)
     with pytest.raises(fault):
-        mapped_files._replace_in_two_steps("new", str(path))
+        open_files._replace_in_two_steps("new", str(path))
     assert path.read_bytes() == before
 
 
@@ -62,10 +61,14 @@ def test_a_file_that_is_held_open_is_kept_and_the_error_says_why(path):
     assert (caught.value.filename, list(ptformat.load(path))) == (str(path), ["weight"])
 
 
-@windows_only
-def test_a_read_only_file_is_kept(path, monkeypatch):
+def test_a_read_only_file_is_kept(path):
     path.chmod(stat.S_IREAD)
-    monkeypatch.setattr(os, "replace", Mock(side_effect=PermissionError))  # As Windows does, and Wine does not.
-    with pytest.raises(PermissionError):
+    with pytest.raises(PermissionError, match="read-only"):
         ptformat.save({}, path)
     assert list(ptformat.load(path)) == ["weight"]
+
+
+def test_the_file_that_a_kill_would_leave_is_not_hidden(path):
+    with records.write_zip(path):
+        (temporary,) = set(os.listdir(path.parent)) - {path.name}
+    assert temporary.startswith(path.name)

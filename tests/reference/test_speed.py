@@ -1,5 +1,6 @@
 """`speed.py` can be deleted: with it and without it, every file gives the same value or the same error."""
 
+import gc
 import json
 import pickle
 import random
@@ -10,7 +11,7 @@ from collections import OrderedDict
 from pathlib import Path
 
 import ptformat
-from ptformat import records
+from ptformat import records, speed
 from ptformat_conformance.model.corpus import frozen_corpus
 
 READ_ALL = """
@@ -65,3 +66,19 @@ def test_the_corpus_reads_the_same_without_the_shortcuts(tmp_path):
         assert (Path(source).parents[1], has_speed) == (tmp_path / name, name == "quick")
     assert [name for name, digest in results["plain"].items() if results["quick"][name] != digest] == []
     assert len(set(results["plain"].values())) > 1000
+
+
+def test_the_collector_is_left_as_it_was_found_however_threads_interleave(monkeypatch):
+    """The worst turn: another thread's pause ends just after this one has seen the collector stopped."""
+    other = speed.collector_paused()
+    other.__enter__()
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "isenabled", lambda: bool(other.__exit__(None, None, None)))
+        ptformat.listing({})
+    assert gc.isenabled()
+    gc.disable()
+    try:
+        ptformat.listing({})
+        assert not gc.isenabled()
+    finally:
+        gc.enable()

@@ -63,9 +63,10 @@ def test_a_presumed_tensor_is_written_as_the_call_that_it_was():
     assert tensor.tobytes().hex() == case.expect["tensors"][0]["data"]
 
 
-def test_an_untyped_tensor_is_written_without_the_flag_that_torch_cannot_load():
+def test_an_untyped_tensor_is_refused_with_the_flag_that_torch_cannot_load():
     tensor = ptformat.load(CORPUS.case("tensors/untyped-requires-grad").entry)["value"]
-    assert (tensor.requires_grad, round_trip(tensor, "checkpoint").requires_grad) == (True, False)
+    with pytest.raises(ptformat.WriteError, match="requires_grad"):
+        round_trip(tensor, "checkpoint")
     tensor.parameter = True
     assert round_trip(tensor, "checkpoint").requires_grad
 
@@ -245,3 +246,21 @@ def test_the_flat_writer_gives_the_bytes_that_the_layout_asks_for():
         keys = [writer.write(reader.read(key)) for key in reader.keys()]  # noqa: SIM118
     assert (keys, buffer.getvalue()) == ([64, 192, 384, 512], case.path.read_bytes())
     assert reader.last().hex() == case.expect["value"]["hex"]
+
+
+class Filled:
+    def __reduce__(self):
+        return Filled, (), {"size": 3}, None, None, setattr
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_an_object_that_a_state_setter_finishes_is_refused(protocol):
+    with pytest.raises(ptformat.WriteError, match="further calls") as caught:
+        round_trip(ptformat.load(pickle.dumps({"model": [Filled()]}, protocol)), "checkpoint")
+    assert caught.value.path[-2:] == ("model", 0)
+
+
+@pytest.mark.parametrize("value", [{np.int64(1): 2}, {(1, np.float32(2)): 2}, {np.int8(1)}])
+def test_a_key_that_would_become_a_tensor_is_refused(value):
+    with pytest.raises(ptformat.WriteError, match="would become a tensor"):
+        round_trip(value, "checkpoint")

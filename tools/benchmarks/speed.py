@@ -131,15 +131,16 @@ def rows(folder: Path) -> Iterator[Row]:
     )
     yield Row("describe 50,000 tensors, in process", f"{a:.2f} s; ztensor {b:.3f} s", a / b)
 
+    summed = "import sys, {0}; arrays = [t.numpy() for t in {0}.load(sys.argv[1]).values()]; " + SUM
+    a, b = best(process(ours, summed.format("ptformat"), large), process(torch, summed.format("torch"), large))
+    yield Row("read 1 GiB with CRCs, whole process", f"{a:.2f} s; torch.load {b:.2f} s", a / b, "<=", 1)
+
+    every_array = "[t.numpy() for t in ptformat.load(sys.argv[1]).values()]"
     a, b = best(
-        process(
-            ours,
-            f"import sys, ptformat; arrays = [t.numpy() for t in ptformat.load(sys.argv[1]).values()]; {SUM}",
-            large,
-        ),
-        process(ours, f"import sys, numpy; arrays = [numpy.memmap(sys.argv[1], 'u1', 'r')[: 1 << 30]]; {SUM}", large),
+        printed(ours, timing("import numpy, ptformat", every_array), large),
+        printed(torch, timing("import torch", "torch.load(sys.argv[1])"), large),
     )
-    yield Row("read every byte of 1 GiB, whole process", f"{a:.3f} s; bare NumPy {b:.3f} s", a / b, "<=", 1.4)
+    yield Row("read 1 GiB with CRCs, in process", f"{a:.2f} s; torch.load {b:.2f} s", a / b)
 
     fresh = "import pathlib; pathlib.Path(sys.argv[2]).unlink(missing_ok=True)"
     arrays = "import ptformat; value = {k: t.numpy().copy() for k, t in ptformat.load(sys.argv[1]).items()}"

@@ -37,7 +37,9 @@ def listings(data: bytes, is_valid: bool) -> list[Listing]:
 
 
 def _listing(section: Section, file: bytes, values: dict[int, str]) -> Listing:
-    data = file if section.record is None else ZipArchive(Span.of(file), SMALL).record(section.record).tobytes()
+    data = file
+    if section.record is not None:
+        data = ZipArchive(Span.of(file), SMALL, ignore_crc=True).record(section.record).tobytes()
 
     def line(piece: Piece) -> Line:
         shown = data[piece.offset : piece.offset + min(piece.length, MOST_BYTES)].hex(" ").upper()

@@ -3,7 +3,6 @@
 import argparse
 import json
 from collections.abc import Iterator
-from typing import cast
 
 from ptformat.errors import printable
 from ptformat_conformance.cli.arguments import add_file, source
@@ -11,7 +10,7 @@ from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_conformance.cli.paragraphs import joined, paragraph, wrapped
 from ptformat_conformance.cli.progress import progress
-from ptformat_conformance.diagnosis.annotation import Data, Section, annotate
+from ptformat_conformance.diagnosis.annotation import Section, annotate
 from ptformat_conformance.diagnosis.explanation import explain
 from ptformat_conformance.diagnosis.features import describe
 from ptformat_conformance.diagnosis.findings import ERROR, Finding
@@ -42,9 +41,7 @@ def run(options: argparse.Namespace) -> int:
         if wanted and found.span is None:
             return complain(f"{options.file}: --bytes and --pickle need a file, not a folder", BAD_USAGE)
         report = explain(found)
-        sections = (
-            annotate(cast(Data, found.span.view().obj), options.most) if wanted and found.span is not None else []
-        )
+        sections = annotate(found.span.data, options.most) if wanted and found.span is not None else []
     # A bare pickle has no layout but its opcodes, and some containers show no pickle.
     sections = [section for section in sections if section.kind in wanted] or sections
     if options.json:
@@ -66,6 +63,10 @@ def summary(file: str, report: Json) -> Iterator[str]:
     contents = f"{plural(report['tensors'], 'tensor')}, {plural(report['elements'], 'element')}"
     yield f"{file}: {report['container']}{wrapper}, {'broken' if errors else contents}"
     yield from paragraph("Errors", errors)
+    if report["data_unread"]:
+        yield from paragraph(
+            "Not checked", ["the weights were not read, so damage to them is not seen: run ptformat check"]
+        )
     yield from paragraph("Beware", [caution["message"] for caution in report["cautions"]])
     yield from paragraph("Not listed", [unlisted["message"] for unlisted in report["unlisted"]])
     yield from paragraph("Written by", [releases(report["releases"])])

@@ -5,7 +5,6 @@ This describes and never judges. A broken file gives as much as can be made out,
 
 import contextlib
 import io
-import mmap
 import pickletools
 import re
 import warnings
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 from ptformat.inspection import (
     DEFLATED,
+    Data,
     FormatError,
     Limits,
     Member,
@@ -28,9 +28,8 @@ from ptformat.inspection import (
 )
 from ptformat_conformance.diagnosis.survey import Survey
 
-Data = bytes | mmap.mmap
-
 SHOWN_BYTES = 48
+SEARCHED_AT_ONCE = 1 << 13
 OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 # The width of the length that precedes an operand, by pickletools' code for it.
 LENGTH_WIDTHS = {-2: 1, -3: 4, -4: 4, -5: 8}
@@ -139,7 +138,7 @@ def _operand(data: Data, start: int, end: int, opcode: pickletools.OpcodeInfo) -
 
 def _zip_sections(data: Data, most: int) -> list[Section]:
     try:
-        archive = ZipArchive(Span.of(data), SMALL)
+        archive = ZipArchive(Span.of(data), SMALL, ignore_crc=True)
     except FormatError:
         return [_section("layout", "zip archive", None, _zip(data, {}), most)]
     members = {member.header_offset: member for member in archive.members}
@@ -191,8 +190,10 @@ def _zip_structure(data: Data, at: int, description: str) -> Generator[Piece, No
 
 
 def _next_signature(data: Data, at: int) -> int:
-    found = ZIP_SIGNATURE.search(data, at)
-    return found.start() if found else len(data)
+    for start in range(at, len(data), SEARCHED_AT_ONCE):
+        if found := ZIP_SIGNATURE.search(data[start : start + SEARCHED_AT_ONCE + 3]):
+            return start + found.start()
+    return len(data)
 
 
 def _legacy_sections(data: Data, most: int) -> list[Section]:

@@ -10,6 +10,7 @@ from ptformat.inspection import (
     DenseTensor,
     FormatError,
     Member,
+    Span,
     SparseTensor,
     Storage,
     Tensor,
@@ -26,13 +27,12 @@ from ptformat_conformance.diagnosis.findings import (
     refusal,
     warning,
 )
-from ptformat_conformance.diagnosis.members import expect_scattered_reads, record_name
+from ptformat_conformance.diagnosis.members import record_name
 from ptformat_conformance.diagnosis.pickle_rules import pickle_findings
 from ptformat_conformance.diagnosis.survey import Survey
 
 Advance = Callable[[int], None]
 
-BLOCK = 1 << 24
 # A file up to this size is read whole even for a quick answer.
 QUICKLY_READ = 1 << 24
 
@@ -57,12 +57,22 @@ def check(survey: Survey, advance: Advance = lambda count: None) -> list[Finding
 
 def check_quickly(survey: Survey) -> list[Finding]:
     """Without CRCs, and in a large file without any fault that only the storages would show."""
-    for archive in survey.archives:
-        expect_scattered_reads(archive)
-    stored = sum(storage.nbytes for storage in _storages(survey))
-    small = max(stored, bytes_to_sum(survey)) <= QUICKLY_READ
-    data = _data_findings(survey) if small else ()
+    data = _data_findings(survey) if is_quickly_read(survey) else ()
     return _in_order([*map(of_fault, survey.faults), *data, *archive_findings(survey), *pickle_findings(survey)])
+
+
+def is_quickly_read(survey: Survey) -> bool:
+    return max(sum(storage.nbytes for storage in _storages(survey)), bytes_to_sum(survey)) <= QUICKLY_READ
+
+
+def crc_findings(survey: Survey) -> Iterator[Finding]:
+    """In a large file, those of the pickles alone."""
+    everything, pickles = is_quickly_read(survey), {pickle.span.record for pickle in survey.pickles}
+    for archive in survey.archives:
+        for member in archive.members:
+            if everything or (member.name.endswith(".pkl") and record_name(archive, member) in pickles):
+                findings = _member_findings(archive, member, lambda count: None)
+                yield from (finding for finding in findings if finding.severity == ERROR)
 
 
 def bytes_to_sum(survey: Survey) -> int:
@@ -144,14 +154,14 @@ def _member_findings(archive: ZipArchive, member: Member, advance: Advance) -> I
         if name not in archive or not member.name.startswith(archive.prefix):
             return advance(member.size)
         archive.member(name)
-        data = archive.open(member).view() if member.crc or member.method != STORED else memoryview(b"")
+        data = archive.open(member) if member.crc or member.method != STORED else Span.of(b"")
     except FormatError as fault:
         # Had a loader needed this record, the fault would be among the errors already.
         yield Finding(WARNING, fault.rule, fault.message, fault.record, fault.offset)
         return advance(member.size)
     crc = 0
-    for start in range(0, len(data), BLOCK):
-        crc = zlib.crc32(block := data[start : start + BLOCK], crc)
+    for block in data.blocks():
+        crc = zlib.crc32(block, crc)
         advance(len(block))
     advance(member.size - len(data))
     if member.crc and crc != member.crc:

@@ -5,7 +5,7 @@ from math import prod
 from ptformat_conformance.diagnosis import releases
 from ptformat_conformance.diagnosis.accounting.cautions import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
-from ptformat_conformance.diagnosis.checking import check_quickly
+from ptformat_conformance.diagnosis.checking import check_quickly, crc_findings, is_quickly_read
 from ptformat_conformance.diagnosis.features import Features, describe, features
 from ptformat_conformance.diagnosis.findings import ERROR
 from ptformat_conformance.diagnosis.forecast import MISREADS, READS, REFUSES, Forecast, Forecaster
@@ -25,7 +25,7 @@ BEYOND_REACH = {"root": ("in-nested-dict", "in-sequence", "in-object"), "dicts":
 
 
 def explain(survey: Survey) -> Json:
-    findings, table = check_quickly(survey), shipped_table()
+    findings, table = [*check_quickly(survey), *crc_findings(survey)], shipped_table()
     found = features(survey) if survey.container else {}
     errors = [finding.as_json() for finding in findings if finding.severity == ERROR]
     stopping, written = obstacles(survey, findings), releases.likely_releases(survey, found)
@@ -42,6 +42,7 @@ def explain(survey: Survey) -> Json:
         "tensors": len(survey.rows),
         "elements": sum(prod(row.tensor.shape) for row in survey.rows),
         "errors": errors,
+        "data_unread": not is_quickly_read(survey),
         "releases": {
             "earliest": releases.as_text(written.earliest),
             "latest": releases.as_text(written.latest),

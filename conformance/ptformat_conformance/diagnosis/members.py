@@ -1,6 +1,5 @@
 """How an archive's members lie in the file: what the reader has no need to know."""
 
-import mmap
 import re
 import struct
 from typing import Any, NamedTuple
@@ -98,12 +97,6 @@ def has_odd_members(archive: ZipArchive) -> bool:
         return True
     few = archive.members if len(archive.members) <= 100 else ()
     return any((local_header(archive, member) or member).name != member.name for member in few)
-
-
-def expect_scattered_reads(archive: ZipArchive) -> None:
-    """Or the system would read ahead from each local header, far into the storage behind it."""
-    if isinstance(archive.span.data, mmap.mmap) and hasattr(mmap, "MADV_RANDOM"):
-        archive.span.data.madvise(mmap.MADV_RANDOM)
 
 
 def record_name(archive: ZipArchive, member: Member) -> str:

@@ -1,6 +1,5 @@
 """What a loader has to find in a file of the user's. Nobody froze an expectation, so the reference stands in."""
 
-import mmap
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from functools import partial
 from math import prod
 
 from ptformat.inspection import DenseTensor, FormatError, Limits, Tensor, Writer, written_by
+from ptformat_conformance.diagnosis.conversion.blocks import blocks_of, nbytes
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.drivers.python_worker.contents import numpy_bytes, pieces
 from ptformat_conformance.judge.results import Incomparable
@@ -52,16 +52,11 @@ class _LazyWriter(Writer):
 
 def _pieces(tensor: Tensor, limits: Limits) -> Iterator[bytes]:
     try:
-        is_small = prod(tensor.shape) < 1 << 16  # It may have a rank that NumPy lacks.
-        for piece in [tensor.tobytes(limits)] if is_small else map(numpy_bytes, pieces(tensor.numpy(limits))):
-            _release(tensor)
-            yield piece
+        if isinstance(tensor, DenseTensor) and nbytes(tensor) <= tensor.storage.nbytes:
+            yield from map(bytes, blocks_of(tensor, limits))
+        elif prod(tensor.shape) < 1 << 16:  # It may have a rank that NumPy lacks.
+            yield tensor.tobytes(limits)
+        else:
+            yield from map(numpy_bytes, pieces(tensor.numpy(limits)))
     except FormatError as error:
         raise Incomparable(f"the reference cannot read a tensor's content: {error}") from None
-
-
-def _release(tensor: Tensor) -> None:
-    """Pages of a mapped file count as the runner's memory until they are given back."""
-    mapped = getattr(tensor.storage.read(), "obj", None) if isinstance(tensor, DenseTensor) else None
-    if isinstance(mapped, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        mapped.madvise(mmap.MADV_DONTNEED)

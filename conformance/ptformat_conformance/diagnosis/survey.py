@@ -103,7 +103,7 @@ class Survey(Ledger):
     pickles: list[Pickle] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        super().__init__(self.limits)
+        super().__init__(self.limits, ignore_crc=True)  # Checking compares them, and goes on past a wrong one.
 
     @property
     def kind(self) -> str:

@@ -22,6 +22,8 @@ class BarePickle(Container):
         value, rest = self.unpickle("pickle", self.span, own={"torch.storage._load_from_bytes": self._load_from_bytes})
         is_legacy = type(value) is int and first_value(rest) == VERSION
         self.span.require(not is_legacy, "legacy.magic", "the magic number is {!r}", value)
+        self.span.verify()  # Its storages are read along with it.
+        self.rest = rest
         return value
 
     def _load_from_bytes(self, data: Any) -> object:

@@ -15,11 +15,11 @@ from ptformat.spans import Span
 class Context:
     """One reading of a file. Every archive and every pickle passes through here, so a subclass can watch them."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits, self.budget = limits, Budget(limits)
+    def __init__(self, limits: Limits, ignore_crc: bool = False) -> None:
+        self.limits, self.budget, self.ignore_crc = limits, Budget(limits), ignore_crc
 
     def open_zip(self, span: Span) -> ZipArchive:
-        archive = ZipArchive(span, self.limits)
+        archive = ZipArchive(span, self.limits, self.ignore_crc)
         self.budget.spend(len(archive.directory) // 8)  # A file can name one archive again and again.
         return archive
 
@@ -36,6 +36,8 @@ class Container(ABC):
 
     name: ClassVar[str]
     context: Context
+    rest: Span | None = None
+    """Once a legacy file or a bare pickle is loaded: what follows it, which may be another save."""
 
     @abstractmethod
     def load(self) -> Any:

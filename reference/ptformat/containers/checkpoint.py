@@ -31,7 +31,9 @@ class Zipped(Container):
             member.size, 2 * member.stored_size, weight=256
         )  # Unlike a storage, it stays in memory.
         self.context.budget.allow_for_inflated(max(0, member.size - member.stored_size))
-        return self.unpickle(name, self.archive.open(member), persistent, own, binary_text)[0]
+        record = self.archive.open(member)
+        record.verify()
+        return self.unpickle(name, record, persistent, own, binary_text)[0]
 
 
 class Checkpoint(Zipped):

@@ -33,10 +33,13 @@ def inflating(span: Span, method: str, rule: str) -> Iterator[bytes]:
     """Block by block, so that the caller can stop at its limit. A damaged stream breaks `rule`."""
     module, own_error = _module(span, method), METHODS[method].error
     damage = (OSError, EOFError, MemoryError, getattr(module, own_error) if own_error else zlib.error)
+    span.verify()
     try:
         with module.open(span.file()) as stream:
             yield from iter(lambda: stream.read(1 << 20), b"")
     except damage as error:
+        if isinstance(error, OSError) and error.errno:  # The file could not be read, which is no fault of the stream.
+            raise
         span.refuse(rule, "the {} stream is damaged: {}", method, error)
 
 

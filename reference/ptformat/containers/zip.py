@@ -4,8 +4,10 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ptformat.containers.archive import DEFLATED, STORED, Archive, Member
+from ptformat.containers.compression import inflating
 from ptformat.errors import brief
 from ptformat.limits import DEFAULT_LIMITS, Limits
 from ptformat.sources import spooled
@@ -37,6 +39,10 @@ FOLDER_ATTRIBUTE = 0x10
 NEEDS_ZIP64 = 0xFFFFFFFF
 GREATEST_INFLATION = 1032  # Deflate can do no better.
 INFLATE_STEP = 1 << 14
+WRONG_CRC = (
+    "the record is damaged: its CRC is {:08x}, and the directory says {:08x}. "
+    "Download or copy the file again; --ignore-crc, or ignore_crc=True, reads it as it is"
+)
 
 
 # The end records
@@ -81,7 +87,7 @@ def _read_end(span: Span, at: int) -> tuple[int, int, int, int]:
 
 
 def read_directory(directory: Span, count: int) -> list[Member]:
-    members, at, data = [], 0, directory.tobytes()
+    members, at, data = [], 0, directory.head(len(directory))
     not_filled = "the central directory holds {} than its {} entries"
     for _ in range(count):
         directory.require(at + CENTRAL.size <= len(data), "zip.directory", not_filled, "fewer", count, at=at)
@@ -116,13 +122,15 @@ def _widen(extras: Span, fields: list[int]) -> list[int]:
 
 
 class ZipArchive(Archive):
-    def __init__(self, span: Span, limits: Limits = DEFAULT_LIMITS) -> None:
+    def __init__(self, span: Span, limits: Limits = DEFAULT_LIMITS, ignore_crc: bool = False) -> None:
         count, self.directory = find_directory(span)
         limits.enforce("members", count)
         super().__init__(read_directory(self.directory, count), limits)
         self.span, self.body = span, replace(span, end=self.directory.start)
         self.inflated: set[Member] = set()
-        self.inflated_size = 0
+        self.inflated_size = self.summed_size = 0
+        self.ignore_crc = ignore_crc
+        self.true_crcs: dict[Member, int] = {}
 
     def require(self, condition: object, rule: str, message: str, *values: object) -> None:
         self.directory.require(condition, rule, message, *values)
@@ -151,13 +159,27 @@ class ZipArchive(Archive):
         message = "record {!r} has no local header where it should"
         self.body.require(signature == LOCAL_SIGNATURE, "zip.local-header", message, name, at=at)
         data = self.body.part(at + LOCAL.size + n + e, member.stored_size, "zip.extent", f"record {brief(name)}")
-        return data.named(name) if member.method == STORED else _decompress(data.named(name), member)
+        record = data.named(name) if member.method == STORED else _decompress(data.named(name), member)
+        if member.crc and not self.ignore_crc:
+            record.check_crc = partial(self._check_crc, member, replace(record, check_crc=None))
+        return record
+
+    def _check_crc(self, member: Member, record: Span, content: memoryview | None) -> None:
+        """Each record is summed once, when any of its content is first asked for."""
+        if member not in self.true_crcs:
+            self.summed_size += member.size if member.method == STORED else 0
+            self.limits.enforce_inflation(self.summed_size, len(self.span))  # Members can overlap.
+            crc = 0
+            for block in [content] if content is not None and len(content) == len(record) else record.blocks():
+                crc = zlib.crc32(block, crc)
+            self.true_crcs[member] = crc
+        record.require(self.true_crcs[member] == member.crc, "zip.crc", WRONG_CRC, self.true_crcs[member], member.crc)
 
 
 def _decompress(data: Span, member: Member) -> Span:
     def blocks() -> Iterator[bytes]:
         total, message = 0, "the compressed data does not inflate to its {} bytes, but to {}"
-        for block in (_inflated if member.method == DEFLATED else _bunzipped)(data):
+        for block in _inflated(data) if member.method == DEFLATED else inflating(data, "bzip2", "zip.method"):
             total += len(block)
             data.require(total <= member.size, "zip.deflate", message, member.size, "more")
             yield block
@@ -167,22 +189,13 @@ def _decompress(data: Span, member: Member) -> Span:
 
 
 def _inflated(data: Span) -> Iterator[bytes]:
-    inflater, view = zlib.decompressobj(-zlib.MAX_WBITS), data.view()
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     try:
-        for at in range(0, len(view), INFLATE_STEP):
-            yield inflater.decompress(view[at : at + INFLATE_STEP])
-            if inflater.eof:
-                return
+        for block in data.blocks():
+            for at in range(0, len(block), INFLATE_STEP):
+                yield inflater.decompress(block[at : at + INFLATE_STEP])
+                if inflater.eof:
+                    return
     except zlib.error as error:
         data.refuse("zip.deflate", "the compressed data is damaged: {}", error)
     data.refuse("zip.deflate", "the compressed data has no end")
-
-
-def _bunzipped(data: Span) -> Iterator[bytes]:
-    import bz2  # Here, because some builds of Python lack it.
-
-    try:
-        with bz2.open(data.file()) as stream:
-            yield from iter(lambda: stream.read(1 << 20), b"")
-    except (OSError, EOFError) as error:
-        data.refuse("zip.method", "the bzip2 data is damaged: {}", error)

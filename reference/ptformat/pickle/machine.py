@@ -8,7 +8,7 @@ from ptformat.errors import FormatError, refuse, require
 from ptformat.limits import Budget
 from ptformat.pickle import literals
 from ptformat.spans import Span
-from ptformat.values import Global, Record, as_key
+from ptformat.values import Global, Record, as_key, note_discarded
 
 STOP = ord(".")
 DOUBLE = struct.Struct(">d")
@@ -227,7 +227,7 @@ def mark(m: Machine) -> None:
 @opcode("POP", b"0")
 def pop(m: Machine) -> None:
     if m.stack or not m.marked:
-        m.pop()
+        note_discarded(m.pop(), m.stack[-1] if m.stack else None)
     else:
         m.pop_mark()
 

@@ -5,7 +5,7 @@ import os
 from ptformat.containers.archive import STORED, Archive, Member
 from ptformat.containers.detection import BY_RECORDS
 from ptformat.limits import Limits
-from ptformat.sources import span_of
+from ptformat.sources import reopened
 from ptformat.spans import Span
 
 
@@ -13,18 +13,18 @@ class FolderArchive(Archive):
     """An archive that has been unzipped. Only the files found below `folder` can be opened."""
 
     def __init__(self, folder: str, limits: Limits) -> None:
-        self.folder, members = os.path.abspath(folder), []
+        self.files: dict[str, Span] = {}
         for parent, _, files in os.walk(folder):
             for path in filter(os.path.isfile, [os.path.join(parent, file) for file in sorted(files)]):
-                name, size = os.path.relpath(path, folder).replace(os.sep, "/"), os.path.getsize(path)
-                members.append(Member(name, 0, STORED, 0, size, size, 0))
-            limits.enforce("members", len(members))
+                name = os.path.relpath(path, folder).replace(os.sep, "/")
+                self.files[name] = reopened(os.path.abspath(path), os.stat(path))
+            limits.enforce("members", len(self.files))
+        members = [Member(name, 0, STORED, 0, len(file), len(file), 0) for name, file in self.files.items()]
         super().__init__(members, limits)
         self.enter("")
 
     def open(self, member: Member) -> Span:
-        whole = span_of(os.path.join(self.folder, member.name)).named(member.name[len(self.prefix) :])
-        return whole.part(0, member.size, "checkpoint.storage-size", "the file")
+        return self.files[member.name].named(member.name[len(self.prefix) :])
 
 
 def is_unzipped(folder: str) -> bool:

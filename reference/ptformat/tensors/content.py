@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptformat.errors import require
+from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES, DType
 from ptformat.tensors.storages import Storage
 
@@ -43,7 +44,7 @@ def dense(view: View, bytes_only: bool = False) -> Array:
 
     Only the tensor's own elements are ever copied, since many tensors can view one storage.
     """
-    dtype, stored = DTYPES[view.dtype], np.frombuffer(view.storage.read(), np.uint8)
+    dtype, stored = DTYPES[view.dtype], view.storage.span()
     element = np.dtype(f"V{dtype.size}") if bytes_only else array_type(dtype)
     axes = [(size, stride if size > 1 else 0) for size, stride in zip(view.shape, view.strides, strict=True)]
     if not bytes_only:
@@ -54,9 +55,10 @@ def dense(view: View, bytes_only: bool = False) -> Array:
         axes = [(size, stride) for size, stride in axes if size > 1]
     shape, strides = [size for size, _ in axes], [stride * dtype.size for _, stride in axes]
     if dtype.values_per_byte > 1:
-        array = _unpacked(stored, dtype.values_per_byte, view.offset, axes).view(element).reshape(shape)
+        packed = np.frombuffer(stored.view(), np.uint8)
+        array = _unpacked(packed, dtype.values_per_byte, view.offset, axes).view(element).reshape(shape)
     else:
-        array = np.ndarray(shape, element, stored, view.offset * dtype.size, strides)
+        array = _strided(stored.after(view.offset * dtype.size), shape, strides, element)
     if view.storage.byteorder == "big":
         array = array.copy(order="C")
         array.reshape(-1).view(f"u{dtype.word}").byteswap(inplace=True)
@@ -66,6 +68,20 @@ def dense(view: View, bytes_only: bool = False) -> Array:
         array = _with_flags(array, dtype, view.conj, view.neg)
     array.flags.writeable = False
     return array
+
+
+def _strided(stored: Span, shape: list[int], strides: list[int], element: np.dtype[Any]) -> Array:
+    """`strides` count bytes. A view with wide gaps is read in halves, so that it never holds much but its elements."""
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    extent = sum(reaches) + element.itemsize
+    if extent <= 4 * prod(shape) * element.itemsize + BLOCK:
+        return np.ndarray(shape, element, stored.part(0, extent, "tensor.bounds", "a tensor").view(), 0, strides)
+    result, axis = np.empty(shape, element), reaches.index(max(reaches))
+    start = 0
+    for half in np.array_split(result, 2, axis):
+        half[...] = _strided(stored.after(start * strides[axis]), list(half.shape), strides, element)
+        start += half.shape[axis]
+    return result
 
 
 def _unpacked(stored: Array, per_byte: int, offset: int, axes: list[tuple[int, int]]) -> Array:

@@ -44,7 +44,7 @@ class Tensor:
         return False
 
     def numpy(self, limits: Limits = DEFAULT_LIMITS) -> "NDArray[Any]":
-        """The elements as a read-only array: a view of the file where possible."""
+        """The elements as a read-only array."""
         raise ValueError(f"a {self.kind} tensor has no content of its own")
 
     def tobytes(self, limits: Limits = DEFAULT_LIMITS) -> bytes:

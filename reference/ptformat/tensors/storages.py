@@ -31,8 +31,12 @@ class Storage:
         return Storage(dtype, len(data), device, lambda: data, byteorder)
 
     def read(self) -> memoryview:
+        return self.span().view()
+
+    def span(self) -> Span:
+        """Its record can be longer."""
         try:
-            return self.fetch().view()[: self.nbytes]
+            return self.fetch().part(0, self.nbytes, "checkpoint.storage-size", "a storage")
         except RecursionError:
             refuse("limits.refuse", "a storage is made from another, hundreds of levels deep")
 

@@ -69,7 +69,8 @@ class Lowering:
         requires_grad, *metadata = rest
         if typed:
             return utils("_rebuild_tensor_v2", *args, requires_grad, OrderedDict(), *metadata)
-        # torch cannot load such a call with requires_grad set.
+        if requires_grad:
+            raise TypeError(f"torch cannot load this {dtype.name} tensor with requires_grad, unless it is a parameter")
         return utils("_rebuild_tensor_v3", *args, False, OrderedDict(), Global("torch", dtype.name), *metadata)
 
     def _array(self, value: Any) -> Record:
@@ -135,5 +136,6 @@ class Lowering:
 
 
 def _needs_grad(tensor: Tensor) -> bool:
-    """torch refuses the flag on any other kind."""
-    return tensor.requires_grad and DTYPES[tensor.dtype].kind in ("float", "complex")
+    if tensor.requires_grad and DTYPES[tensor.dtype].kind not in ("float", "complex"):
+        raise TypeError(f"torch cannot load a tensor of {tensor.dtype} with requires_grad")
+    return tensor.requires_grad

@@ -51,10 +51,12 @@ def of_storage(storage: Storage, word: int) -> Payload:
     """`word` is the number of bytes to reverse at a time: 1, unless the storage is big-endian."""
     dtype = DTYPES[storage.dtype]
     nbytes = storage.nbytes - storage.nbytes % max(dtype.size, word)
-    layout = np.dtype(f">u{word}")
-    return Payload(
-        dtype, nbytes, storage.device, lambda: little_endian_chunks(np.frombuffer(storage.read()[:nbytes], layout))
-    )
+
+    def chunks() -> Iterator[memoryview]:
+        for block in storage.span().part(0, nbytes, "checkpoint.storage-size", "a storage").blocks(CHUNK_BYTES):
+            yield from little_endian_chunks(np.frombuffer(block, f">u{word}"))
+
+    return Payload(dtype, nbytes, storage.device, chunks)
 
 
 def dtype_of(array: Array) -> DType | None:

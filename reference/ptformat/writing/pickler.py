@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ptformat.errors import WriteError, brief
 from ptformat.limits import Limits
 from ptformat.pickle.calls import is_script_class
@@ -16,6 +18,10 @@ from ptformat.values import Device, Global, Record, Size
 
 ORDERED_DICT = Global("collections", "OrderedDict")
 WITHOUT_CODE = "which torch cannot load without its code; save the tensors that `listing` gives instead"
+FINISHED_APART = (
+    "makes an object that its file finished with further calls, as cloudpickle and dill do for a class or a function. "
+    "Those calls are not kept, so torch would load it incomplete; save the tensors that `listing` gives instead"
+)
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,7 @@ class Pickler:
         if entries:
             self.out += b"("
             for key, item in type(entries).items(entries):
-                self._below(key, key)
+                self._below(key, _as_key(key))
                 self._below(key, item)
             self.out += b"u"
 
@@ -131,6 +137,8 @@ class Pickler:
             self.out += b"\x93"
 
     def _record(self, record: Record, key: object) -> None:
+        if record._finished_apart:
+            raise TypeError(f"{brief(record.name)} {FINISHED_APART}")
         self._call(_through_base(record) or record)
         if key in self.memo:  # Its arguments led back to it, so it has been written in full already.
             self.out += b"0"
@@ -170,6 +178,12 @@ def _through_base(record: Record) -> Record | None:
     return Record(Global("copyreg", "_reconstructor"), (record.callable, record._base, content))
 
 
+def _as_key(key: object) -> object:
+    if isinstance(key, np.generic):
+        raise TypeError(f"the NumPy scalar {key} would become a tensor, which no lookup finds: use its .item()")
+    return tuple(map(_as_key, key)) if type(key) is tuple else key
+
+
 def _memo_key(value: object) -> object:
     if type(value) in (str, Global):
         return value
@@ -203,7 +217,7 @@ def _standard_call(value: Any) -> Record | None:
     if kind is complex:
         return Record(Global("builtins", "complex"), (value.real, value.imag))
     if kind is set or kind is frozenset:
-        return Record(Global("builtins", kind.__name__), (_in_order(value),))
+        return Record(Global("builtins", kind.__name__), (_in_order(map(_as_key, value)),))
     if kind is Size:
         return Record(Global("torch", "Size"), (tuple(value),))
     if kind is Device:

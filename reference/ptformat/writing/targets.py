@@ -1,12 +1,13 @@
 """Where output goes. A path is replaced in one step, and only once the new file is whole."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from ptformat.mapped_files import replace
+from ptformat.open_files import replace
 from ptformat.signals import unwinding_on_signals
 from ptformat.sources import Target
 
@@ -17,8 +18,12 @@ def opened(target: Target) -> Iterator[BinaryIO]:
         yield target
         return
     path = os.path.realpath(target)
-    temporary = os.path.join(os.path.dirname(path), f".ptformat-{os.urandom(8).hex()}.tmp")
+    folder, name = os.path.split(path)
+    # A kill leaves it behind, so it is named to be found. The system limits the length of a name.
+    temporary = os.path.join(folder, f"{name.lstrip('.')[:50]}.{os.urandom(4).hex()}.tmp")
     is_replaceable = os.path.isfile(target) or not os.path.exists(target)  # A pipe or a device is not.
+    if os.path.isfile(path) and not (os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "the file is read-only, so it is not replaced", os.fspath(target))
     try:
         with _replacing(path, temporary) if is_replaceable else open(target, "wb") as file:
             yield file
@@ -30,11 +35,11 @@ def opened(target: Target) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _replacing(path: str, temporary: str) -> Iterator[BinaryIO]:
-    """Tensors loaded from the old file keep their mapping of it, so it is safe to save over it."""
+    """Tensors loaded from the old file hold it open, so it is safe to save over it."""
     with unwinding_on_signals():
         try:
             with open(temporary, "xb") as file:
-                if os.path.exists(path) and os.name != "nt":  # There a read-only copy could not be removed again.
+                if os.path.exists(path):
                     shutil.copymode(path, temporary)
                 yield file
             replace(temporary, path)

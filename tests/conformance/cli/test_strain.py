@@ -154,13 +154,13 @@ for command in (["check"], ["reduce", "-o", "small.pt"], ["explain"]):
     assert capped(tmp_path, 80, code) == [0, 0, 0]
 
 
-def test_a_full_disk_is_blamed_and_not_the_input(tmp_path, large):
+def test_a_full_disk_is_blamed_and_not_the_input(tmp_path):
     (tmp_path / "temporary").mkdir()
     ptformat.save({"w": np.ones(9000)}, tmp_path / "model.pt")
-    code = f"""
+    code = """
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
-sys.stdin = open({str(large)!r})
-sys.stdin.buffer.seek(1)
+import io
+sys.stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO(bytes(40 << 20))))
 commands = [["ls", "-"], ["check", "-"], *([name, "model.pt", "-o", "out.pt"] for name in ("convert", "reduce"))]
 commands += [["convert", "model.pt", "-o", "/dev/full"], ["export", "vendored", "--profile", "core"]]
 result = [said(*command) for command in commands]

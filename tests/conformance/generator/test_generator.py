@@ -38,7 +38,7 @@ def drawn(seed, profiles=PROFILES):
 
 def mismatch(file, folder):
     """What the reference makes of a valid file, against its expectation."""
-    value = ptformat.load(file.write(folder), resource=file.resource)
+    value = ptformat.load(file.write(folder), resource=file.resource, ignore_crc=file.verdict == "either")
     if "value" in file.expect:
         return match_values(file.expect["value"], ptformat.canonical(value), ())
     return match_tensors(within_reach(file.expect["tensors"], "everything", None), list(listed(value)), ())

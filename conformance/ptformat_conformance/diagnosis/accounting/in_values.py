@@ -82,7 +82,9 @@ def _dropped(ledger: Ledger, visits: Visits) -> Iterator[Omission]:
             storage: None for storage in run.storages if storage.nbytes and held.isdisjoint(storages_of(storage))
         }
         is_copied = isinstance(run.value, Storage) or (has_chunks and isinstance(run.value, Tensor))
-        if missing and not (is_copied and run.value is not ledger.value) and not re.search(COPYING, run.span.view()):
+        if not missing or (is_copied and run.value is not ledger.value):
+            continue
+        if not re.search(COPYING, run.span.head(len(run.span) - len(run.rest))):
             held.update(missing)
             yield from _of_run(run, missing, ledger)
     if ledger.container and ledger.container.name == "model-json" and ledger.resource is None:

@@ -32,8 +32,8 @@ class Run(NamedTuple):
 
 
 class Ledger(Context):
-    def __init__(self, limits: Limits) -> None:
-        super().__init__(limits)
+    def __init__(self, limits: Limits, ignore_crc: bool = False) -> None:
+        super().__init__(limits, ignore_crc)
         self.path: str | None = None
         self.resource: str | None = None
         self.container: Container | None = None
