@@ -4,7 +4,7 @@ import json
 import struct
 from collections import OrderedDict
 from math import prod
-from typing import Any
+from typing import Any, TypeGuard
 
 from ptformat.errors import refuse
 from ptformat.limits import DEFAULT_LIMITS, Budget, Limits
@@ -20,10 +20,34 @@ HAS_IDENTITY = (list, dict, set, bytearray, Record, Tensor)
 COMPOUND = (*HAS_IDENTITY, tuple, frozenset, Storage)
 LARGEST_SPARSE = 1 << 24
 """Elements. A larger sparse tensor is given by its parts alone."""
+WEIGHT_OF_HOLDING = 8
+"""Towards `expanded_bytes`, for each byte of content that a canonical form holds in hex."""
+BYTES_OF_A_FLOAT = 128
+"""The content that takes about as much memory as one float's node."""
 
 
 def canonical(value: object, limits: Limits = DEFAULT_LIMITS) -> Any:
+    return within_limits(value, limits)
+
+
+def within_limits(value: object, limits: Limits, input_size: int | None = None) -> Any:
+    """Measured before any content is read: against `input_size` if that is known, or else against the storages."""
+    written_by(size := ContentSize(limits), value)
+    stored = sum(size.stored.values()) if input_size is None else input_size
+    limits.enforce_expansion(size.distinct, stored, WEIGHT_OF_HOLDING)
+    limits.enforce_expansion(size.distinct + size.tied, stored)
     return written_by(Writer(limits), value)
+
+
+def content_key(tensor: Tensor) -> object:
+    """The same for tied weights, whose content need be made only once."""
+    if isinstance(tensor, DenseTensor):
+        return tensor.storage, tensor.offset, tensor.dtype, tensor.shape, tensor.strides, tensor.conj, tensor.neg
+    return tensor
+
+
+def is_given_by_parts(tensor: Tensor) -> TypeGuard[SparseTensor]:
+    return isinstance(tensor, SparseTensor) and prod(tensor.shape) > LARGEST_SPARSE
 
 
 def written_by(writer: "Writer", value: object) -> Any:
@@ -48,8 +72,7 @@ class Writer:
         self.kept: dict[int, object] = {}
         """Everything seen so far, kept alive so that no address is used twice."""
         self.budget = Budget(limits)
-        self.expanded = 0
-        """Content written so far, less the storages that hold it."""
+        self.hex: dict[object, str] = {}
 
     def node(self, value: object, depth: int) -> Any:
         self.limits.enforce("nesting", depth)
@@ -99,8 +122,7 @@ class Writer:
             case bytearray():
                 return {"type": "bytearray", "hex": value.hex()}
             case set() | frozenset():
-                members = sorted(self._items(value, depth), key=json.JSONEncoder(default=repr).encode)
-                return {"type": type(value).__name__, "items": members}
+                return {"type": type(value).__name__, "items": self._members(value, depth)}
             case list() | tuple():
                 name = "size" if isinstance(value, Size) else type(value).__name__
                 return {"type": name, "items": self._items(value, depth)}
@@ -108,6 +130,9 @@ class Writer:
 
     def _items(self, items: Any, depth: int) -> list[Any]:
         return [self.node(item, depth) for item in items]
+
+    def _members(self, members: Any, depth: int) -> list[Any]:
+        return sorted(self._items(members, depth), key=json.JSONEncoder(default=repr).encode)
 
     def _entries(self, entries: dict[Any, Any], depth: int) -> list[Any]:
         return [[self.node(key, depth), self.node(item, depth)] for key, item in type(entries).items(entries)]
@@ -125,16 +150,13 @@ class Writer:
         return node if record.state is None else node | {"state": self.node(record.state, depth)}
 
     def content(self, tensor: Tensor) -> Node:
-        if isinstance(tensor, DenseTensor) and id(tensor.storage.fetch) not in self.kept:
-            self.kept[id(tensor.storage.fetch)] = tensor.storage.fetch
-            self.expanded -= tensor.storage.nbytes * DTYPES[tensor.dtype].values_per_byte
         data = None
-        if isinstance(tensor, SparseTensor) and prod(tensor.shape) > LARGEST_SPARSE:
+        if is_given_by_parts(tensor):
             tensor.check_indices(self.limits)
         elif tensor.has_content:
-            self.expanded += prod(tensor.shape) * DTYPES[tensor.dtype].size
-            self.limits.enforce("expanded_bytes", self.expanded)
-            data = tensor.tobytes(self.limits).hex()
+            if (key := content_key(tensor)) not in self.hex:
+                self.hex[key] = tensor.tobytes(self.limits).hex()
+            data = self.hex[key]
         return {"dtype": tensor.dtype, "shape": list(tensor.shape), "data": data}
 
     def _number(self, storage: Storage) -> int:
@@ -169,8 +191,50 @@ class Writer:
     def _floats(self, numbers: Any) -> list[Node]:
         if isinstance(numbers, Tensor):
             numbers = numbers.numpy(self.limits).reshape(-1).tolist()
-        self.budget.spend(len(numbers) >> 4 if isinstance(numbers, list) else 0)
         return [_scalar(float(number)) for number in (numbers if isinstance(numbers, list) else [numbers])]
+
+
+class ContentSize(Writer):
+    """Adds up the content that a writer would make, in bytes, and reads none of it."""
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self.distinct = self.tied = 0
+        self.seen: set[object] = set()
+        self.stored: dict[object, int] = {}
+
+    def content(self, tensor: Tensor) -> Node:
+        if tensor.has_content and not is_given_by_parts(tensor):
+            size = prod(tensor.shape) * DTYPES[tensor.dtype].size
+            if (key := content_key(tensor)) in self.seen:
+                self.tied += size
+            else:
+                self.seen.add(key)
+                self.distinct += size
+                self._note_source(tensor)
+        return {}
+
+    def _note_source(self, tensor: Tensor) -> None:
+        if isinstance(tensor, DenseTensor):
+            self.stored[tensor.storage.fetch] = tensor.storage.nbytes
+        elif isinstance(tensor, SparseTensor) and tensor.layout != "sparse_coo":
+            matrices = prod(next(iter(tensor.parts.values())).shape[:-1])
+            self.budget.spend(matrices - 1)  # Each matrix of a batch is filled in by itself.
+
+    def _members(self, members: Any, depth: int) -> list[Any]:
+        """Sorting spells out each member, so that ties save nothing."""
+        before = self.tied
+        self._items(members, depth)
+        self.distinct, self.tied = self.distinct + self.tied - before, before
+        return []
+
+    def _floats(self, numbers: Any) -> list[Node]:
+        if isinstance(numbers, Tensor):
+            self._note_source(numbers)
+            self.distinct += BYTES_OF_A_FLOAT * prod(numbers.shape)
+        elif isinstance(numbers, list):
+            self.distinct += BYTES_OF_A_FLOAT * len(numbers)
+        return []
 
 
 def _scalar(value: object) -> Any:

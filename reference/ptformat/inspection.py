@@ -4,7 +4,7 @@ To watch a reading, give `opened` a subclass of `Context`. To tell faults apart,
 """
 
 from ptformat import Device, Global, Limits, Record, Row, Storage, Tensor, canonical, listing, save
-from ptformat.canonical_form import Writer, written_by
+from ptformat.canonical_form import ContentSize, Writer, content_key, is_given_by_parts, within_limits, written_by
 from ptformat.containers import legacy as legacy_layout
 from ptformat.containers import zip as zip_profile
 from ptformat.containers.archive import DEFLATED, STORED, Archive, Member

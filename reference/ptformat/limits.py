@@ -20,7 +20,7 @@ class Limits:
     inflated_bytes: int = 1 << 30
     """What a file's compressed data inflates to, beyond 16 times its own size."""
     expanded_bytes: int = 1 << 30
-    """Content of a tensor that is larger than the data stored for it."""
+    """Content of a tensor that is larger than its stored data, or of all tensors beyond 16 times theirs."""
     repeats: int = 1 << 18
     """Items that are copied, hashed or listed again because a file shares them."""
 
@@ -31,6 +31,14 @@ class Limits:
 
     def enforce_inflation(self, inflated: int, compressed: int, weight: int = 1) -> None:
         self.enforce("inflated_bytes", weight * (inflated - USUAL_INFLATION * compressed))
+
+    def enforce_expansion(self, content: int, stored: int, weight: int = 1) -> None:
+        if (excess := weight * (content - USUAL_INFLATION * stored)) > self.expanded_bytes:
+            message = (
+                "{} stored bytes give {} bytes of content, so the file passes the limit 'expanded_bytes', which is {}; "
+                "raise it to {} if you trust the file"
+            )
+            refuse("limits.refuse:expanded_bytes", message, stored, content, self.expanded_bytes, excess)
 
 
 USUAL_INFLATION = 16
@@ -49,10 +57,13 @@ class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.spent = 0
+        self.stored_bytes = 0
+        """The size of the input, in all its files."""
         self.instructions_left = limits.inflated_bytes // INSTRUCTION_WEIGHT
         self.keys_by_hash: dict[int, list[object]] = {}
 
     def allow_for(self, stored_bytes: int) -> None:
+        self.stored_bytes += stored_bytes
         self.spent -= ITEMS_FOR_EACH_BYTE * stored_bytes
         self.instructions_left += INSTRUCTIONS_FOR_EACH_BYTE * stored_bytes
 

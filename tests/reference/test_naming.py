@@ -109,8 +109,7 @@ def test_a_huge_sparse_tensor_has_to_be_given_by_its_parts():
     assert match_values(expect["value"], answer, ()).outcome == "dropped"
 
 
-def test_a_huge_sparse_tensor_costs_ls_only_its_own_hash(capsys):
+def test_a_huge_sparse_tensor_is_hashed_by_its_parts(capsys):
     assert main(["ls", "--sha256", str(CORPUS.case("tensors/sparse-coo-adjacency").entry)]) == 0
     out, err = capsys.readouterr()
-    assert [len(line.split()[-1]) for line in out.splitlines()[1:3]] == [1, 64]
-    assert "expanded_bytes" in err
+    assert ([len(line.split()[-1].removeprefix("parts:")) for line in out.splitlines()[1:3]], err) == ([64, 64], "")

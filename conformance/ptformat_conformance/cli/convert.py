@@ -16,13 +16,14 @@ from ptformat_conformance.diagnosis.accounting.account import Account, NothingUn
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
 from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
 from ptformat_conformance.diagnosis.conversion.blocks import Reader
-from ptformat_conformance.diagnosis.conversion.outputs import CHECKPOINT, SAFETENSORS, bytes_to_write
+from ptformat_conformance.diagnosis.conversion.outputs import CHECKPOINT, SAFETENSORS, Output, bytes_to_write
 from ptformat_conformance.diagnosis.conversion.selection import Choices, Selection, parts, select
 from ptformat_conformance.model.atomic_write import replacing
 
 OTHER_FORMATS = (".npz", ".npy", ".gguf", ".onnx", ".h5", ".json", ".safetensor", ".sft")
 USUAL_PARTS = ("state_dict", "model_state_dict", "model", "module", "ema", "model_ema", "params", "params_ema")
 MOST_NAMED = 8
+MOST_LINES = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--part", metavar="NAME", help="take what is under NAME, such as state_dict, without the prefix"
     )
     parser.add_argument("--all", action="store_true", help="also take what a module keeps outside its state dict")
+    parser.add_argument("--partial", action="store_true", help="write the rest if some tensors cannot be converted")
+    parser.add_argument("--allow-raw", action="store_true", help="write what may not be the weights, as it is stored")
     parser.add_argument("--allow-collisions", action="store_true", help="add #2, #3 to a name that is taken")
     parser.add_argument("--allow-shards", action="store_true", help="convert one shard of a model as it is")
     parser.add_argument("--verbose", action="store_true", help="name every tensor that is left out")
@@ -45,8 +48,7 @@ def run(options: argparse.Namespace) -> int:
     suffix = options.output.suffix.lower()
     if suffix in OTHER_FORMATS:
         return complain(f"{options.output}: convert writes .safetensors or a checkpoint, and no {suffix}", BAD_USAGE)
-    output = SAFETENSORS if suffix == ".safetensors" else CHECKPOINT
-    choices = Choices(options.part, options.all, options.allow_collisions, options.allow_shards)
+    output = output_for(options.output)
     try:
         with progress(f"reading {options.file}"):
             account = account_of(source(options.file), options.resource, options.limits, options.unlisted)
@@ -54,8 +56,12 @@ def run(options: argparse.Namespace) -> int:
             return complain(
                 f"{options.output} belongs to the input, which is never changed: give -o another name", BAD_USAGE
             )
-        selection = select(account, choices, output.obstacle)
-        for line in warnings(account, selection, options):
+        selection = selection_for(account, options, options.part)
+        if not selection.is_whole and not (options.partial and selection.tensors):
+            for line in losses(selection, options.verbose):
+                complain(f"{options.file}: {line}", BAD_FILE)
+            raise Refusal(f"nothing is written{ways_around(account, selection, options)}")
+        for line in warnings(account, selection, options.verbose):
             warn(f"{options.file}: {line}")
         if not selection.tensors:
             raise Refusal("there is no tensor to write")
@@ -68,6 +74,15 @@ def run(options: argparse.Namespace) -> int:
         return complain(f"{options.file}: {error}", BAD_FILE)
     print(*map(printable, summary(account, selection, options)), sep="\n")
     return 0
+
+
+def output_for(path: Path) -> Output:
+    return SAFETENSORS if path.suffix.lower() == ".safetensors" else CHECKPOINT
+
+
+def selection_for(account: Account, options: argparse.Namespace, part: str | None) -> Selection:
+    allowed = options.allow_collisions, options.allow_shards, options.allow_raw
+    return select(account, Choices(part, options.all, *allowed, options.unlisted), output_for(options.output).obstacle)
 
 
 def is_an_input(output: Path, file: str, account: Account) -> bool:
@@ -84,13 +99,38 @@ def is_an_input(output: Path, file: str, account: Account) -> bool:
     return False
 
 
-def warnings(account: Account, selection: Selection, options: argparse.Namespace) -> Iterator[str]:
-    yield from (caution.message for caution in account.cautions)
-    yield from (f"left out: {unlisted.message}" for unlisted in account.unlisted(options.unlisted))
-    for reason, names in selection.left_out.items():
-        yield f"left out: {counted(len(names), 'tensor')} {reason}: {named(names, options.verbose)}"
-    for remark, names in selection.remarks.items():
-        yield f"{counted(len(names), 'tensor')} {remark}: {named(names, options.verbose)}"
+def losses(selection: Selection, verbose: bool) -> list[str]:
+    lines = list(selection.unread)
+    lines += [f"{told(names, why, verbose)}. {way}" for (why, way), names in selection.left_out.items() if way]
+    return shortened(lines, verbose)
+
+
+def ways_around(account: Account, selection: Selection, options: argparse.Namespace) -> str:
+    ways = [f". --partial writes the rest ({counted(len(selection.tensors), 'tensor')})"] if selection.tensors else []
+    for key in usual_parts(account) if options.part is None else ():
+        with suppress(Refusal, NoSuchPart):
+            if (of_part := selection_for(account, options, key)).is_whole and of_part.tensors:
+                ways.append(f". With --part {key}, nothing is missing")
+    return "".join(ways)
+
+
+def warnings(account: Account, selection: Selection, verbose: bool) -> list[str]:
+    """Of what the options leave out, or let through."""
+    lines = [caution.message for caution in account.cautions if not caution.doubt and not caution.incomplete]
+    lines += [f"left out: {line}" for line in selection.unread]
+    lines += [f"left out: {told(names, reason.why, verbose)}" for reason, names in selection.left_out.items()]
+    lines += [told(names, remark, verbose) for remark, names in selection.remarks.items()]
+    return shortened(lines, verbose)
+
+
+def shortened(lines: list[str], verbose: bool) -> list[str]:
+    if verbose or len(lines) <= MOST_LINES:
+        return lines
+    return [*lines[:MOST_LINES], f"and {len(lines) - MOST_LINES:,} more (--verbose names all)"]
+
+
+def told(names: list[str], why: str, verbose: bool) -> str:
+    return f"{counted(len(names), 'tensor')} {why}: {named(names, verbose)}"
 
 
 def named(names: list[str], everything: bool) -> str:
@@ -108,7 +148,11 @@ def named(names: list[str], everything: bool) -> str:
 def summary(account: Account, selection: Selection, options: argparse.Namespace) -> Iterator[str]:
     elements = sum(prod(tensor.shape) for tensor in selection.tensors.values())
     yield f"{options.output}: {counted(len(selection.tensors), 'tensor')}, {counted(elements, 'element')}"
-    # By paths: in a flat state dict, `model.` is a part of each key.
-    keys = {row.path[0] for row in account.rows if len(row.path) > 1}
-    if options.part is None and (usual := [f"--part {key}" for key in USUAL_PARTS if key in keys]):
+    if options.part is None and (usual := [f"--part {key}" for key in usual_parts(account)]):
         yield f"The names have their prefixes. For the weights alone, use {' or '.join(usual)}"
+
+
+def usual_parts(account: Account) -> list[str]:
+    """By paths: in a flat state dict, `model.` is a part of each key."""
+    keys = {row.path[0] for row in account.rows if len(row.path) > 1}
+    return [key for key in USUAL_PARTS if key in keys]

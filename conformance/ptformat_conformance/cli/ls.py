@@ -43,7 +43,12 @@ def run(options: argparse.Namespace) -> int:
         account = account_of(source(options.file), options.resource, options.limits, options.unlisted)
     except NothingUnlisted as error:
         return complain(f"{options.file}: {error}", BAD_USAGE)
-    rows = [describe(row, whole, options) for row, whole in zip(account.rows, account.wholes, strict=True)]
+    rows = [describe(row, whole) for row, whole in zip(account.rows, account.wholes, strict=True)]
+    if options.sha256:
+        # Only now: hashlib would be a twentieth of a plain listing's time.
+        hashes = import_module("ptformat_conformance.diagnosis.accounting.hashes").hashes
+        digests = hashes([row.tensor for row in account.rows], options.limits, account.ledger.input_size())
+        rows = [row | {"sha256": digest} for row, digest in zip(rows, digests, strict=True)]
     if options.json:
         print("[" + ",".join(f"\n{json.dumps(row)}" for row in rows) + "\n]")
     else:
@@ -62,7 +67,7 @@ def warnings(account: Account, picked: list[int]) -> list[str]:
     return lines[:MOST_WARNINGS] + [more] * (len(lines) > MOST_WARNINGS)
 
 
-def describe(row: ptformat.Row, whole: Whole | None, options: argparse.Namespace) -> dict[str, Any]:
+def describe(row: ptformat.Row, whole: Whole | None) -> dict[str, Any]:
     tensor = row.tensor
     fields: dict[str, Any] = {"name": row.name, "dtype": tensor.dtype, "shape": tensor.shape, "kind": row.kind}
     fields |= {"device": tensor.device, "path": row.path, "subclass": class_name(tensor)}
@@ -73,7 +78,7 @@ def describe(row: ptformat.Row, whole: Whole | None, options: argparse.Namespace
         "shape": None if whole.is_bookkeeping else whole.wrapper.shape,
         "shard": None if whole.is_bookkeeping else whole.shard,
     }
-    return fields | ({"sha256": sha256(tensor, options.limits)} if options.sha256 else {})
+    return fields
 
 
 def subclass_cell(row: dict[str, Any]) -> str:
@@ -85,17 +90,6 @@ def subclass_cell(row: dict[str, Any]) -> str:
         return f"mesh of {name}"
     logical = f"{name} {whole['dtype']} {list(whole['shape'])}"
     return f"one shard of {logical}: {whole['shard']}" if whole["shard"] else f"part of {logical}"
-
-
-def sha256(tensor: ptformat.Tensor, limits: ptformat.Limits) -> str | None:
-    try:
-        hashlib = import_module("hashlib")  # Only now: it would be a twentieth of a plain listing's time.
-        return hashlib.sha256(tensor.tobytes(limits)).hexdigest() if tensor.has_content else None
-    except ptformat.FormatError as error:
-        if error.code != "limits.refuse:expanded_bytes":
-            raise
-        print(f"ptformat: {tensor!r} has no hash: {error}", file=sys.stderr)
-        return None
 
 
 def table(rows: list[dict[str, Any]]) -> str:

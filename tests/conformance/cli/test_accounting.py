@@ -132,7 +132,7 @@ def test_very_many_saves_give_a_few_lines(run, file):
 def test_a_storage_that_an_unknown_function_is_given_is_not_taken_for_a_tensor(run, file):
     path = file(holding(Call(Global("vendor", "rebuild"), (Storage("float32", bytes(24)), "2x3"))))
     assert "'vendor.rebuild', which is unknown" in run("ls", path)[2]
-    _, out, err = run("convert", path, "-o", "out.pt")
+    _, out, err = run("convert", path, "-o", "out.pt", "--partial")
     assert ("1 tensor, 2 elements" in out, "'extra.0'" in err) == (True, True)
 
 

@@ -65,7 +65,8 @@ def test_the_output_has_the_tensors_that_a_case_expects(run, file, out):
     pytest.importorskip("safetensors", WITH_EVERY_DTYPE)
     dtypes = set()
     for case, expected in sample():
-        status, _, err = run("convert", case.entry, "-o", out, *["--resource", case.resource] * bool(case.resource))
+        resource = ["--resource", case.resource] if case.resource else []
+        status, _, err = run("convert", case.entry, "-o", out, "--partial", "--allow-raw", *resource)
         held = {name: row for name, row in expected.items() if out == "out.pt" or DTYPES[row[0]].safetensors}
         assert (written(out) if status == 0 else {}) == held, case.id
         assert all(repr(name) in err for name in expected.keys() - held.keys()), case.id
@@ -89,7 +90,7 @@ def test_small_blocks_give_the_same_content(run, file, monkeypatch, case, out):
 @pytest.mark.parametrize("case", ["tensors/sparse-csr", "tensors/quantized-per-channel"])
 def test_what_safetensors_cannot_hold_is_named_and_a_checkpoint_keeps_it(run, file, case):
     case = CORPUS.case(case)
-    assert "'value'" in names(run, case.entry)[1]
+    assert "'value'. Give -o a name that ends in .pt" in run("convert", case.entry, "-o", "out.safetensors")[2]
     assert names(run, case.entry, out="out.pt")[1] == ""
     assert ptformat.canonical(ptformat.load("out.pt")) == case.expect["value"]
 
@@ -131,7 +132,7 @@ def test_a_module_gives_its_state_dict_and_names_the_rest(run, file):
     path = file(zipped({"ema": module(modules={"head": head}, cache=[Meta("int8", (1,))])}))
     kept, err = names(run, path, "--part", "ema")
     assert (kept, "'ema.head.mask', 'ema.head.stride', 'ema.cache.0'" in err) == (["head.mean", "head.w"], True)
-    kept, err = names(run, path, "--part", "ema", "--all")
+    kept, err = names(run, path, "--part", "ema", "--all", "--partial")
     assert (kept, "meta device: 'ema.cache.0'" in err) == (["head.mask", "head.mean", "head.stride", "head.w"], True)
     assert names(run, path, "--part", "ema.head.stride")[0] == ["stride"]
 
@@ -142,9 +143,9 @@ def test_a_wrapper_of_one_tensor_gives_it_its_name(run, file):
         "packed": wrapper((2, 3), data=tensor((2, 3), "int8"), scale=tensor()),
         "copy": dtensor((2, 3), tensor(), "Replicate"),
     }
-    kept, err = names(run, file(zipped(value)))
+    kept, err = names(run, file(zipped(value)), "--allow-raw")
     assert kept == ["copy", "packed.data", "packed.scale", "same"]
-    assert "code is needed to make sense of them: 'packed.data', 'packed.scale'" in err
+    assert "code is needed to make sense of them: 'same', 'packed.data', 'packed.scale'" in err
 
 
 def test_colliding_names_are_refused_or_numbered(run, file):
@@ -175,7 +176,7 @@ def test_a_lone_shard_is_refused_unless_allowed(run, file, name, value, kept):
 
 def test_the_header_is_aligned_and_names_that_it_cannot_hold_are_left_out(run, file):
     value = {"odd": tensor((3,), "int8"), "wide": tensor((1,), "float64"), "__metadata__": tensor(), "\ud800": tensor()}
-    kept, err = names(run, file(zipped(value)))
+    kept, err = names(run, file(zipped(value)), "--partial")
     assert (kept, "2 tensors with a name" in err) == (["odd", "wide"], True)
     data = Path("out.safetensors").read_bytes()
     header = json.loads(data[8 : 8 + (length := int.from_bytes(data[:8], "little"))])
@@ -204,7 +205,7 @@ def test_no_file_of_the_input_is_overwritten(run, file):
         status, _, err = run("convert", given, "-o", out)
         assert (status, "never changed" in err) == (2, True)
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
-    assert run("convert", "hub", "-o", "hub/model.safetensors")[0] == 0
+    assert run("convert", "hub", "-o", "hub/model.safetensors", "--partial")[0] == 0
 
 
 def test_standard_input(run, file, monkeypatch):

@@ -1,7 +1,7 @@
 """A file's listing, with all that has to be said beside it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ptformat.inspection import FormatError, Limits, Span, span_of
@@ -20,27 +20,15 @@ class NothingUnlisted(Exception):
 class Account:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.rows = ledger, ledger.rows
-        self.files = ledger.files_named
+        self.files = ledger.outermost.files_named
         self.visits = list(walk(ledger.value))
         self.omissions = [*in_containers.omissions(ledger), *in_values.omissions(ledger, self.visits)]
         self.unknown_reconstructors = in_values.unknown_reconstructors(ledger, self.visits)
         self.cautions: list[Caution] = list(cautions(ledger, self.unknown_reconstructors))
         self.wholes: list[Whole | None] = wholes(self.rows, self.visits)
 
-    def contents(self) -> list[object]:
-        """What `--unlisted` 1, 2 and so on read."""
-        return [omission.content for omission in self.omissions if omission.content is not None]
-
     def unlisted(self, picked: Sequence[int] = ()) -> Iterator["Unlisted"]:
-        """`picked` are the numbers that led to this account."""
-        number = 0
-        for omission in self.omissions:
-            if omission.content is None:
-                yield Unlisted(omission, None, f"{omission.what}; {omission.advice}")
-            else:
-                number += 1
-                options = " ".join(f"--unlisted {each}" for each in (*picked, number))
-                yield Unlisted(omission, number, f"{omission.what}; ls and convert read that with {options}")
+        return numbered(self.omissions, picked)
 
 
 class Unlisted(NamedTuple):
@@ -49,35 +37,67 @@ class Unlisted(NamedTuple):
     message: str
 
 
+def numbered(omissions: Iterable[Omission], picked: Sequence[int]) -> Iterator[Unlisted]:
+    """`picked` are the numbers that led to the value which has these omissions."""
+    number = 0
+    for omission in omissions:
+        if omission.content is None:
+            yield Unlisted(omission, None, f"{omission.what}; {omission.advice}")
+        else:
+            number += 1
+            options = " ".join(f"--unlisted {each}" for each in (*picked, number))
+            yield Unlisted(omission, number, f"{omission.what}; ls, dump and convert read that with {options}")
+
+
 def account_of(source: Any, resource: str | None, limits: Limits, picked: Sequence[int] = ()) -> Account:
-    """Each number in `picked` goes on to something that the account before it does not list."""
+    return _listed(picked_ledger(source, resource, limits, picked))
+
+
+def picked_ledger(source: Any, resource: str | None, limits: Limits, picked: Sequence[int]) -> Ledger:
+    """Each number in `picked` goes on to something that the value before it does not list."""
     if not isinstance(source, str) or not (os.path.isfile(source) or os.path.isdir(source)):
         source = span_of(source)  # A pipe can be read only once.
-    return _account(source, resource, limits, picked)
+    return _read(source, resource, limits, picked)
 
 
-def _account(source: str | Span, resource: str | None, limits: Limits, picked: Sequence[int]) -> Account:
+def _listed(ledger: Ledger) -> Account:
+    ledger.rows = ledger.listing(ledger.value)
+    return Account(ledger)
+
+
+def _read(source: str | Span, resource: str | None, limits: Limits, picked: Sequence[int]) -> Ledger:
     try:
-        account = Account(ledger_of(source, resource, limits))
+        ledger = ledger_of(source, resource, limits)
     except FormatError as fault:
         if isinstance(source, str) and os.path.isdir(source):
             raise
         if picked and (saves := joined_saves.of_refused(fault, span_of(source), limits)):
             return _pick(saves, limits, picked)
         raise joined_saves.named_in(fault, span_of(source), limits) from None
+    return _further(ledger, picked)
+
+
+def _further(ledger: Ledger, picked: Sequence[int]) -> Ledger:
     if not picked:
-        return account
-    inner = _pick(account.contents(), limits, picked)
-    inner.files = account.files
+        return ledger
+    contents = _contents(in_containers.omissions(ledger))  # These come first, and need no listing.
+    if not 1 <= picked[0] <= len(contents):
+        contents = _contents(_listed(ledger).omissions)
+    inner = _pick(contents, ledger.limits, picked)
+    inner.outermost = ledger
     return inner
 
 
-def _pick(contents: Sequence[object], limits: Limits, picked: Sequence[int]) -> Account:
+def _contents(omissions: Iterable[Omission]) -> list[object]:
+    """What `--unlisted` 1, 2 and so on read."""
+    return [omission.content for omission in omissions if omission.content is not None]
+
+
+def _pick(contents: Sequence[object], limits: Limits, picked: Sequence[int]) -> Ledger:
     number, *further = picked
     if not 1 <= number <= len(contents):
         choices = f"it takes 1 to {len(contents)}" if contents else "no warning offers it"
         raise NothingUnlisted(f"there is no --unlisted {number}: {choices}")
     if isinstance(content := contents[number - 1], Span):
-        return _account(Span(content.data, content.start, content.end, None, content.start), None, limits, further)
-    account = Account(ledger_of_value(content, limits))
-    return _pick(account.contents(), limits, further) if further else account
+        return _read(Span(content.data, content.start, content.end, None, content.start), None, limits, further)
+    return _further(ledger_of_value(content, limits), further)

@@ -2,35 +2,51 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
-from ptformat.inspection import STORED, FormatError, Storage, ZipArchive, brief
-from ptformat_conformance.diagnosis.accounting.ledger import Ledger
+from ptformat.inspection import STORED, FormatError, Path, Row, Storage, ZipArchive, brief
+from ptformat_conformance.diagnosis.accounting.ledger import Ledger, Remark
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
-from ptformat_conformance.diagnosis.accounting.walk import field
+from ptformat_conformance.diagnosis.accounting.walk import field, storages_of
+
+Key = TypeVar("Key")
 
 SAMPLED_BYTES = 1 << 12
 ZERO_PARTITIONS = {"fp32_flat_groups", "single_partition_of_fp32_groups"}
 GATHER_ZERO = "DeepSpeed's zero_to_fp32.py, in the checkpoint's folder, gathers them"
 
 
+class Doubt(NamedTuple):
+    """Rows that may not be the weights which they seem."""
+
+    rows: Sequence[Row]
+    why: str
+    """It follows the words '3 tensors'."""
+
+
 class Caution(NamedTuple):
     id: str
     rule: str
     message: str
+    doubt: Doubt | None = None
+    incomplete: bool = False
+    """Whether tensors may be missing from the listing."""
 
 
 def cautions(ledger: Ledger, unknown: dict[str, list[Storage]]) -> Iterator[Caution]:
-    yield from (Caution("container", "container.content", message) for message in dict.fromkeys(ledger.warnings))
-    presumed = Counter(str(getattr(row.tensor, "reconstructor", "")) for row in ledger.rows if row.kind == "presumed")
-    for function, count in presumed.items():
+    by_first_step = _grouped(ledger.rows if ledger.warnings else (), lambda row: row.path[:1])
+    for message, remark in ledger.warnings.items():
+        yield _of_container(message, remark, ledger, by_first_step)
+    presumed = (row for row in ledger.rows if row.kind == "presumed")
+    for function, rows in _grouped(presumed, lambda row: str(getattr(row.tensor, "reconstructor", ""))).items():
         message = (
-            f"{counted(count, 'tensor')} made by {brief(function)}, which is unknown: each is presumed to be the view "
-            "that it was given, though its other arguments may mean another order of the elements"
+            f"{counted(len(rows), 'tensor')} made by {brief(function)}, which is unknown: each is presumed to be the "
+            "view that it was given, though its other arguments may mean another order of the elements"
         )
-        yield Caution("unknown-reconstructor", "storage.bare", message)
+        doubt = Doubt(rows, f"made by {brief(function)}, which is unknown, and may order their elements in another way")
+        yield Caution("unknown-reconstructor", "storage.bare", message, doubt)
     for function, storages in unknown.items():
         message = (
             f"{counted(len(storages), 'storage')} given to {brief(function)}, which is unknown, so listed flat and not "
@@ -43,12 +59,41 @@ def cautions(ledger: Ledger, unknown: dict[str, list[Storage]]) -> Iterator[Caut
             f"are partitioned among the *_optim_states.pt files of all ranks, and {GATHER_ZERO}"
         )
         yield Caution("zero3-placeholders", "tensor.shape", message)
-    if any(map(_is_unfilled, ledger.archives)):
+    if unfilled := _unfilled(ledger):
         message = (
             "the storages have no CRC and each begins with zeros, as torch.serialization.skip_data leaves them: "
             "the file has the shapes of its tensors, and not their values"
         )
-        yield Caution("skip-data", "writer.crc", message)
+        doubt = Doubt(_rows_in(unfilled, ledger), "of zeros, as torch.serialization.skip_data leaves them")
+        yield Caution("skip-data", "writer.crc", message, doubt)
+
+
+def _grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+    groups: dict[Key, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def _of_container(message: str, remark: Remark, ledger: Ledger, by_first_step: dict[Path, list[Row]]) -> Caution:
+    """A warning that is not named here is taken to mean that tensors are missing."""
+    caution = partial(Caution, "container", "container.content", message)
+    if remark.template.startswith("only their class can put the chunks"):
+        rows = by_first_step.get((str(remark.values[0]),), ledger.rows)
+        return caution(Doubt(rows, "from chunks that only their own class can put together"))
+    if remark.template.startswith("each chunk of the class"):
+        return caution(Doubt(ledger.rows, f"from a checkpoint with chunks that a {brief(remark.values[0])} wraps"))
+    is_seen_in_rows = "were fake or meta" in remark.template
+    is_not_picked = remark.template.startswith("other files here") and ledger.resource is not None
+    return caution(incomplete=not (is_seen_in_rows or is_not_picked))
+
+
+def _rows_in(archives: set[ZipArchive], ledger: Ledger) -> list[Row]:
+    """A storage that no pickle names, such as one put together from chunks, may come from any archive."""
+    runs = (run for run in ledger.runs if getattr(run.container, "archive", None) not in archives)
+    elsewhere = {storage for run in runs for storage in run.storages}
+    rows = (row for row in ledger.rows if row.kind not in ("numpy_array", "numpy_scalar"))
+    return [row for row in rows if not elsewhere.issuperset(storages_of(row.tensor))]
 
 
 def _placeholders(ledger: Ledger) -> list[str]:
@@ -58,6 +103,13 @@ def _placeholders(ledger: Ledger) -> list[str]:
     marked = [row for row in empty if (by_deepspeed and row.path[0] == "module") or field(row.tensor, "ds_shape")]
     named = [row for row in empty if re.search(r"(^|\.)(weight|bias)$", row.name)]
     return [row.name for row in marked or (named if len(named) > 1 else [])]
+
+
+def _unfilled(ledger: Ledger) -> set[ZipArchive]:
+    """In a distributed checkpoint each chunk is an archive, and one chunk may well be zeros."""
+    unfilled = set(filter(_is_unfilled, ledger.archives))
+    has_chunks = any(container.name == "distributed" for container in ledger.containers())
+    return set() if has_chunks and len(unfilled) < len(ledger.archives) else unfilled
 
 
 def _is_unfilled(archive: ZipArchive) -> bool:

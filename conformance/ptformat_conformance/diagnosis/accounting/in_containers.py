@@ -14,6 +14,7 @@ from ptformat_conformance.diagnosis.accounting.omission import Omission, as_argu
 from ptformat_conformance.diagnosis.members import ending, local_header
 
 LITTER = r"__MACOSX/.*|(.*/)?(\._[^/]*|\.DS_Store|Thumbs\.db)"
+NOTES = r"(?i)(.*/)?(readme|license|[^/]*\.(txt|md|json|ya?ml))"
 BOOKKEEPING = r"version|byteorder|\.format_version|\.storage_alignment|\.data/(version|serialization_id)"
 STORAGE_RECORD = r"(data|tensors|constants|traced_inputs|bytecode|data/weights|data/constants)/[^/]+|.*\.storage"
 WEIGHTS_FILE = r".*\.(pt|pth|ckpt|bin|safetensors|npz|npy|gguf|onnx|h5)"
@@ -109,7 +110,8 @@ def _unused_members(archive: Archive, owner: Container, ledger: Ledger) -> Itera
         if resource is None:
             records = _as_storages(archive, members)
             what = f"{counted(len(members), 'record')} of {size} that no pickle mentions: {some(records)}"
-            yield Omission("checkpoint.other-records", what, records, record=outer.record if outer else None)
+            record, are_notes = outer.record if outer else None, all(re.fullmatch(NOTES, name) for name in records)
+            yield Omission("checkpoint.other-records", what, records, record=record, harmless=are_notes)
         else:
             usual = bool(re.fullmatch(EXAMPLE_INPUTS, resource))
             what = f"the {'example inputs' if usual else 'tensors'} in {brief(resource)}, of {size}"

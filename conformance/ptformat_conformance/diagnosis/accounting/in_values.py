@@ -42,10 +42,10 @@ def _in_bytes(visits: Visits) -> Iterator[Omission]:
         is_save = is_a_save(head) and (head[:1] != b"P" or b".pkl" in value or b".pt" in value)
         if is_save or re.match(PICKLE_OF_TENSORS, value):
             what = f"{where} holds {'a checkpoint' if is_save else 'a pickle with tensors or arrays'}, of {size}"
-            yield Omission("name.path", what, Span.of(bytes(value)))
+            yield Omission("name.path", what, Span.of(bytes(value)), values=(value,))
         elif (kind := other_format(head)) or len(value) >= LARGE_BYTES:
             what = f"{where} holds {f'{kind}, of {size}' if kind else f'{size} of an unknown kind'}"
-            yield Omission("name.path", what, as_bytes(Span.of(bytes(value))))
+            yield Omission("name.path", what, as_bytes(Span.of(bytes(value))), values=(value,))
 
 
 def _hidden(visits: Visits) -> Iterator[Omission]:
@@ -58,7 +58,8 @@ def _hidden(visits: Visits) -> Iterator[Omission]:
     for reason, found in groups.items():
         names = some(place.name for _, place in found if place.path)
         what = f"{counted(len(found), 'tensor')} only {reason}" + f", under {names}" * bool(names)
-        yield Omission("name.path", what, [value for value, _ in found])
+        values = tuple(value for value, _ in found)
+        yield Omission("name.path", what, list(values), values=values)
 
 
 def _hollow_wrappers(visits: Visits) -> Iterator[Omission]:
@@ -70,7 +71,9 @@ def _hollow_wrappers(visits: Visits) -> Iterator[Omission]:
     if hollow:
         classes, names = some(str(class_name(wrapper)) for wrapper in hollow), some(p.name for p in hollow.values())
         what = f"{counted(len(hollow), 'tensor')} of the class {classes} with no tensor inside: {names}"
-        yield Omission("wrapper.content", what, advice="ptformat dump shows what is there instead")
+        yield Omission(
+            "wrapper.content", what, advice="ptformat dump shows what is there instead", values=tuple(hollow)
+        )
 
 
 def _dropped(ledger: Ledger, visits: Visits) -> Iterator[Omission]:

@@ -10,6 +10,7 @@ MOST_SAVES = 100
 # A download that was cut short has no end record either, and is not worth searching to its end.
 SEARCHED_IF_CUT_SHORT = 1 << 26
 MOST_FALSE_ENDS = 10_000
+LONGEST_PADDING = 1 << 20
 
 
 def following(rest: Span, rule: str, limits: Limits) -> Iterator[Omission]:
@@ -18,10 +19,14 @@ def following(rest: Span, rule: str, limits: Limits) -> Iterator[Omission]:
     for number, save in enumerate(saves, 2):
         more = " and others after it" * (number > MOST_SAVES and save.end == rest.end)
         what = f"another save follows{more}: number {number} in the file, of {counted(len(save), 'byte')}"
-        yield Omission(rule, what, save, record=rest.record, offset=save.start - rest.origin)
+        yield Omission(rule, what, save, record=rest.record, offset=save.start - rest.origin, appended=True)
     if left := rest.after(sum(map(len, saves))):
         what = f"the last save is followed by {counted(len(left), 'byte')} of an unknown kind"
-        yield Omission(rule, what, as_bytes(left), record=rest.record, offset=left.start - rest.origin)
+        is_padding = len(left) <= LONGEST_PADDING and not left.head(LONGEST_PADDING).strip(b"\0 \r\n")
+        offset = left.start - rest.origin
+        yield Omission(
+            rule, what, as_bytes(left), record=rest.record, offset=offset, harmless=is_padding, appended=True
+        )
 
 
 def of_refused(fault: FormatError, file: Span, limits: Limits) -> list[Span]:
@@ -38,7 +43,7 @@ def named_in(fault: FormatError, file: Span, limits: Limits) -> FormatError:
         return fault
     message = (
         f"the file is {len(saves)} saves joined, and the second begins here: "
-        f"ls and convert read one with --unlisted N, from 1 to {len(saves)}"
+        f"ls, dump and convert read one with --unlisted N, from 1 to {len(saves)}"
     )
     return FormatError(fault.code, message, None, len(saves[0]))
 

@@ -31,6 +31,13 @@ class Run(NamedTuple):
     """Each with the persistent id that first named it."""
 
 
+class Remark(NamedTuple):
+    """A container's warning, before its values are filled in."""
+
+    template: str
+    values: tuple[object, ...]
+
+
 class Ledger(Context):
     def __init__(self, limits: Limits, ignore_crc: bool = False) -> None:
         super().__init__(limits, ignore_crc)
@@ -41,11 +48,14 @@ class Ledger(Context):
         self.rows: list[Row] = []
         self.archives: list[ZipArchive] = []
         self.runs: list[Run] = []
-        self.warnings: list[str] = []
+        self.warnings: dict[str, Remark] = {}
+        """By their text."""
+        self.outermost = self
+        """The reading of the file that was given, if this is of something that `--unlisted` picked from it."""
 
     def warn(self, message: str, *values: object) -> None:
         """A container says that its value lacks something."""
-        self.warnings.append(filled(message, *values))
+        self.warnings[filled(message, *values)] = Remark(message, values)
 
     def listing(self, value: object) -> list[Row]:
         return listing(value, self.limits)
@@ -68,6 +78,9 @@ class Ledger(Context):
         """The file's own, and those inside it."""
         return list(dict.fromkeys(filter(None, [self.container, *(run.container for run in self.runs)])))
 
+    def input_size(self) -> int:
+        return self.outermost.budget.stored_bytes
+
     def files_named(self) -> list[str]:
         """Where the files that this one names would lie, such as an index's shards. Some are records, and no files."""
         if self.path is None:
@@ -88,15 +101,14 @@ def _noting(resolve: Callable[[object], object], storages: dict[Storage, object]
 
 
 def ledger_of(source: Any, resource: str | None, limits: Limits) -> Ledger:
-    """`source` is whatever `ptformat.load` takes, or a span."""
+    """`source` is whatever `ptformat.load` takes, or a span. There are no rows yet: not every value can be listed."""
     ledger = Ledger(limits)
     ledger.path, ledger.resource = os.fspath(source) if isinstance(source, str | os.PathLike) else None, resource
     ledger.container, ledger.value = read(source, ledger, resource)
-    ledger.rows = ledger.listing(ledger.value)
     return ledger
 
 
 def ledger_of_value(value: object, limits: Limits) -> Ledger:
     ledger = Ledger(limits)
-    ledger.value, ledger.rows = value, ledger.listing(value)
+    ledger.value = value
     return ledger

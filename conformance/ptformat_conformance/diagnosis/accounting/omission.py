@@ -29,6 +29,12 @@ class Omission(NamedTuple):
     offset: int | None = None
     usual: bool = False
     """Whether torch puts it into every such file, so that it deserves no warning."""
+    harmless: bool = False
+    """Whether it is known to hold no tensor, as padding and a README do."""
+    appended: bool = False
+    """Whether it follows a save, and so may be a later one."""
+    values: tuple[object, ...] = ()
+    """Those within the file's value that it is about. With none, it belongs to every part of the file."""
 
 
 def as_bytes(span: Span) -> Storage:

@@ -33,12 +33,17 @@ class Place(NamedTuple):
         return ".".join(str(step)[:80] for step in self.path)
 
 
-def walk(root: object) -> Iterator[tuple[Any, Place]]:
-    """Each value once, but a tensor at each mention. Hidden places come last, so they give only what no other does."""
+def walk(root: object, part: str | None = None) -> Iterator[tuple[Any, Place]]:
+    """Each value once, but a tensor at each mention. Hidden places come last, so they give only what no other does.
+
+    With `part`, only the values under that name, and those on the way to it.
+    """
     seen: dict[int, object] = {}
     visible, hidden = deque([(root, Place())]), deque[tuple[object, Place]]()
     while visible or hidden:
         value, place = (visible or hidden).popleft()
+        if part is not None and not _is_on_the_way(place.path, part):
+            continue
         if id(value) not in seen or (isinstance(value, Tensor) and not place.hidden):
             yield value, place
         if id(value) in seen:
@@ -53,6 +58,11 @@ def walk(root: object) -> Iterator[tuple[Any, Place]]:
             if isinstance(child, WALKED):
                 longer = path if step is None or len(path) == LONGEST_PATH else (*path, step)
                 (hidden if reason or hides else visible).append((child, Place(longer, reason or hides, wrappers)))
+
+
+def _is_on_the_way(path: Path, part: str) -> bool:
+    name = "".join(f"{str(step)[: len(part) + 1]}." for step in path)
+    return name.startswith(f"{part}.") or f"{part}.".startswith(name)
 
 
 def is_module(state: object) -> bool:

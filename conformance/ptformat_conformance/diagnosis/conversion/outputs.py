@@ -43,7 +43,7 @@ def _not_in_safetensors(name: str, tensor: Tensor) -> str | None:
         lacking = "with a name"
     else:
         return None
-    return f"{lacking}, which safetensors cannot hold (a .pt output can)"
+    return f"{lacking}, which safetensors cannot hold"
 
 
 def _dense(tensors: dict[str, Tensor]) -> dict[str, DenseTensor]:

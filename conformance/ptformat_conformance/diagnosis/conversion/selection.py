@@ -1,21 +1,30 @@
 """The state dict that a file stands for, and what is left out of it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptformat.inspection import DTYPES, MODULE_TABLES, DenseTensor, Path, Row, Tensor, brief
+from ptformat.inspection import MODULE_TABLES, DenseTensor, Path, Row, Tensor, brief, content_key
 from ptformat_conformance.diagnosis.accounting.account import Account
 from ptformat_conformance.diagnosis.accounting.cautions import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
 from ptformat_conformance.diagnosis.accounting.subclasses import Whole
 from ptformat_conformance.diagnosis.accounting.walk import is_module
 from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
+from ptformat_conformance.diagnosis.conversion.losses import (
+    AS_A_CHECKPOINT,
+    SAVE_PLAIN,
+    Reason,
+    doubts,
+    unread,
+    unwritable,
+)
 
 # A quantized module keeps its weights in such attributes, and its own code puts them into its state dict.
 PACKED = ("_packed_params", "_packed_weight", "_all_weight_values", "param")
-NOT_IN_STATE_DICT = "kept by a module outside its state dict (--all takes such tensors)"
+NOT_IN_STATE_DICT = Reason("kept by a module outside its state dict (--all takes such tensors)")
+FLAT = Reason("of unknown shape, behind an unknown reconstructor", f"{SAVE_PLAIN}. Or --all takes the flat storages")
 
 
 class Choices(NamedTuple):
@@ -23,6 +32,8 @@ class Choices(NamedTuple):
     everything: bool = False
     allow_collisions: bool = False
     allow_shards: bool = False
+    allow_raw: bool = False
+    unlisted: Sequence[int] = ()
 
 
 class Candidate(NamedTuple):
@@ -30,26 +41,39 @@ class Candidate(NamedTuple):
     """In the output."""
     row: Row
     whole: Whole | None
-    is_unwrapped: bool
-    reason: str | None
+    reason: Reason | None
     """To leave it out."""
 
 
 @dataclass
 class Selection:
     tensors: dict[str, Tensor] = field(default_factory=dict)
-    left_out: dict[str, list[str]] = field(default_factory=dict)
-    """Full names, by the reason."""
+    left_out: dict[Reason, list[str]] = field(default_factory=dict)
+    """Full names."""
+    unread: list[str] = field(default_factory=list)
+    """A line on each thing that is not listed, and may hold tensors of the chosen part."""
     remarks: dict[str, list[str]] = field(default_factory=dict)
     """Names in the output, by what has to be said of them."""
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.unread and not any(reason.way for reason in self.left_out)
 
 
 def select(account: Account, choices: Choices, obstacle: Callable[[str, Tensor], str | None]) -> Selection:
     """`obstacle` says why the output cannot hold a tensor."""
     selection, shards, collisions = Selection(), [], []
     repeats = Counter[str]()
-    for name, row, whole, is_unwrapped, reason in _candidates(account, choices):
-        if reason := reason or obstacle(name, row.tensor):
+    candidates, in_doubt = list(_candidates(account, choices)), doubts(account)
+    for name, row, whole, reason in candidates:
+        if not reason and whole and whole.shard:
+            shards.append(whole.name)
+        doubt = in_doubt.get(id(row))
+        if not reason and not choices.allow_raw:
+            reason = doubt
+        if not reason and (why := obstacle(name, row.tensor)):
+            reason = Reason(why, AS_A_CHECKPOINT)
+        if reason:
             selection.left_out.setdefault(reason, []).append(row.name)
             continue
         if name in selection.tensors and identity(selection.tensors[name]) != identity(row.tensor):
@@ -59,21 +83,22 @@ def select(account: Account, choices: Choices, obstacle: Callable[[str, Tensor],
                 name = f"{taken}#{repeats[taken] + 1}"
             selection.remarks.setdefault("renamed, because another has the same name", []).append(name)
         selection.tensors[name] = row.tensor
-        if whole:
-            shards += [whole.name] * bool(whole.shard)
-            selection.remarks.setdefault(_remark(whole, is_unwrapped), []).append(name)
+        if doubt:
+            selection.remarks.setdefault(doubt.why, []).append(name)
+        if whole and whole.shard:
+            selection.remarks.setdefault(f"with only this rank's shard of a {brief(whole.subclass)}", []).append(name)
     if not choices.allow_shards and (why := _why_a_shard(account, shards, selection)):
         raise Refusal(f"this is a lone shard: {why}. --allow-shards converts it as it is")
     if collisions and not choices.allow_collisions:
         raise Refusal(f"different tensors have the same name: {some(collisions)}. --allow-collisions numbers them")
+    chosen = [row for _, row, _, reason in candidates if not reason]
+    selection.unread = list(unread(account, choices.part, chosen, choices.unlisted))
     return selection
 
 
 def identity(tensor: Tensor) -> object:
     """The same for tied weights."""
-    if isinstance(tensor, DenseTensor) and not tensor.quantization:
-        return tensor.storage, tensor.offset, tensor.dtype, tensor.shape, tensor.strides, tensor.conj, tensor.neg
-    return tensor
+    return tensor if isinstance(tensor, DenseTensor) and tensor.quantization else content_key(tensor)
 
 
 def _candidates(account: Account, choices: Choices) -> Iterator[Candidate]:
@@ -92,34 +117,22 @@ def _candidates(account: Account, choices: Choices) -> Iterator[Candidate]:
         state = None  # The part is itself such an attribute.
     flat = {storage for storages in account.unknown_reconstructors.values() for storage in storages}
     for (row, whole), name in zip(rows, names, strict=True):
-        reason = None
         if name is None:
-            reason = f"outside {brief(choices.part)}"
+            reason: Reason | None = Reason(f"outside {brief(choices.part)}")
         elif state is not None and row.path not in state:
             reason = NOT_IN_STATE_DICT
         elif whole and whole.is_bookkeeping:
-            reason = "for the ranks of a DTensor's mesh"
-        elif not row.tensor.has_content:
-            reason = "with no data, as on the meta device"
+            reason = Reason("for the ranks of a DTensor's mesh")
         elif row.kind == "storage" and getattr(row.tensor, "storage", None) in flat and not choices.everything:
-            reason = "of unknown shape, behind an unknown reconstructor (--all takes the flat storages)"
-        elif DTYPES[row.tensor.dtype].kind == "quantized" and row.kind != "quantized":
-            reason = "of a quantized dtype, with no scale"
-        yield Candidate(name or "", row, whole, id(row) in unwrapped, reason)
+            reason = FLAT
+        else:
+            reason = unwritable(row)
+        yield Candidate(name or "", row, whole, reason)
 
 
 def _fits(row: Row, whole: Whole) -> bool:
     fits = row.tensor.dtype == whole.wrapper.dtype and (bool(whole.shard) or row.tensor.shape == whole.wrapper.shape)
     return fits and not whole.is_bookkeeping
-
-
-def _remark(whole: Whole, is_unwrapped: bool) -> str:
-    subclass = brief(whole.subclass)
-    if whole.shard:
-        return f"with only this rank's shard of a {subclass}"
-    if is_unwrapped:
-        return f"unwrapped from a {subclass}"
-    return f"from inside a {subclass}, whose own code is needed to make sense of them"
 
 
 def _within(name: str, part: str | None) -> str | None:
