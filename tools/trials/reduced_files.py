@@ -1,11 +1,14 @@
-"""Does `reduce` warn of every file that torch can no longer load? `python -m trials.reduced_files`."""
+"""Does `reduce` warn of every file that torch can no longer load? `python -m trials.reduced_files`.
 
+With `--no-anonymous`, names are kept.
+"""
+
+import argparse
 import json
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import ptformat
@@ -27,20 +30,30 @@ print(json.dumps([loads(path) for path in sys.argv[1:]]))
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--anonymous", action=argparse.BooleanOptionalAction, default=True)
+    anonymous = parser.parse_args().anonymous
     warned: dict[str, bool] = {}
+    refused: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         paths: list[Path] = []
         for case in frozen_corpus().cases():
             is_real = case.profile == "ecosystem" or "synthesised" not in case.data["provenance"]
             if is_real and case.verdict in ("load", "either"):
-                with suppress(Unreducible):
-                    reducer = Reducer(case.entry, ptformat.Limits(), False)
+                try:
+                    reducer = Reducer(case.entry, ptformat.Limits(), anonymous)
                     small = reducer.reduced(reducer.usual_plan)
-                    paths += [case.entry, Path(folder, f"{len(paths)}.pt")]
-                    paths[-1].write_bytes(small.data)
-                    warned[case.id] = bool(small.changed_objects)
+                except Unreducible as reason:
+                    refused[str(reason)] += 1
+                    continue
+                paths += [case.entry, Path(folder, f"{len(paths)}.pt")]
+                paths[-1].write_bytes(small.data)
+                warned[case.id] = bool(small.changed_objects)
         command = [str(frameworks.python()), "-W", "ignore", "-c", LOADS, *map(str, paths)]
         output = subprocess.check_output(command, cwd=folder, env=frameworks.environment(), stderr=subprocess.DEVNULL)
+    print(f"{len(warned):4} are reduced")
+    for why, count in refused.most_common():
+        print(f"{count:4} are refused: {why}")
     loads = json.loads(output.splitlines()[-1])
     still = {case: after for case, before, after in zip(warned, loads[::2], loads[1::2], strict=True) if before}
     for (loaded, was_warned), count in sorted(Counter((still[case], warned[case]) for case in still).items()):

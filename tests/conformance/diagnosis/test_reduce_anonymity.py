@@ -17,6 +17,7 @@ import ptformat
 import ptformat.records
 from ptformat import Device, Global, Record
 from ptformat_conformance.cli.main import main
+from ptformat_conformance.diagnosis.reduction.reducer import Reducer
 from ptformat_conformance.generator.assembler import assemble
 from ptformat_conformance.model.corpus import frozen_corpus
 
@@ -195,6 +196,12 @@ def test_a_storages_key_class_and_device_and_a_views_numbers_are_replaced(form, 
         data = file.getvalue()
     tensor = ptformat.load(outputs(data, secrets)[2])
     assert (tensor.offset, tensor.storage.nbytes) == (2, 16)
+    reducer = Reducer(data, ptformat.Limits(), anonymous=False)
+    small = reducer.reduced(reducer.usual_plan)
+    listed = str(small.remains) + str([member.name for archive in small.survey.archives for member in archive.members])
+    left = [word.decode() for word in secrets.spellings if word.isalnum() and word in small.data]
+    assert len(left) >= 3
+    assert [word for word in left if word not in listed] == []
 
 
 def test_each_spelling_of_a_value_is_replaced(outputs):

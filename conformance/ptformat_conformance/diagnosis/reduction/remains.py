@@ -1,9 +1,10 @@
 """The account of what a smaller file still has of the original."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ptformat.inspection import Global, Storage
+from ptformat.inspection import PRINTED_ID, Global, Storage
 from ptformat_conformance.diagnosis.reduction.graph import Node
 from ptformat_conformance.diagnosis.reduction.words import CUT_TO
 
@@ -35,9 +36,11 @@ def shared(old: Remains, new: Remains) -> Remains:
 
 
 def _carried(node: Node) -> list[object]:
-    """A storage's device may be spelled inside its printed id, or inside its bytes."""
+    """A storage's device and class may be spelled inside its printed id, or its device inside its bytes."""
     if isinstance(node.value, Storage):
-        return [node.value.device]
+        spelled = node.operands[0].value if node.operands else node.maker.spelling[1:-1].decode()
+        printed = isinstance(spelled, str) and re.fullmatch(PRINTED_ID, spelled)
+        return [node.value.device, Global(printed[1], printed[2])] if printed else [node.value.device]
     if node.named or len(node.maker.spelling) > 1 or isinstance(node.value, Global):
         return [node.named or node.value]
     return []
