@@ -30,6 +30,7 @@ class Secrets:
     def __init__(self, seed):
         self.random, self.spellings = random.Random(seed), []
         self.digits = self.random.sample(range(2, 10), 8)
+        self.octets = self.random.sample(range(10, 256), 40)
 
     def text(self):
         value = "".join(self.random.choices("GHJQWXYZ", k=self.random.randint(9, 14)))
@@ -54,7 +55,7 @@ class Secrets:
 LEAVES = [
     lambda s: s.text(),
     lambda s: f"/home/{s.text()}/{s.text()}.csv",
-    lambda s: ".".join(map(str, s.random.sample(range(10, 255), 4))),
+    lambda s: ".".join(str(s.octets.pop()) for _ in range(4)),
     lambda s: s.text() * 30,
     lambda s: s.text().encode(),
     lambda s: bytearray(s.text().encode()),
