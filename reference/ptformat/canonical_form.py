@@ -34,6 +34,8 @@ def within_limits(value: object, limits: Limits, input_size: int | None = None) 
     """Measured before any content is read: against `input_size` if that is known, or else against the storages."""
     written_by(size := ContentSize(limits), value)
     stored = sum(size.stored.values()) if input_size is None else input_size
+    if input_size is None:  # The storages may themselves have been inflated.
+        limits.enforce("expanded_bytes", size.distinct - stored)
     limits.enforce_expansion(size.distinct, stored, WEIGHT_OF_HOLDING)
     limits.enforce_expansion(size.distinct + size.tied, stored)
     return written_by(Writer(limits), value)

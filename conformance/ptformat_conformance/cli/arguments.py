@@ -39,7 +39,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_unlisted(parser: argparse.ArgumentParser) -> None:
+def add_content_options(parser: argparse.ArgumentParser) -> None:
+    """For the commands that give out what a file holds."""
+    parser.add_argument("--ignore-crc", action="store_true", help="read damaged records as they are")
     parser.add_argument(
         "--unlisted",
         type=int,

@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 
 from ptformat.errors import printable
-from ptformat_conformance.cli.arguments import add_file, add_unlisted, source
+from ptformat_conformance.cli.arguments import add_content_options, add_file, source
 from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain, warn
 from ptformat_conformance.cli.progress import progress
@@ -28,7 +28,7 @@ MOST_LINES = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
-    add_unlisted(parser)
+    add_content_options(parser)
     parser.add_argument(
         "-o", "--output", required=True, type=Path, metavar="OUT", help="a name ending in .safetensors, or a checkpoint"
     )
@@ -51,7 +51,9 @@ def run(options: argparse.Namespace) -> int:
     output = output_for(options.output)
     try:
         with progress(f"reading {options.file}"):
-            account = account_of(source(options.file), options.resource, options.limits, options.unlisted)
+            account = account_of(
+                source(options.file), options.resource, options.limits, options.unlisted, options.ignore_crc
+            )
         if is_an_input(options.output, options.file, account):
             return complain(
                 f"{options.output} belongs to the input, which is never changed: give -o another name", BAD_USAGE

@@ -10,7 +10,7 @@ from typing import Any
 
 import ptformat
 from ptformat.errors import printable
-from ptformat_conformance.cli.arguments import add_file, add_unlisted, source
+from ptformat_conformance.cli.arguments import add_content_options, add_file, source
 from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_USAGE, complain, warn
 from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
@@ -24,7 +24,7 @@ WIDEST_COLUMN = 160
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
-    add_unlisted(parser)
+    add_content_options(parser)
     parser.add_argument("--json", action="store_true", help="print a JSON array")
     parser.add_argument("--sha256", action="store_true", help="add the hash of each tensor's content")
     parser.add_argument("--resources", action="store_true", help="list the parts that --resource can pick")
@@ -40,7 +40,9 @@ def run(options: argparse.Namespace) -> int:
             print(printable(line))
         return 0
     try:
-        account = account_of(source(options.file), options.resource, options.limits, options.unlisted)
+        account = account_of(
+            source(options.file), options.resource, options.limits, options.unlisted, options.ignore_crc
+        )
     except NothingUnlisted as error:
         return complain(f"{options.file}: {error}", BAD_USAGE)
     rows = [describe(row, whole) for row, whole in zip(account.rows, account.wholes, strict=True)]

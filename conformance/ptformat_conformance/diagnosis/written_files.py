@@ -28,7 +28,7 @@ TAKEN_BY_TORCH = "torch.load takes the file all the same, but other loaders need
 MUSTS = ("writer.prefix", "writer.tensor")
 NOT_UTF8 = re.compile("[\udc80-\udcff]")
 FOR_LOADERS = re.compile(r" \(the conversion '(dequantized|exact-narrowing|raw-bits)' is not declared\)")
-# A smaller file is not mapped, so that Windows lets it be moved at once.
+# A smaller file is read at once and not held open, so that Windows lets it be moved at once.
 LARGEST_READ = 1 << 26
 
 

@@ -1,19 +1,27 @@
 """JSON that people can read and diff: whatever fits on a line stays on one."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 WIDTH = 120
 
 
-def readable_json(value: Any, indent: str = "") -> str:
+def readable_json(value: Any) -> str:
+    return "".join(json_pieces(value))
+
+
+def json_pieces(value: Any, indent: str = "") -> Iterator[str]:
+    """The text need never be whole in memory: tied weights spell one content many times."""
     if not isinstance(value, dict | list) or not value or _room_left(value, WIDTH - len(indent)) >= 0:
-        return json.dumps(value)
-    inner = indent + " "
-    if isinstance(value, dict):
-        lines = [f"{inner}{json.dumps(key)}: {readable_json(item, inner)}" for key, item in value.items()]
-        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    return "[\n" + ",\n".join([inner + readable_json(item, inner) for item in value]) + f"\n{indent}]"
+        yield json.dumps(value)
+        return
+    before, closing = "{}" if isinstance(value, dict) else "[]"
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield f"{before}\n{indent} {json.dumps(key)}: " if isinstance(value, dict) else f"{before}\n{indent} "
+        yield from json_pieces(item, indent + " ")
+        before = ","
+    yield f"\n{indent}{closing}"
 
 
 def _room_left(value: Any, room: int) -> int:

@@ -123,7 +123,8 @@ def test_a_model_of_any_size_fits_with_its_ties_and_views(run, file):
     flat = Storage("float32", np.arange(4096, dtype="<f4").tobytes())
     value = [Tensor(flat, (64, 64), strides) for strides in [(64, 1)] * 8 + [(1, 64)]]
     path = file(zipped(value + [Tensor(flat, (64,), (1,), 64 * row) for row in range(64)]))
-    assert ptformat.canonical(ptformat.load(path), ptformat.Limits(expanded_bytes=0))
+    # The library does not know the file's size, so there the views count beyond the storage, and the ties do not.
+    assert ptformat.canonical(ptformat.load(path), ptformat.Limits(expanded_bytes=2 * 4 * 4096))
     for command in (["ls", "--sha256"], ["dump"]):
         assert run(*command, path, "--limit", "expanded_bytes=0")[0] == 0
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ptformat.inspection import FormatError, Limits, Span, span_of
@@ -49,32 +50,30 @@ def numbered(omissions: Iterable[Omission], picked: Sequence[int]) -> Iterator[U
             yield Unlisted(omission, number, f"{omission.what}; ls, dump and convert read that with {options}")
 
 
-def account_of(source: Any, resource: str | None, limits: Limits, picked: Sequence[int] = ()) -> Account:
-    return _listed(picked_ledger(source, resource, limits, picked))
+def account_of(
+    source: Any, resource: str | None, limits: Limits, picked: Sequence[int] = (), ignore_crc: bool = False
+) -> Account:
+    return _listed(picked_ledger(source, resource, limits, picked, ignore_crc))
 
 
-def picked_ledger(source: Any, resource: str | None, limits: Limits, picked: Sequence[int]) -> Ledger:
+def picked_ledger(source: Any, resource: str | None, limits: Limits, picked: Sequence[int], ignore_crc: bool) -> Ledger:
     """Each number in `picked` goes on to something that the value before it does not list."""
     if not isinstance(source, str) or not (os.path.isfile(source) or os.path.isdir(source)):
         source = span_of(source)  # A pipe can be read only once.
-    return _read(source, resource, limits, picked)
+    try:
+        ledger = ledger_of(source, resource, limits, ignore_crc)
+    except FormatError as fault:
+        if isinstance(source, str) and os.path.isdir(source):
+            raise
+        if picked and (saves := joined_saves.of_refused(fault, span_of(source), limits)):
+            return _pick(saves, limits, picked, ignore_crc)
+        raise joined_saves.named_in(fault, span_of(source), limits) from None
+    return _further(ledger, picked)
 
 
 def _listed(ledger: Ledger) -> Account:
     ledger.rows = ledger.listing(ledger.value)
     return Account(ledger)
-
-
-def _read(source: str | Span, resource: str | None, limits: Limits, picked: Sequence[int]) -> Ledger:
-    try:
-        ledger = ledger_of(source, resource, limits)
-    except FormatError as fault:
-        if isinstance(source, str) and os.path.isdir(source):
-            raise
-        if picked and (saves := joined_saves.of_refused(fault, span_of(source), limits)):
-            return _pick(saves, limits, picked)
-        raise joined_saves.named_in(fault, span_of(source), limits) from None
-    return _further(ledger, picked)
 
 
 def _further(ledger: Ledger, picked: Sequence[int]) -> Ledger:
@@ -83,7 +82,7 @@ def _further(ledger: Ledger, picked: Sequence[int]) -> Ledger:
     contents = _contents(in_containers.omissions(ledger))  # These come first, and need no listing.
     if not 1 <= picked[0] <= len(contents):
         contents = _contents(_listed(ledger).omissions)
-    inner = _pick(contents, ledger.limits, picked)
+    inner = _pick(contents, ledger.limits, picked, ledger.ignore_crc)
     inner.outermost = ledger
     return inner
 
@@ -93,11 +92,11 @@ def _contents(omissions: Iterable[Omission]) -> list[object]:
     return [omission.content for omission in omissions if omission.content is not None]
 
 
-def _pick(contents: Sequence[object], limits: Limits, picked: Sequence[int]) -> Ledger:
+def _pick(contents: Sequence[object], limits: Limits, picked: Sequence[int], ignore_crc: bool) -> Ledger:
     number, *further = picked
     if not 1 <= number <= len(contents):
         choices = f"it takes 1 to {len(contents)}" if contents else "no warning offers it"
         raise NothingUnlisted(f"there is no --unlisted {number}: {choices}")
     if isinstance(content := contents[number - 1], Span):
-        return _read(Span(content.data, content.start, content.end, None, content.start), None, limits, further)
-    return _further(ledger_of_value(content, limits), further)
+        return picked_ledger(replace(content, record=None, origin=content.start), None, limits, further, ignore_crc)
+    return _further(ledger_of_value(content, limits, ignore_crc), further)

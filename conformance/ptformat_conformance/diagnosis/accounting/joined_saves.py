@@ -1,6 +1,7 @@
 """Several saves in one file, as calling `torch.save` or `pickle.dump` again on an open file leaves them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ptformat.inspection import FormatError, Limits, Span, zip_profile
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger, ledger_of
@@ -53,7 +54,7 @@ def split(span: Span, limits: Limits) -> list[Span]:
     saves: list[Span] = []
     while span and (length := _length(span, limits)):
         length = len(span) if len(saves) + 1 == MOST_SAVES else length
-        saves.append(Span(span.data, span.start, span.start + length, span.record, span.origin))
+        saves.append(replace(span, end=span.start + length))
         span = span.after(length)
     return saves
 
@@ -65,7 +66,7 @@ def _length(span: Span, limits: Limits) -> int | None:
     if not is_a_save(head) and head[:1] != b"\x80":
         return None
     try:
-        rest = rest_of(ledger_of(span, None, limits))
+        rest = rest_of(ledger_of(span, None, limits, ignore_crc=True))
     except FormatError:
         return None
     return None if rest is None else len(span) - len(rest)
@@ -73,8 +74,7 @@ def _length(span: Span, limits: Limits) -> int | None:
 
 def rest_of(ledger: Ledger) -> Span | None:
     """What follows a legacy file or a bare pickle."""
-    is_bare = ledger.container and ledger.container.name == "pickle"
-    return ledger.runs[-1].rest if is_bare else getattr(ledger.container, "rest", None)
+    return ledger.container.rest if ledger.container else None
 
 
 def _zip_length(span: Span, searched: int) -> int | None:

@@ -100,15 +100,15 @@ def _noting(resolve: Callable[[object], object], storages: dict[Storage, object]
     return noting
 
 
-def ledger_of(source: Any, resource: str | None, limits: Limits) -> Ledger:
+def ledger_of(source: Any, resource: str | None, limits: Limits, ignore_crc: bool) -> Ledger:
     """`source` is whatever `ptformat.load` takes, or a span. There are no rows yet: not every value can be listed."""
-    ledger = Ledger(limits)
+    ledger = Ledger(limits, ignore_crc)
     ledger.path, ledger.resource = os.fspath(source) if isinstance(source, str | os.PathLike) else None, resource
     ledger.container, ledger.value = read(source, ledger, resource)
     return ledger
 
 
-def ledger_of_value(value: object, limits: Limits) -> Ledger:
-    ledger = Ledger(limits)
+def ledger_of_value(value: object, limits: Limits, ignore_crc: bool) -> Ledger:
+    ledger = Ledger(limits, ignore_crc)
     ledger.value = value
     return ledger

@@ -1,6 +1,6 @@
 """Shrinking a file for as long as a loader fails on it in the same way."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from ptformat_conformance.diagnosis.reduction import KEEP_NAMES, Unreducible, public
@@ -32,7 +32,7 @@ class Search:
         self.level = "tensors" if reducer.original.rows else "values"
         self.trials = 0
         assert reducer.original.span is not None
-        self.first = self._try(reducer.original.span.view(), reducer.original)
+        self.first = self._try(reducer.original.span.blocks(), reducer.original)
         self.way = self._way_of(self.first, reducer.original)
 
     def run(self) -> None:
@@ -62,7 +62,7 @@ class Search:
         """In a file whose tensors are too large for one answer, it has to be found in a part of them."""
         for plan in self._starts():
             reduced = self.reducer.reduced(plan)
-            result = self._try(reduced.data, reduced.survey)
+            result = self._try([reduced.data], reduced.survey)
             if result.outcome in MISREADINGS:
                 self.way = self._way_of(result, reduced.survey)
                 return
@@ -95,7 +95,7 @@ class Search:
             reduced = self.reducer.reduced(plan)
         except Unreducible:
             return False
-        result = self._try(reduced.data, reduced.survey)
+        result = self._try([reduced.data], reduced.survey)
         if self._way_of(result, reduced.survey) != self.way:
             return False
         self.best, self.result = reduced, result
@@ -104,14 +104,14 @@ class Search:
     def _way_of(self, result: Result, found: Survey) -> Way | None:
         return way_of(result, found, self.reducer.anonymous)
 
-    def _try(self, data: bytes | memoryview, found: Survey) -> Result:
+    def _try(self, blocks: Iterable[bytes | memoryview], found: Survey) -> Result:
         """Even the original is a copy: some loaders open a file for writing."""
         self.trials += 1
         self.advance(1)
         with temporary_folder() as folder:
             path = folder / f"file{self.suffix}"
-            with writing_temporary_files():
-                path.write_bytes(data)
+            with writing_temporary_files(), path.open("wb") as file:
+                file.writelines(blocks)
             try:
                 return tried(self.loader, path, found, self.level)
             except AdapterError:
