@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -16,12 +15,15 @@ from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_conformance.cli.paragraphs import joined, paragraph
 from ptformat_conformance.cli.progress import progress
 from ptformat_conformance.diagnosis.features import describe, features
+from ptformat_conformance.diagnosis.plain_data import doubt_about_file
 from ptformat_conformance.diagnosis.reduction import Unreducible, broken, public
 from ptformat_conformance.diagnosis.reduction.reducer import Reduced, Reducer
 from ptformat_conformance.diagnosis.reduction.search import MISREADINGS, TOO_LARGE, Search
 from ptformat_conformance.drivers import implementations
+from ptformat_conformance.drivers.code_trial import TRUST_ADVICE, TRUST_HELP, doubt_about_loader
+from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
-from ptformat_conformance.model.atomic_write import write_atomically
+from ptformat_conformance.model.atomic_write import require_replaceable, write_atomically
 from ptformat_conformance.model.corpus import Json, frozen_corpus
 from ptformat_conformance.model.messages import plural
 from ptformat_conformance.model.protocol import AdapterError
@@ -39,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="replace your names, text, numbers and classes, as by default; or keep them, and list all that remains",
     )
     parser.add_argument("--impl", metavar="X", help="shrink for as long as this loader fails in the same way")
+    parser.add_argument("--trust-files", action="store_true", help=f"with --impl: {TRUST_HELP}")
     parser.add_argument("--python", metavar="PATH", help="run X with this interpreter, or in this environment")
     parser.add_argument(
         "--case-timeout", type=float, default=600, metavar="SECONDS", help="for each load by X (default 600)"
@@ -51,13 +54,15 @@ def run(options: argparse.Namespace) -> int:
         return complain("reduce takes a whole file, and no --resource", BAD_USAGE)
     if options.python is not None and options.impl is None:
         return complain("--python needs --impl", BAD_USAGE)
+    if options.trust_files and options.impl is None:
+        return complain("--trust-files needs --impl", BAD_USAGE)
     if not options.case_timeout > 0:
         return complain("--case-timeout takes a number above 0", BAD_USAGE)
-    if options.output.exists() and is_an_input(options):
-        return complain(f"{options.output} is an input, which is never changed: give -o another name", BAD_USAGE)
-    if options.output.exists() and is_read_only(options.output):
-        return complain(f"{options.output} is read-only: give -o another name", BAD_USAGE)
+    if options.file == "-" and options.output.exists() and os.path.samestat(os.fstat(0), options.output.stat()):
+        return complain(f"{options.output} is an input of this command, so give another name", BAD_USAGE)
     try:
+        inputs = [options.file, *filter(os.path.isfile, implementations.named_files(options.impl or ""))]
+        require_replaceable(options.output, map(Path, inputs))
         with progress("reducing") as advance:
             with kept_to_the_end():
                 reducer = Reducer(source(options.file), options.limits, options.anonymous)
@@ -77,19 +82,6 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def is_an_input(options: argparse.Namespace) -> bool:
-    """The file, or the loader's own source."""
-    given = [os.fstat(0) if options.file == "-" else os.stat(options.file)]
-    sources = (options.impl, options.impl.rpartition(":")[0]) if options.impl else ()
-    given += [os.stat(path) for path in sources if os.path.exists(path)]
-    return any(os.path.samestat(status, options.output.stat()) for status in given)
-
-
-def is_read_only(path: Path) -> bool:
-    """By its mode too, since root may write to anything."""
-    return not (os.access(path, os.W_OK) and path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))
-
-
 def refuse(error: Unreducible, options: argparse.Namespace) -> int:
     """This too may be pasted into a report."""
     if options.anonymous:
@@ -98,11 +90,20 @@ def refuse(error: Unreducible, options: argparse.Namespace) -> int:
     return complain(f"{options.file} cannot be reduced: {error}{particulars}", BAD_FILE)
 
 
+def require_safe_to_hand_over(reducer: Reducer, loader: Driver, suffix: str) -> None:
+    """The search may call the file by its own suffix, or by the usual one."""
+    doubt = doubt_about_file(reducer.original)
+    if doubt and (reason := doubt_about_loader(loader, ["file.pt", f"file{suffix}"])):
+        raise Unreducible(f"it is not known to be plain data, and {reason}; {TRUST_ADVICE}", doubt)
+
+
 def keeping_the_failure(
     reducer: Reducer, options: argparse.Namespace, advance: Callable[[int], None]
 ) -> tuple[Reduced, Json]:
     caps = replace(Caps.for_size(len(reducer.original.span or b"")), case_seconds=options.case_timeout)
     with closing(implementations.start(options.impl, frozen_corpus(), caps, {}, python=options.python)) as loader:
+        if not options.trust_files:
+            require_safe_to_hand_over(reducer, loader, Path(options.file).suffix)
         search = Search(reducer, loader, Path(options.file).suffix, advance)
         search.run()
     ends = {"original": search.first, "reduced": search.result}

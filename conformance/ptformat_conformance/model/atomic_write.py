@@ -38,7 +38,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     from ptformat.writing.targets import opened  # Late, so that drawing a file loads none of the reference.
 
     with blaming(path):
-        require_replaceable(path)
         path.resolve().parent.mkdir(parents=True, exist_ok=True)
     with opened(path) as file:
         yield file

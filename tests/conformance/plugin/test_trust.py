@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ptformat
+from ptformat_conformance.cli.main import main
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.code_trial import doubt_about_loader
 from ptformat_conformance.drivers.process import Caps
@@ -73,6 +74,15 @@ def test_a_loader_that_runs_code_gets_only_plain_data(run, options):
 def test_trusted_files_are_given_to_any_loader(run):
     ran = run("--impl=mylib:unsafe", "--files=download.pt", "--trust-files", cases=[])
     assert (ran.status, Path("marker").exists()) == (0, True)
+
+
+def test_reduce_has_the_same_rule(capsys):
+    command = ["reduce", "download.pt", "-o", "small.pt", "--impl=mylib:unsafe"]
+    assert (main(command), Path("marker").exists()) == (1, False)
+    said = capsys.readouterr().err
+    assert "add --trust-files" in said and "mkdir" not in said
+    main([*command, "--trust-files"])
+    assert Path("marker").exists()
 
 
 def test_a_loader_that_runs_nothing_gets_every_file(run):
