@@ -13,7 +13,7 @@ from recipes import frameworks
 
 def score_on(files: Path, name: str) -> Json:
     score = files.with_name(f"{name}.json")
-    options = [f"--impl=bundled:{name}", f"--files={files}/*", f"--score-json={score}"]
+    options = [f"--impl=bundled:{name}", f"--files={files}/*", "--trust-files", f"--score-json={score}"]
     subprocess.run([sys.executable, "-m", "pytest", "conformance", *options], stdout=subprocess.DEVNULL)
     return dict(read_json(score))
 

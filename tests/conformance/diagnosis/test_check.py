@@ -214,7 +214,9 @@ def test_a_wrapper_that_torch_refuses_is_reported(command, tmp_path, wrap, rule)
     assert (status, report["tensors"], report["weights_only"]["loads"]) == (0, 1, False)
 
 
-@pytest.mark.parametrize("options", [["check"], ["explain", "--bytes", "--pickle"], ["reduce", "-o", "small.pt"]])
+@pytest.mark.parametrize(
+    "options", [["check"], ["explain", "--bytes", "--pickle"], ["reduce", "-o", "small.pt", "--no-anonymous"]]
+)
 def test_control_characters_are_spelled_out(command, options, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     strided = Tensor(Storage("float32", bytes(16), ESCAPE), (2,), (2,), neg=True)

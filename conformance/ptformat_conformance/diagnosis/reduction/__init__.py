@@ -17,5 +17,5 @@ class Unreducible(Exception):
 
 def broken(fault: FormatError) -> Unreducible:
     if fault.code in (f"limits.refuse:{limit.name}" for limit in fields(Limits)):
-        return Unreducible(f"it passes the limit {fault.code.partition(':')[2]}, which --limit changes", str(fault))
+        return Unreducible(f"it passes the limit {fault.code.partition(':')[2]!r}, which --limit changes", str(fault))
     return Unreducible(f"it breaks the rule {fault.rule}, so `ptformat check` gives a better report", str(fault))
