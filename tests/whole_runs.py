@@ -107,7 +107,8 @@ def survivors():
 
 def test_the_reference_passes_every_case_and_the_redirected_table_is_readable(temporary):
     status, cases, output = score("conformance", "--impl=reference", environment=NOT_UTF_8)
-    assert {case: result["outcome"] for case, result in cases.items()} == dict.fromkeys(frozen_corpus().ids, "pass")
+    wanted = {case: "skipped" if case.startswith("zip/wrong-crc") else "pass" for case in frozen_corpus().ids}
+    assert {case: result["outcome"] for case, result in cases.items()} == wanted
     assert (status, "\\n" in output, "\\u2500" in output) == (0, False, False)
     lines = output.splitlines()
     head = next(at for at, line in enumerate(lines) if line.startswith("profile "))

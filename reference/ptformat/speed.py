@@ -37,7 +37,7 @@ from ptformat.containers.checkpoint import ArchiveStorages
 from ptformat.containers.zip import FOLDER_ATTRIBUTE, LOCAL, UNREADABLE, ZipArchive
 from ptformat.file_bytes import FileBytes
 from ptformat.pickle.costs import MeteredCalls
-from ptformat.pickle.machine import Machine
+from ptformat.pickle.machine import DOUBLE, Machine
 from ptformat.tensors import content
 from ptformat.tensors.dtypes import STORAGE_CLASSES, DType
 from ptformat.tensors.kinds import DenseTensor
@@ -45,7 +45,7 @@ from ptformat.tensors.storages import Storage
 from ptformat.values import Global
 from ptformat.writing.zip import ZipOutput
 
-UINT32 = struct.Struct("<I").unpack_from
+UINT32, INT32 = struct.Struct("<I").unpack_from, struct.Struct("<i").unpack_from
 
 
 class QuickMachine(Machine):
@@ -117,6 +117,18 @@ class QuickMachine(Machine):
                 elif code == 0x61 and type(stack[-2]) is list:  # APPEND
                     stack[-2].append(stack.pop())
                     at += 1
+                elif code == 0x71:  # BINPUT
+                    memo[data[at + 1]] = stack[-1]
+                    at += 2
+                elif code == 0x6A:  # LONG_BINGET
+                    stack.append(memo[UINT32(data, at + 1)[0]])
+                    at += 5
+                elif code == 0x4A:  # BININT
+                    stack.append(INT32(data, at + 1)[0])
+                    at += 5
+                elif code == 0x47 and at + 9 < last:  # BINFLOAT
+                    stack.append(DOUBLE.unpack_from(data, at + 1)[0])
+                    at += 9
                 else:
                     break
         except (LookupError, UnicodeDecodeError):

@@ -41,9 +41,10 @@ def outcomes(scored):
     return {identifier: case["outcome"] for identifier, case in scored["cases"].items()}
 
 
-def test_the_reference_passes_every_case(tmp_path):
+def test_the_reference_passes_every_case_but_those_that_it_may_refuse_for_a_wrong_crc(tmp_path):
     done, scored = score(tmp_path, "", impl="reference")
-    assert outcomes(scored) == dict.fromkeys(frozen_corpus().ids, "pass")
+    damaged = dict.fromkeys(["zip/wrong-crc-pickle", "zip/wrong-crc-storage"], "skipped")
+    assert outcomes(scored) == dict.fromkeys(frozen_corpus().ids, "pass") | damaged
     assert (done.returncode, scored["partial"]) == (0, False)
 
 

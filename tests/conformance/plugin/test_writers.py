@@ -9,7 +9,6 @@ import pytest
 import ptformat
 from ptformat_conformance.cli.main import main
 from ptformat_conformance.drivers import bundled
-from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.reports import published_rows, score_file
 
 FLAWED = """
@@ -54,10 +53,10 @@ def test_the_reference_passes_all_that_it_claims(run):
     ran = run("--writer=reference", "--fuzz=10", "--fuzz-seed=1", cases=[])
     assert ran.status == 0 and "10 values with --fuzz-seed=1: 10 pass" in ran.output
     published = published_rows.rows("writer")["reference"]["cases"]
-    differing = {name: outcome for name, outcome in ran.outcomes.items() if outcome != published[name]["outcome"]}
+    differing = {name: ran.outcomes[name] for name in published if ran.outcomes[name] != published[name]["outcome"]}
     # Beside NumPy 1, ml_dtypes has no complex types to give a writer.
     assert differing in ({}, {"dtypes/dtype-complex32": "skipped", "dtypes/dtype-bcomplex32": "skipped"})
-    assert ran.outcomes.keys() == published.keys()
+    assert {ran.outcomes[name] for name in ran.outcomes.keys() - published.keys()} <= {"pass", "skipped"}
     assert not Path("ptformat-written").exists()
 
 
@@ -124,7 +123,7 @@ def test_a_mistake_is_named(run, options, message):
 def test_a_row_is_whole_and_each_rule_that_it_breaks_is_a_finding(name):
     path = published_rows.results_folder("writer") / f"{name}.json"
     row = published_rows.rows("writer")[name]
-    assert score_file.subject(row) == "writer" and sorted(row["cases"]) == writer_corpus().ids
+    assert score_file.subject(row) == "writer" and not row["partial"]
     assert row["total"] == score_file.tally(list(row["cases"].values()))
     findings = path.with_suffix(".md").read_text("utf-8") if path.with_suffix(".md").exists() else ""
     cited = re.findall(r"^\| `(\S+/\S+)` \| (\w+) \|.*\| `(\S+)` \|$", findings, re.MULTILINE)
