@@ -11,6 +11,8 @@ from ptformat.containers.archive import DEFLATED, STORED, Archive, Member
 from ptformat.containers.base import Container, Context, Machine
 from ptformat.containers.compression import METHODS as COMPRESSION_METHODS
 from ptformat.containers.detection import BY_RECORDS, first_row
+from ptformat.containers.safetensors import Safetensors, is_safetensors
+from ptformat.containers.shards import NUMBERED_SHARD
 from ptformat.containers.zip import ZipArchive
 from ptformat.errors import FormatError, brief, filled, printable
 from ptformat.limits import DEFAULT_LIMITS
@@ -19,6 +21,7 @@ from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import OPCODE_NAMES, Operations
 from ptformat.reading import read
 from ptformat.recovery.opening import opened
+from ptformat.recovery.pieces import ONLY_ITS_CODE, why_a_rank
 from ptformat.recovery.wrappers import FolderArchive
 from ptformat.sources import span_of, spooled
 from ptformat.spans import Data, Span

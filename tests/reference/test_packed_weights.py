@@ -58,7 +58,7 @@ def written(folder, files):
 
 def warnings(source, resource=None):
     said, context = [], Context(ptformat.Limits())
-    context.warn = lambda *words: said.append(filled(*words))
+    context.warn = lambda code, *words: said.append(filled(*words))
     with opened(source, context, resource) as container:
         container.load() if resource is None else container.load_resource(resource)
     return "\n".join(said)
@@ -160,10 +160,11 @@ def test_the_state_of_training_does_not_stand_for_weights_in_safetensors(tmp_pat
 
 
 def test_files_that_were_not_read_are_named(tmp_path):
-    others = {"model.safetensors": SAFETENSORS, "step-5/optimizer.pt": DATA}
+    others = {"model.safetensors": SAFETENSORS, "step-5/ema.pt": DATA}
     folder = written(tmp_path / "one", {"pytorch_model.bin": DATA, "config.json": b"{}"} | others)
     assert listed(folder) == expected()
-    assert "'model.safetensors', 'step-5/optimizer.pt'; give each" in warnings(folder)
+    assert "would load 'model.safetensors'" in warnings(folder)
+    assert "'step-5/ema.pt'; to read one, give its own path" in warnings(folder)
     assert warnings(folder, "pytorch_model.bin") == warnings(folder / "pytorch_model.bin") == ""
     assert "'model.pt'" in warnings(written(tmp_path / "two", under("archive/") | {"model.pt": DATA}))
     assert "'encoder_model_weights.ckpt'" in warnings(CORPUS.case("bundles/nemo-other-checkpoint").path)

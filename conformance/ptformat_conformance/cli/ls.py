@@ -14,6 +14,7 @@ from ptformat_conformance.cli.arguments import add_content_options, add_file, so
 from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_USAGE, complain, warn
 from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
+from ptformat_conformance.diagnosis.accounting.safetensors_file import account_of_safetensors
 from ptformat_conformance.diagnosis.accounting.subclasses import Whole
 from ptformat_conformance.diagnosis.accounting.walk import class_name
 
@@ -40,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
             print(printable(line))
         return 0
     try:
-        account = account_of(
+        account = account_of_safetensors(options.file, options.limits) or account_of(
             source(options.file), options.resource, options.limits, options.unlisted, options.ignore_crc
         )
     except NothingUnlisted as error:

@@ -3,8 +3,8 @@
 from math import prod
 
 from ptformat_conformance.diagnosis import releases
-from ptformat_conformance.diagnosis.accounting.cautions import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard
 from ptformat_conformance.diagnosis.checking import check_quickly, crc_findings, is_quickly_read
 from ptformat_conformance.diagnosis.features import Features, describe, features
 from ptformat_conformance.diagnosis.findings import ERROR

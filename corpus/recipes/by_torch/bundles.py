@@ -57,6 +57,7 @@ def _shards() -> Iterator[Draft]:
         read_by="the source of Hugging Face transformers; torch has no reader for the index",
     )
     yield base
+    yield from _model_folders(base)
     renamed = {name: {FIRST: "a.pt", SECOND: "parts/b.pt"}[file] for name, file in places.items()}
     yield base.changed(
         "bundles/shards-other-names",
@@ -153,6 +154,40 @@ def _shards() -> Iterator[Draft]:
         ),
         entry=f"model/{INDEX}",
     )
+
+
+def _model_folders(indexed: Draft) -> Iterator[Draft]:
+    tensors = {"first.weight": ramp(2, 3), "second.weight": ramp(3, 2, start=11)}
+    expect, how = (
+        {"tensors": expectation(describe(tensors))["tensors"]},
+        "The folder was laid out as transformers does.",
+    )
+    base = replace(indexed, expect=expect, entry=None, read_by=None, synthesised=how)
+    places = dict(zip(tensors, (FIRST, SECOND), strict=True))
+    shards = {file: write({name: tensors[name]}) for name, file in places.items()}
+    stale = {file: write({name: -tensors[name]}) for name, file in places.items()}
+    stale[INDEX] = json.dumps({"weight_map": places}).encode()
+    for name, description, others in (
+        ("model-folder", "pytorch_model.bin, beside the state of training.", {"optimizer.pt": write({"m": ramp(2)})}),
+        ("model-folder-stale-index", "pytorch_model.bin, beside an index and shards of other values.", stale),
+    ):
+        content = {"pytorch_model.bin": write(tensors), **others}
+        draft = base.changed(f"bundles/{name}", description, "shards.whole-file", content, "")
+        yield replace(draft, container="none", tags="").either("A folder that is not sharded need not be read.")
+    numbered = base.changed(
+        "bundles/shards-no-index", "Two shards of two, and no index.", "shards.numbered", shards, ""
+    )
+    yield numbered.either("transformers does not read shards without their index.")
+    for name, description, rule, content in (
+        ("one-missing", "The first of two shards, and no index.", "bundle.missing", {FIRST: shards[FIRST]}),
+        (
+            "same-names",
+            "Two numbered files with the same names in them.",
+            "shards.numbered",
+            shards | {SECOND: stale[FIRST]},
+        ),
+    ):
+        yield numbered.broken(f"bundles/shards-no-index-{name}", description, rule, content, "")
 
 
 def _nemo() -> Iterator[Draft]:

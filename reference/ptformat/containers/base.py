@@ -27,7 +27,7 @@ class Context:
         """`part` is the name that the chapter of `container` gives this pickle."""
         return Machine(span, operations).run()
 
-    def warn(self, message: str, *values: object) -> None:
+    def warn(self, code: str, message: str, *values: object) -> None:
         """The value lacks something that the input has, or is not as one would expect. `values` are as in `require`."""
 
 

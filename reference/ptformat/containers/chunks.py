@@ -62,7 +62,8 @@ def put_together(name: str, dtype: str, shape: tuple[int, ...], chunks: list[Chu
         apart = {chunk.corner: chunk.tensor for chunk in chunks if prod(chunk.tensor.shape)}
         once = len(apart) == sum(prod(chunk.tensor.shape) > 0 for chunk in chunks)
         require(once, "distributed.chunks", "the chunks of {!r} overlap", name)
-        context.warn("only their class can put the chunks of {!r} together: each is listed under its offsets", name)
+        message = "only their class can put the chunks of {!r} together: each is listed under its offsets"
+        context.warn("chunks-apart", message, name)
         return apart
     size, limits = DTYPES[dtype].size, context.limits
     limits.enforce("expanded_bytes", prod(shape) * size - sum(chunk.tensor.storage.nbytes for chunk in chunks))

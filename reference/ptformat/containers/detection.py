@@ -111,6 +111,8 @@ class Detector:
             return distributed.Distributed(ranks, folder, self.context)
         if index := shards.index_of(folder):
             return self.open(folder.file(index), OF_AN_INDEX)
+        if files := shards.numbered_shards(folder):
+            return shards.NumberedShards(files, self.load_sibling)
         if any(map(distributed.HUGGING_FACE_FILE.fullmatch, folder.names)):
             return distributed.HuggingFaceDistributed(folder, self.context)
         return nemo.Nemo(folder, self.load_part, self.context) if nemo.is_nemo_folder(folder) else None

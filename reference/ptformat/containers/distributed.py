@@ -53,7 +53,8 @@ class Distributed(Container):
         self.slices = Slices(places, self.folder, self.context)
         values = {name: self._of_all_ranks(name, entries) for name, entries in saved.items()}
         for subclass in sorted(self.unwrapped):
-            self.context.warn("each chunk of the class {!r} is read as the one tensor that it wraps", subclass)
+            message = "each chunk of the class {!r} is read as the one tensor that it wraps"
+            self.context.warn("chunks-unwrapped", message, subclass)
         return values
 
     def _of_all_ranks(self, name: str, entries: dict[int, Entry]) -> object:

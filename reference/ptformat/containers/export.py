@@ -48,7 +48,7 @@ class Export(Zipped):
             fakes = [weight for weight, value in table.items() if type(value) is Tensor]
             if fakes:
                 message = "{} of the tensors in {!r} were fake or meta when they were saved, and have no data"
-                self.context.warn(message, len(fakes), name)
+                self.context.warn("no-data", message, len(fakes), name)
         return next(iter(models.values())) if len(models) == 1 else models
 
     def resources(self) -> list[str]:
@@ -76,9 +76,10 @@ class Export(Zipped):
         )
         for model in sorted(in_code - set(tables.values())):
             require(tables, "container.other:compiled", message, model)
-            self.context.warn(message, model)
+            self.context.warn("unread", message, model)
         for name in sorted(compiled.keys() - tables.keys()):
-            self.context.warn("the weights of the compiled model are not listed: pick {!r} as the resource", name)
+            message = "the weights of the compiled model are not listed: pick {!r} as the resource"
+            self.context.warn("unread", message, name)
         require(tables, "export.config", "the archive has no table of weights")
         return tables
 

@@ -43,7 +43,8 @@ class Package(Zipped):
         """Nothing in a package says which resources are pickles, but torch's always begin with PROTO."""
         record = self.archive.record(name)
         if fold(name) in self.namesakes:
-            self.context.warn("{!r} differs from another resource only in case, and torch reads one for both", name)
+            message = "{!r} differs from another resource only in case, and torch reads one for both"
+            self.context.warn("namesakes", message, name)
         begins_as_pickle = record.head(2) in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
         ends_as_pickle = record.after(max(0, len(record) - 1)).head(1) == b"."
         if begins_as_pickle and (ends_as_pickle or name.endswith((".pkl", ".pickle"))):

@@ -48,13 +48,18 @@ class Safetensors:
         json.require(name in json.root, "the safetensors have no tensor {!r}", name)
         entry = json.get(json.root, name, dict)
         code, extent = json.get(entry, "dtype", str), json.get(entry, "data_offsets", list)
-        json.require(code in DTYPE_CODES, "{!r} is not the code of a dtype", code)
-        dtype, (shape, strides) = DTYPE_CODES[code], geometry(json.get(entry, "shape", list), ())
+        dtype, sizes = self.form(code, json.get(entry, "shape", list))
+        shape, strides = geometry(sizes, ())
         nbytes = prod(shape) * DTYPES[dtype].size
         fits = len(extent) == 2 and all(map(is_count, extent)) and extent[1] - extent[0] == nbytes
         json.require(fits, "the bytes of {!r} are not as many as its shape needs", name)
         data = self.data.part(extent[0], nbytes, RULE, f"the tensor {brief(name)}")
         return view(Storage.of(dtype, data), 0, shape, strides)
+
+    def form(self, code: str, shape: list[Any]) -> tuple[str, list[Any]]:
+        """The dtype and the shape that torch gives it."""
+        self.header.require(code in DTYPE_CODES, "{!r} is not the code of a dtype", code)
+        return DTYPE_CODES[code], shape
 
     def offsets(self) -> dict[str, tuple[Any, ...]]:
         """Where each tensor begins in the whole that it is a chunk of."""

@@ -11,17 +11,34 @@ from ptformat.containers.json_documents import Document
 from ptformat.errors import require
 from ptformat.spans import Span
 
-INDEX = "pytorch_model.bin.index.json"
+WHOLE_FILE, INDEX = "pytorch_model.bin", "pytorch_model.bin.index.json"
 # A variant, such as fp16, stands before `json` or before `index`.
 ANY_INDEX = re.compile(r"[^/]*\.(bin|pt|pth)(\.[^./]+)?\.index(\.[^./]+)?\.json")
+NUMBERED_SHARD = re.compile(r"(?P<stem>[^/]+)-(?P<number>[0-9]{1,9})-of-(?P<count>[0-9]{1,9})\.(bin|pt|pth)")
 # With these, an index can spell one file's name in any number of ways.
 NEEDLESS_STEPS = re.compile(r"^(\./+)+|(?<=/)(\.?/)+")
 
 
 def index_of(folder: Folder) -> str | None:
-    """The usual one, or else the only one."""
+    """The usual one, or else the only one. An index is stale if the whole file is there."""
     indexes = [INDEX] if INDEX in folder.names else list(filter(ANY_INDEX.fullmatch, folder.names))
-    return indexes[0] if len(indexes) == 1 else None
+    if len(indexes) != 1 or WHOLE_FILE in folder.names or indexes[0].partition(".index")[0] in folder.names:
+        return None
+    return indexes[0]
+
+
+def numbered_shards(folder: Folder) -> list[str]:
+    """In a folder with no index and no whole file, the names that the usual or only set of shards must have."""
+    sets: dict[tuple[str, str], list[re.Match[str]]] = {}
+    for shard in filter(None, map(NUMBERED_SHARD.fullmatch, folder.names)):
+        sets.setdefault((shard["stem"], shard[0][shard.end("number") :]), []).append(shard)
+    chosen = [key for key in sets if key[0] == "pytorch_model"] or list(sets)
+    if len(chosen) != 1 or any(name == WHOLE_FILE or ANY_INDEX.fullmatch(name) for name in folder.names):
+        return []
+    (stem, end), shards = chosen[0], sets[chosen[0]]
+    first, width = min(1, *(int(shard["number"]) for shard in shards)), len(shards[0]["number"])
+    count = min(int(shards[0]["count"]), len(shards) + 1)  # One that is missing is enough to refuse.
+    return [f"{stem}-{number:0{width}}{end}" for number in range(first, first + count)]
 
 
 class Shards(Container):
@@ -48,4 +65,31 @@ class Shards(Container):
 
     def load_resource(self, resource: str) -> Any:
         self.require_resource(resource in self.files.values(), resource)
+        return self.load_file(resource)
+
+
+class NumberedShards(Container):
+    """A set of shards that has lost its index."""
+
+    name = "shards"
+
+    def __init__(self, files: list[str], load_file: Callable[[str], Any]) -> None:
+        self.files, self.load_file = files, load_file
+
+    def load(self) -> dict[Any, Any]:
+        merged: dict[Any, Any] = {}
+        for file in self.files:
+            shard = self.load_file(file)
+            require(isinstance(shard, dict), "shards.numbered", "a shard holds {!r}, not a dict", shard, record=file)
+            for name, value in dict.items(shard):
+                message = "{!r} is in several shards, so they may be ranks, which only the model's own code can join"
+                require(name not in merged, "shards.numbered", message, name, record=file)
+                merged[name] = value
+        return merged
+
+    def resources(self) -> list[str]:
+        return self.files
+
+    def load_resource(self, resource: str) -> Any:
+        self.require_resource(resource in self.files, resource)
         return self.load_file(resource)

@@ -1,12 +1,12 @@
 """An ordinary archive or folder with checkpoints among its files, and the weights in it that go unread."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ptformat.containers.base import Container
 from ptformat.containers.folders import Folder
 from ptformat.errors import FormatError, brief, require
+from ptformat.recovery.model_folders import TRAINING_STATE
 from ptformat.recovery.wrappers import is_litter
 
 CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".ptl", ".pt2", ".nemo", ".pth.tar")
@@ -18,9 +18,7 @@ OTHER_FORMATS = {
     ".msgpack": "Flax's msgpack",
     ".pte": "ExecuTorch",
 }
-# What Hugging Face's Trainer and Accelerate save beside a model.
 ARGUMENTS = "training_args.bin"
-TRAINING_STATE = re.compile(r"(.*/)?(training_args|optimizer|scheduler|scaler|rng_state|sampler)(_[0-9]+)?\.\w+")
 
 
 def checkpoints_among(names: Iterable[str]) -> list[str]:
@@ -62,16 +60,19 @@ class Holder(Container):
 
     name = "holder"
 
-    def __init__(self, names: list[str], folder: Folder, load_file: Callable[[str], Any]) -> None:
-        self.names, self.folder, self.load_file = names, folder, load_file
+    def __init__(
+        self, names: list[str], folder: Folder, load_file: Callable[[str], Any], weights: str | None = None
+    ) -> None:
+        """In a model's folder, `weights` is the checkpoint that stands for the whole."""
+        self.names, self.folder, self.load_file, self.weights = names, folder, load_file, weights
 
     def load(self) -> Any:
         """The value of its one checkpoint; with several, a dict of their values by name."""
         elsewhere = all(map(TRAINING_STATE.fullmatch, self.names)) and weights_in_other_formats(self.folder.names)
         message = "{}. The rest is the state of training ({}): to read that, pick it as the resource"
         require(not elsewhere, "container.unknown", message, elsewhere, some(self.names))
-        if len(self.names) == 1:
-            return self.load_file(self.names[0])
+        if self.weights or len(self.names) == 1:
+            return self.load_file(self.weights or self.names[0])
         return {name: self._one_of_several(name) for name in self.names}
 
     def resources(self) -> list[str]:

@@ -48,6 +48,8 @@ CUT_SHORT = (
     *("zip.end-record", "legacy.data", "pickle.truncated", "pickle.frame", "tar.archive"),
     *("nemo.gzip", "container.compressed"),
 )
+# The faults that a piece cut from a sound file can have.
+OF_A_PIECE = (*CUT_SHORT, "pickle.", "container.unknown", "checkpoint.pickle", "zip.directory", "tar.members")
 SAMPLE_BYTES = 1 << 22
 
 

@@ -65,7 +65,7 @@ def test_the_output_has_the_tensors_that_a_case_expects(run, file, out):
     pytest.importorskip("safetensors", WITH_EVERY_DTYPE)
     dtypes = set()
     for case, expected in sample():
-        resource = ["--resource", case.resource] if case.resource else []
+        resource = ["--resource", case.resource, "--allow-shards"] if case.resource else []
         status, _, err = run("convert", case.entry, "-o", out, "--partial", "--allow-raw", *resource)
         held = {name: row for name, row in expected.items() if out == "out.pt" or DTYPES[row[0]].safetensors}
         assert (written(out) if status == 0 else {}) == held, case.id

@@ -126,6 +126,7 @@ def test_chunks_that_a_class_wraps_are_refused(run, file, identifier):
 
 def test_other_weights_in_a_folder_are_refused_until_one_model_is_named(run, file):
     shutil.copytree(CORPUS.case("bundles/shards-variant-and-usual").path, "hub")
+    shutil.copy("hub/pytorch_model-00001-of-00002.bin", "hub/projector.bin")
     status, _, err = run("convert", "hub", "-o", "out.pt")
     assert (status, "path of its .index.json" in err) == (1, True)
     assert names(run, "hub/pytorch_model.bin.index.json") == (names(run, "hub", "--partial")[0], "")

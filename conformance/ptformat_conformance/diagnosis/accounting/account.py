@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ptformat.inspection import FormatError, Limits, Span, span_of
-from ptformat_conformance.diagnosis.accounting import in_containers, in_values, joined_saves
+from ptformat_conformance.diagnosis.accounting import in_containers, in_values, joined_saves, xla
 from ptformat_conformance.diagnosis.accounting.cautions import Caution, cautions
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger, ledger_of, ledger_of_value
 from ptformat_conformance.diagnosis.accounting.omission import Omission
@@ -24,6 +24,7 @@ class Account:
         self.files = ledger.outermost.files_named
         self.visits = list(walk(ledger.value))
         self.omissions = [*in_containers.omissions(ledger), *in_values.omissions(ledger, self.visits)]
+        self.omissions += xla.omissions(ledger, self.visits)
         self.unknown_reconstructors = in_values.unknown_reconstructors(ledger, self.visits)
         self.cautions: list[Caution] = list(cautions(ledger, self.unknown_reconstructors))
         self.wholes: list[Whole | None] = wholes(self.rows, self.visits)
@@ -72,6 +73,7 @@ def picked_ledger(source: Any, resource: str | None, limits: Limits, picked: Seq
 
 
 def _listed(ledger: Ledger) -> Account:
+    xla.fetch_tensors(ledger)
     ledger.rows = ledger.listing(ledger.value)
     return Account(ledger)
 

@@ -1,6 +1,5 @@
 """Signs that the tensors which are listed are not the model's weights, or not all of them."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -9,13 +8,12 @@ from typing import NamedTuple, TypeVar
 from ptformat.inspection import STORED, FormatError, Path, Row, Storage, ZipArchive, brief
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger, Remark
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.accounting.ranks import GATHER_ZERO
 from ptformat_conformance.diagnosis.accounting.walk import field, storages_of
 
 Key = TypeVar("Key")
 
 SAMPLED_BYTES = 1 << 12
-ZERO_PARTITIONS = {"fp32_flat_groups", "single_partition_of_fp32_groups"}
-GATHER_ZERO = "DeepSpeed's zero_to_fp32.py, in the checkpoint's folder, gathers them"
 
 
 class Doubt(NamedTuple):
@@ -78,14 +76,12 @@ def _grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[R
 def _of_container(message: str, remark: Remark, ledger: Ledger, by_first_step: dict[Path, list[Row]]) -> Caution:
     """A warning that is not named here is taken to mean that tensors are missing."""
     caution = partial(Caution, "container", "container.content", message)
-    if remark.template.startswith("only their class can put the chunks"):
+    if remark.code == "chunks-apart":
         rows = by_first_step.get((str(remark.values[0]),), ledger.rows)
         return caution(Doubt(rows, "from chunks that only their own class can put together"))
-    if remark.template.startswith("each chunk of the class"):
+    if remark.code == "chunks-unwrapped":
         return caution(Doubt(ledger.rows, f"from a checkpoint with chunks that a {brief(remark.values[0])} wraps"))
-    is_seen_in_rows = "were fake or meta" in remark.template
-    is_not_picked = remark.template.startswith("other files here") and ledger.resource is not None
-    return caution(incomplete=not (is_seen_in_rows or is_not_picked))
+    return caution(incomplete=remark.code not in ("no-data", "other-copies", "xla"))
 
 
 def _rows_in(archives: set[ZipArchive], ledger: Ledger) -> list[Row]:
@@ -99,8 +95,11 @@ def _rows_in(archives: set[ZipArchive], ledger: Ledger) -> list[Row]:
 def _placeholders(ledger: Ledger) -> list[str]:
     """DeepSpeed's own files and parameters say so. A state dict that was taken without gathering can only look so."""
     empty = [row for row in ledger.rows if row.tensor.shape == (0,) and "float" in row.tensor.dtype]
-    by_deepspeed = isinstance(ledger.value, dict) and "param_shapes" in ledger.value and "ds_version" in ledger.value
-    marked = [row for row in empty if (by_deepspeed and row.path[0] == "module") or field(row.tensor, "ds_shape")]
+    values = ledger.values_by_file().values()
+    by_deepspeed = any(
+        isinstance(value, dict) and "param_shapes" in value and "ds_version" in value for value in values
+    )
+    marked = [row for row in empty if (by_deepspeed and "module" in row.path[:2]) or field(row.tensor, "ds_shape")]
     named = [row for row in empty if re.search(r"(^|\.)(weight|bias)$", row.name)]
     return [row.name for row in marked or (named if len(named) > 1 else [])]
 
@@ -123,21 +122,3 @@ def _is_unfilled(archive: ZipArchive) -> bool:
         return not any(archive.open(member).head(SAMPLED_BYTES).strip(b"\0") for member in storages)
     except FormatError:
         return False
-
-
-def file_is_a_shard(ledger: Ledger) -> str | None:
-    """Why the file seems to be one of several that together hold a model, and what to do."""
-    if any(ZERO_PARTITIONS.intersection(row.path[:2]) for row in ledger.rows):
-        return f"it has one rank's partition of the weights, flattened by ZeRO, and {GATHER_ZERO}"
-    if not ledger.path or not os.path.isfile(ledger.path):
-        return None
-    folder, name = os.path.split(ledger.path)
-    if (numbered := re.search(r"-0*(\d+)-of-0*(\d+)\.\w+$", name)) and numbered[2] != "1":
-        return f"its name says that it is shard {numbered[1]} of {numbered[2]}: give the folder or its index instead"
-    if name.endswith(".distcp"):
-        return "it is one rank's file of a distributed checkpoint: give the folder instead"
-    if rank := re.fullmatch(r"(consolidated\.|mp_rank_)(\d\d)(\D.*)", name):
-        other = f"{rank[1]}{int(rank[2] == '00'):02}{rank[3]}"
-        if os.path.exists(os.path.join(folder, other)):
-            return f"{brief(other)} lies beside it, so it has one rank's slices, which only the model's code can join"
-    return None

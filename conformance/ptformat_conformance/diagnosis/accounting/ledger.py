@@ -32,9 +32,9 @@ class Run(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """A container's warning, before its values are filled in."""
+    """A container's warning, apart from its text."""
 
-    template: str
+    code: str
     values: tuple[object, ...]
 
 
@@ -53,9 +53,9 @@ class Ledger(Context):
         self.outermost = self
         """The reading of the file that was given, if this is of something that `--unlisted` picked from it."""
 
-    def warn(self, message: str, *values: object) -> None:
+    def warn(self, code: str, message: str, *values: object) -> None:
         """A container says that its value lacks something."""
-        self.warnings[filled(message, *values)] = Remark(message, values)
+        self.warnings[filled(message, *values)] = Remark(code, values)
 
     def listing(self, value: object) -> list[Row]:
         return listing(value, self.limits)
@@ -77,6 +77,21 @@ class Ledger(Context):
     def containers(self) -> list[Container]:
         """The file's own, and those inside it."""
         return list(dict.fromkeys(filter(None, [self.container, *(run.container for run in self.runs)])))
+
+    def values_by_file(self) -> dict[str, Any]:
+        """The value of each checkpoint that was read as a whole, by its name in the input, or by the input's name."""
+        container, own = self.container, os.path.basename(self.path or "")
+        if container is None or container.name not in ("holder", "nemo", "shards"):
+            return {own: self.value}
+        if self.resource is not None:
+            return {self.resource: self.value}
+        if container.name == "shards":
+            return {}
+        if container.name == "nemo":
+            ranks = (name for name in container.resources() if name.endswith("/model_weights.ckpt"))
+            return {name: self.value.get(name.rpartition("/")[0]) for name in ranks if isinstance(self.value, dict)}
+        names = [weights] if (weights := getattr(container, "weights", None)) else container.resources()
+        return {names[0]: self.value} if len(names) == 1 else dict(self.value or {})
 
     def input_size(self) -> int:
         return self.outermost.budget.stored_bytes

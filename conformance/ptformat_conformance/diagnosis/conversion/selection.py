@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ptformat.inspection import MODULE_TABLES, DenseTensor, Path, Row, Tensor, brief, content_key
 from ptformat_conformance.diagnosis.accounting.account import Account
-from ptformat_conformance.diagnosis.accounting.cautions import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.subclasses import Whole
 from ptformat_conformance.diagnosis.accounting.walk import is_module
 from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
