@@ -103,3 +103,4 @@ trials: $(ENV)
 	$(RUN) -m trials.generator torch
 	$(RUN) -m trials.ecosystem
 	$(RUN) -m trials.reduced_files
+	$(RUN) -m trials.conversions

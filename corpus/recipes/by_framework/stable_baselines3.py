@@ -21,10 +21,14 @@ def save(agent: Any) -> None:
         archive.extractall()
 
 
+def ppo() -> Any:
+    options = {"n_steps": 8, "batch_size": 4, "n_epochs": 1, "policy_kwargs": {"net_arch": [5]}, "seed": 0}
+    return stable_baselines3.PPO("MlpPolicy", "CartPole-v1", **options)
+
+
 def cases() -> Iterator[Draft]:
     with watching("stable_baselines3") as watch:
-        options = {"n_steps": 8, "batch_size": 4, "n_epochs": 1, "policy_kwargs": {"net_arch": [5]}, "seed": 0}
-        agent = stable_baselines3.PPO("MlpPolicy", "CartPole-v1", **options)
+        agent = ppo()
         save(agent)
         yield watch.described(
             "sb3-zip",

@@ -20,6 +20,14 @@ def tiny(name: str, **settings: Any) -> Any:
     return seeded(timm.create_model(name, num_classes=3, **settings))
 
 
+def vit() -> Any:
+    return tiny("vit_tiny_patch16_224", **VIT)
+
+
+def convnext() -> Any:
+    return tiny("convnext_atto", depths=(1, 0, 0, 1), dims=(2, 3, 4, 5))
+
+
 def mobilenet() -> Any:
     blocks = timm.models._efficientnet_builder.decode_arch_def([["ds_r1_k3_s1_e1_c8"], ["ir_r1_k3_s2_e1_c8_se0.25"]])
     return seeded(timm.models.MobileNetV3(blocks, num_classes=3, stem_size=8, num_features=5))
@@ -37,8 +45,8 @@ def save_training(model: Any, optimizer: str, ema: bool) -> str:
 def cases() -> Iterator[Draft]:
     for name, what, build in (
         ("mobilenet", "MobileNetV3, with batch norms", mobilenet),
-        ("vit", "a vision transformer", lambda: tiny("vit_tiny_patch16_224", **VIT)),
-        ("convnext", "ConvNeXt", lambda: tiny("convnext_atto", depths=(1, 0, 0, 1), dims=(2, 3, 4, 5))),
+        ("vit", "a vision transformer", vit),
+        ("convnext", "ConvNeXt", convnext),
     ):
         with watching("timm") as watch:
             model = build()
@@ -46,7 +54,7 @@ def cases() -> Iterator[Draft]:
             save_for_hf(model, ".", safe_serialization=False)
             yield watch.case(f"timm-{name}", f"pytorch_model.bin of {what}.", "pytorch_model.bin")
     with watching("timm") as watch:
-        file = save_training(tiny("vit_tiny_patch16_224", **VIT), "adamw", ema=True)
+        file = save_training(vit(), "adamw", ema=True)
         description = "model_best.pth.tar, which is no tar: weights, their average, AdamW and a Namespace."
         yield watch.case("timm-training", description, file, "state_dict", "state_dict_ema", suffix=".pth.tar")
     with watching("timm") as watch:

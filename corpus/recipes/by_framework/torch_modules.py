@@ -21,13 +21,32 @@ def quantized(model: Any, example: Any) -> Any:
     return quantization.convert(observed)
 
 
+def dynamically_quantized() -> Any:
+    return quantization.quantize_dynamic(seeded(Perceptron()))
+
+
+def statically_quantized() -> Any:
+    return quantized(nn.Sequential(nn.Conv2d(3, 4, 2), nn.Conv2d(4, 2, 1)), torch.randn(2, 3, 4, 4))
+
+
+def pruned() -> Any:
+    model = seeded(Perceptron())
+    prune.l1_unstructured(model.hidden, "weight", 0.5)
+    return model
+
+
+def normed() -> Any:
+    layers = nn.utils.weight_norm(nn.Conv1d(2, 3, 4)), parametrizations.weight_norm(nn.Linear(3, 2))
+    return seeded(nn.Sequential(*layers))
+
+
 def cases() -> Iterator[Draft]:
     with watching() as watch:
         yield watch.saved("whole-module", "A whole model of the user's own class.", seeded(Net()), "model.pt")
-        weights = quantization.quantize_dynamic(seeded(Perceptron())).state_dict()
+        weights = dynamically_quantized().state_dict()
         description = "The state dict after quantize_dynamic: each weight is in a tuple with its bias."
         yield watch.saved("torch-ao-dynamic", description, weights, "model.pt")
-        weights = quantized(nn.Sequential(nn.Conv2d(3, 4, 2), nn.Conv2d(4, 2, 1)), torch.randn(2, 3, 4, 4)).state_dict()
+        weights = statically_quantized().state_dict()
         yield watch.saved(
             "torch-ao-static", "The state dict of convolutions quantized by channel.", weights, "model.pt"
         )
@@ -43,11 +62,8 @@ def cases() -> Iterator[Draft]:
         description = "A whole GraphModule, which is a call on its attributes and its generated code."
         yield watch.saved("fx-whole", description, traced, "model.pt", expect=expect)
 
-        pruned = seeded(Perceptron())
-        prune.l1_unstructured(pruned.hidden, "weight", 0.5)
         description = "A whole pruned model: the original weight, its mask, and their product as an attribute."
-        yield watch.saved("pruned-whole", description, pruned, "model.pt")
+        yield watch.saved("pruned-whole", description, pruned(), "model.pt")
 
-        normed = nn.Sequential(nn.utils.weight_norm(nn.Conv1d(2, 3, 4)), parametrizations.weight_norm(nn.Linear(3, 2)))
         description = "A state dict with both forms of weight norm, under the key that vocoders use."
-        yield watch.saved("weight-normed", description, {"generator": seeded(normed).state_dict()}, "g.pt", "generator")
+        yield watch.saved("weight-normed", description, {"generator": normed().state_dict()}, "g.pt", "generator")

@@ -15,13 +15,21 @@ def densenet() -> Any:
     return seeded(models.DenseNet(2, (1, 1), num_init_features=2, bn_size=2, num_classes=3))
 
 
+def regnet() -> Any:
+    blocks = models.regnet.BlockParams([1, 1], [4, 6], [2, 3], [1.0, 1.0], [2, 2])
+    return seeded(models.RegNet(blocks, num_classes=3, stem_width=2))
+
+
+def swin() -> Any:
+    return seeded(models.SwinTransformer([2, 2], 4, [2], [2], [2, 2], num_classes=3))
+
+
 def cases() -> Iterator[Draft]:
     with watching("torchvision") as watch:
-        blocks = models.regnet.BlockParams([1, 1], [4, 6], [2, 3], [1.0, 1.0], [2, 2])
-        weights = seeded(models.RegNet(blocks, num_classes=3, stem_width=2)).state_dict()
+        weights = regnet().state_dict()
         yield watch.saved("torchvision-regnet", "The state dict of a residual network.", weights, "regnet.pth")
     with watching("torchvision") as watch:
-        weights = seeded(models.SwinTransformer([2, 2], 4, [2], [2], [2, 2], num_classes=3)).state_dict()
+        weights = swin().state_dict()
         yield watch.saved("torchvision-swin", "Swin's state dict, with tables of int64 indices.", weights, "swin.pth")
     with watching("torchvision") as watch:
         yield watch.saved("torchvision-whole", "A whole DenseNet.", densenet(), "model.pt")

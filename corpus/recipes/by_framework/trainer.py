@@ -30,9 +30,17 @@ def trained(model: Any, **options: Any) -> Path:
     return Path("output/checkpoint-2")
 
 
+def classifier() -> Any:
+    return tiny("BertForSequenceClassification", TEXT)
+
+
+def electra() -> Any:
+    return tiny("ElectraModel", TEXT | {"embedding_size": 4})
+
+
 def cases() -> Iterator[Draft]:
     with watching("transformers") as watch:
-        folder = trained(tiny("BertForSequenceClassification", TEXT), warmup_steps=1)
+        folder = trained(classifier(), warmup_steps=1)
         for name, description, file in (
             ("model", "The weights of a BERT classifier", "pytorch_model.bin"),
             ("optimizer", "AdamW's state, under integer keys", "optimizer.pt"),
@@ -42,7 +50,7 @@ def cases() -> Iterator[Draft]:
         ):
             yield watch.case(f"trainer-{name}", f"{description}: the Trainer's {file}.", folder / file)
     with watching("accelerate", "transformers") as watch:
-        accelerator, model = accelerate.Accelerator(cpu=True), tiny("ElectraModel", TEXT | {"embedding_size": 4})
+        accelerator, model = accelerate.Accelerator(cpu=True), electra()
         accelerator.prepare(model, stepped(torch.optim.SGD(model.encoder.parameters(), lr=0.01, momentum=0.9)))
         accelerator.save_state("state", safe_serialization=False)
         yield watch.case("accelerate-model", "ELECTRA, from accelerate's save_state.", "state/pytorch_model.bin")

@@ -31,6 +31,13 @@ def tiny(task: str, head: str, *arguments: Any, backbone: Any = BACKBONE) -> Any
     return model
 
 
+def for_task(task: str) -> Any:
+    if task == "detect":
+        return tiny(task, "Detect")
+    head = ("Segment", 2, 8) if task == "segment" else ("Pose", [2, 3])
+    return tiny(task, *head, backbone=BACKBONE[:1])
+
+
 def train(model: Any, **options: Any) -> None:
     """It leaves best.pt, as it is stripped at the end, and last.pt as it was before that."""
     for folder in ("images", "labels"):
@@ -52,15 +59,12 @@ def train(model: Any, **options: Any) -> None:
 
 def cases() -> Iterator[Draft]:
     with watching("ultralytics") as watch:
-        train(tiny("detect", "Detect"))
+        train(for_task("detect"))
         description = "best.pt of a detector, stripped after training, as models are published."
         yield watch.case("ultralytics-best", description, "best.pt", "model", varies=True)
         description = "last.pt during training: model is None, and the weights are under ema."
         yield watch.case("ultralytics-last", description, "last.pt", "ema", varies=True)
-    for name, what, task, head in (
-        ("segment", "A segmentation model", "segment", ("Segment", 2, 8)),
-        ("pose", "A pose model", "pose", ("Pose", [2, 3])),
-    ):
+    for task, what in (("segment", "A segmentation model"), ("pose", "A pose model")):
         with watching("ultralytics") as watch:
-            tiny(task, *head, backbone=BACKBONE[:1]).save("model.pt")
-            yield watch.case(f"ultralytics-{name}", f"{what}, from save().", "model.pt", "model", varies=True)
+            for_task(task).save("model.pt")
+            yield watch.case(f"ultralytics-{task}", f"{what}, from save().", "model.pt", "model", varies=True)
