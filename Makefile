@@ -102,5 +102,7 @@ trials: $(ENV)
 	$(RUN) -m trials.generator reference
 	$(RUN) -m trials.generator torch
 	$(RUN) -m trials.ecosystem
+	$(RUN) -m trials.explanations
+	$(RUN) -m trials.forecast
 	$(RUN) -m trials.reduced_files
 	$(RUN) -m trials.conversions

@@ -95,7 +95,7 @@ def test_a_folder_of_the_callers_own_is_not_taken_over(run, tmp_path):
 def test_the_commands_find_their_data(run):
     file = frozen_corpus().case("core/every-second").path
     assert "view" in run("ptformat", "ls", file).stdout
-    assert "tinygrad" in run("ptformat", "explain", file).stdout
+    assert "tinygrad" in run("ptformat", "explain", "-v", file).stdout
     assert "gopickle" in run("pytest", "conformance", "--impl=bundled:nothing").stderr
 
 

@@ -14,7 +14,7 @@ COMMANDS = {
     "dump": "print a file's whole value, in the canonical JSON form",
     "convert": "write a file's weights as safetensors, or as a plain state dict",
     "check": "report every rule that a file breaks",
-    "explain": "say what is unusual about a file, and which loaders should read it",
+    "explain": "say what torch.load does with a file, why, and what to do about it",
     "reduce": "make a file of a few KB with the same features, for a bug report",
     "report": "make an HTML, Markdown, JUnit or SVG report from a score file",
     "compare": "show how two score files differ",

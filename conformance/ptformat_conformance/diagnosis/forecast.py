@@ -2,9 +2,10 @@
 
 Cases with just the file's features decide, if there are any. Otherwise the loader's failures are blamed on features,
 or pairs of them, that no passed case has, taking first the one that explains the most. A file with none of those is
-said to be read only if the evidence is not mixed.
+said to be read only if the evidence is not mixed. Blame that may be a coincidence gives `unknown`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import combinations, filterfalse
@@ -17,6 +18,7 @@ READS, REFUSES, MISREADS, UNKNOWN = "reads", "refuses", "misreads", "unknown"
 FAILURES = {"refused": REFUSES, "crash": REFUSES, "timeout": REFUSES, "wrong": MISREADS, "dropped": MISREADS}
 MIXED_SHARE = 0.5
 """A feature is in doubt if this share of its cases fail, leaving aside those whose failure is blamed on another."""
+MISSING_MODULE = re.compile(r"ModuleNotFoundError|ImportError|AttributeError: Can't get attribute")
 
 Suspect = tuple[str, ...]
 
@@ -37,12 +39,17 @@ class Forecast(NamedTuple):
     """Features of which the loader's results say nothing."""
 
 
+def telling_outcome(result: Json) -> str | None:
+    """None where the loader only lacked a module, which says nothing about the file's features."""
+    return None if MISSING_MODULE.match(result.get("detail", "")) else result.get("outcome")
+
+
 class Forecaster:
     """For one loader, from its row."""
 
     def __init__(self, row: Json, table: FeatureTable) -> None:
         self.table = table
-        self.outcomes = [row["cases"].get(case, {}).get("outcome") for case in table.cases]
+        self.outcomes = [telling_outcome(row["cases"].get(case, {})) for case in table.cases]
         # What a loader does with a hostile file says nothing about the file's features.
         self.passed, self.failed = (self._cases_with(*these) & ~table.hostile for these in (["pass"], FAILURES))
         self.blamed = list(_blame(table, self.passed, self.failed))
@@ -93,15 +100,29 @@ class Forecaster:
         untested = sorted(name for name in features - blamed if not having.get(name, 0) & self.passed)
         if any(name.startswith("container:") for name in untested):
             return Forecast(UNKNOWN, [], [name for name in untested if name.startswith("container:")])
+        firm = [cause for cause in causes if self._is_firm(cause, features)]
         # A loader that refuses a file returns none of what it would have misread.
         for verdict in (REFUSES, MISREADS):
-            if decisive := [cause for cause in causes if FAILURES[cause.outcome] == verdict]:
+            if decisive := [cause for cause in firm if FAILURES[cause.outcome] == verdict]:
                 return Forecast(verdict, decisive, untested)
-        if untested:
-            return Forecast(UNKNOWN, [], untested)
+        if causes or untested:
+            return Forecast(UNKNOWN, causes, untested)
         doubtful = self._in_doubt(features, self.unexplained)[:1]
         doubts = [self._cause((name,), having[name] & self.unexplained, features) for name in doubtful]
         return Forecast(UNKNOWN if doubts else READS, doubts, [])
+
+    def _is_firm(self, cause: Cause, features: frozenset[str]) -> bool:
+        """Whether one feature is blamed, and some failed case with it has no other suspect that the file lacks.
+
+        Two features that each pass alone may only happen to meet in the cases that failed.
+        """
+        if len(cause.features) > 1:
+            return False
+        failures = self.table.having[cause.features[0]] & self.failed
+        for name, cases in self.table.having.items():
+            if name not in features and not cases & self.passed and not _is_spelling(name):
+                failures &= ~cases
+        return bool(failures)
 
     def _in_doubt(self, features: Collection[str], failures: int) -> list[str]:
         """The features on whose cases these failures are frequent, the most telling first."""

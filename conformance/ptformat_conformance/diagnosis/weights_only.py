@@ -1,6 +1,7 @@
 """Whether `torch.load(path, map_location="cpu", weights_only=True)` loads a file, in the current release."""
 
 import struct
+from typing import Any
 
 from ptformat.inspection import zip_profile
 from ptformat_conformance.diagnosis import safe_globals
@@ -10,7 +11,6 @@ from ptformat_conformance.diagnosis.pickle_rules import not_allowed
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.diagnosis.survey import survey as take_survey
 from ptformat_conformance.model.containers import CONTAINERS
-from ptformat_conformance.model.corpus import Json
 
 LARGEST_MENDED = 1 << 28
 # torch reads past some faults against these rules and not others, by what Python happens to convert or to ignore.
@@ -39,7 +39,7 @@ def is_certain(survey: Survey, findings: list[Finding]) -> bool:
     return not any(finding.rule == "writer.calls" for finding in findings)
 
 
-def remedy(survey: Survey, findings: list[Finding]) -> Json:
+def remedy(survey: Survey, findings: list[Finding]) -> dict[str, Any]:
     """For a file that names what is not allowed: the `line` that makes it load, or else why there is `no_line`."""
     line = no_line = None
     is_for_torch = survey.kind in CONTAINERS and not CONTAINERS[survey.kind].not_for_torch_load

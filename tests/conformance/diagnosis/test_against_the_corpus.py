@@ -1,22 +1,22 @@
 """`check` and `explain` against every case of the corpus, and against what real torch did with it."""
 
 import re
-import statistics
-import zlib
 from collections import Counter
 from functools import cache
 
 from ptformat import FormatError
+from ptformat_conformance.diagnosis import torch_modes
 from ptformat_conformance.diagnosis.checking import check, check_quickly
-from ptformat_conformance.diagnosis.explanation import forecast_for
+from ptformat_conformance.diagnosis.explanation import examine, explain
 from ptformat_conformance.diagnosis.features import describe, features
 from ptformat_conformance.diagnosis.findings import ERROR
-from ptformat_conformance.diagnosis.forecast import FAILURES, MISREADS, READS, REFUSES, UNKNOWN, Forecaster
+from ptformat_conformance.diagnosis.forecast import FAILURES, READS, UNKNOWN, Forecaster
+from ptformat_conformance.diagnosis.loader_forecasts import forecast_for
 from ptformat_conformance.diagnosis.releases import likely_releases
 from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.diagnosis.weights_only import is_certain, obstacles
 from ptformat_conformance.model import feature_table
-from ptformat_conformance.model.corpus import VALID, frozen_corpus
+from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
 
 
@@ -85,45 +85,24 @@ def test_each_feature_has_words():
     assert all(map(describe, feature_table.shipped_table().having))
 
 
-def test_the_forecast_never_contradicts_a_published_result():
-    contradictions, said_of_core = {}, Counter()
-    files = [
-        (case, features(found), bool(obstacles(found, check_quickly(found))))
-        for case, found in surveyed()
-        if case.verdict in VALID and found.container
-    ]
-    for name, row in published_rows.rows().items():
-        forecaster = Forecaster(row, feature_table.shipped_table())
-        for case, found, stopped in files:
-            if (outcome := row["cases"].get(case.id, {}).get("outcome")) in ("pass", *FAILURES):
-                said = forecast_for(name, forecaster, found, stopped).verdict
-                said_of_core[said] += case.profile == "core"
-                if said not in (FAILURES.get(outcome, READS), UNKNOWN):
-                    contradictions[name, case.id] = outcome, said
-    assert contradictions == {}
-    assert said_of_core[UNKNOWN] < 0.05 * said_of_core.total()  # Saying nothing would contradict nothing.
-
-
-def test_the_forecast_beats_the_commonest_answer_on_cases_that_it_has_not_seen():
-    table = feature_table.shipped_table()
-    # A quarter, for speed; by hash, so that a new case does not change which the others are.
-    sample = {case.id: features(found) for case, found in surveyed() if zlib.crc32(case.id.encode()) % 4 == 0}
-    valid = [case.id for case in frozen_corpus().cases() if case.verdict in VALID and case.resource is None]
-    trials, baseline = Counter(), 0
-    for row in (row for row in published_rows.rows().values() if not row["about"]["ours"]):
-        outcomes = {case: row["cases"].get(case, {}).get("outcome") for case in valid}
-        truth = {case: FAILURES.get(got, READS) for case, got in outcomes.items() if got in ("pass", *FAILURES)}
-        commonest = statistics.mode(truth.values())
-        for held_out in sample.keys() & truth.keys():
-            others = {case: result for case, result in row["cases"].items() if case != held_out}
-            trials[truth[held_out], Forecaster(row | {"cases": others}, table).forecast(sample[held_out]).verdict] += 1
-            baseline += truth[held_out] == commonest
-    print(f"(truth, forecast): {sorted(trials.items())}; the commonest answer is right {baseline} times")
-    right = sum(count for (was, said), count in trials.items() if was == said)
-    assert trials.total() > 1500
-    unknown = sum(count for (_, said), count in trials.items() if said == UNKNOWN)
-    assert right > 0.95 * (trials.total() - unknown)
-    assert unknown < 0.17 * trials.total()
-    assert right - baseline > 0.08 * trials.total()
-    for failure, least in ((REFUSES, 0.6), (MISREADS, 0.45)):
-        assert trials[failure, failure] > least * sum(count for (was, _), count in trials.items() if was == failure)
+def test_explain_never_contradicts_what_torch_did_with_an_ecosystem_case():
+    """The outcomes were recorded with map_location="cpu", so a file from a GPU must fail for its device alone."""
+    modes = {"plain": "torch", "weights_only": "torch-weights-only", "mmap": "torch-mmap"}
+    modes |= {mode: f"torch-{mode}" for mode in ("jit", "export", "distributed")}
+    rows, compared = published_rows.rows(), Counter()
+    forecasters = {name: Forecaster(rows[name], feature_table.shipped_table()) for name in modes.values()}
+    for case, found in (pair for pair in surveyed() if pair[0].profile == "ecosystem"):
+        outcomes = case.data.get("torch", {}).get("outcomes", {})
+        findings, own = examine(found)
+        answer = explain(found, findings, own)["torch_load"]
+        loads_on_cpu = outcomes.get("weights_only") == "pass"
+        on_device = any(str(row.tensor.device) not in ("cpu", "meta") for row in found.rows)
+        assert (answer["loads"], answer["certain"]) == (loads_on_cpu and not on_device, True), case.id
+        if loads_on_cpu and on_device:
+            assert answer["remedy"][0]["line"].endswith('map_location="cpu")'), case.id
+        known = torch_modes.answers(found, findings, own)
+        for mode, outcome in outcomes.items():
+            said = forecast_for(forecasters[modes[mode]], own, known[modes[mode]]).verdict
+            assert said in (FAILURES.get(outcome, READS), UNKNOWN), (case.id, mode)
+            compared[said] += 1
+    assert compared[UNKNOWN] < 0.02 * compared.total()  # Saying nothing would contradict nothing.

@@ -245,7 +245,7 @@ def test_explain_reads_no_storage_of_a_large_file(command, monkeypatch):
 
 
 def test_explain_shows_the_bytes_of_a_broken_file(command):
-    status, output = command("explain", case("zip/truncated"), "--bytes")
+    status, output = command("explain", case("zip/truncated"), "--bytes", "-v")
     assert (status, "zip.end-record" in output, "local header" in output) == (1, True, True)
 
 

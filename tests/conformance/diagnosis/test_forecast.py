@@ -3,13 +3,15 @@
 from ptformat_conformance.diagnosis.forecast import Forecaster
 from ptformat_conformance.model.feature_table import FeatureTable
 
+NO_MODULE = "ModuleNotFoundError: No module named 'deepspeed'"
+
 
 def forecast_from(**cases):
     """Each case is its outcome and its features, as words."""
     having, outcomes = {}, {}
     for number, (name, words) in enumerate(cases.items()):
         outcome, *features = words.split()
-        outcomes[name] = {"outcome": outcome}
+        outcomes[name] = {"outcome": "refused", "detail": NO_MODULE} if outcome == "lacking" else {"outcome": outcome}
         for feature in ("container:x", *features):
             having[feature] = having.get(feature, 0) | 1 << number
     forecaster = Forecaster({"cases": outcomes}, FeatureTable(list(cases), having, 0))
@@ -35,3 +37,20 @@ def test_one_pass_does_not_clear_a_feature():
 
 def test_cases_that_look_alike_and_end_differently_give_unknown():
     assert forecast_from(a="pass gaps", b="pass gaps", c="wrong gaps")("gaps") == ("unknown", [((), "wrong", "c")], [])
+
+
+def test_nothing_is_learnt_from_a_missing_module():
+    assert forecast_from(a="pass tied", b="lacking gaps")("gaps") == ("unknown", [], ["gaps"])
+
+
+def test_two_features_that_only_meet_in_failed_cases_give_unknown():
+    forecast = forecast_from(
+        a="pass gaps", b="pass tied", c="refused gaps tied scalar", d="refused gaps tied", e="pass scalar empty"
+    )
+    assert forecast("gaps tied empty").verdict == "unknown"
+
+
+def test_a_feature_that_never_fails_without_another_suspect_gives_unknown():
+    forecast = forecast_from(a="pass tied", b="refused conj neg")
+    assert forecast("conj").verdict == forecast("neg").verdict == "unknown"
+    assert forecast("conj neg tied").verdict == "refuses"

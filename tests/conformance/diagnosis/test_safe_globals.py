@@ -73,8 +73,8 @@ def test_the_line_is_printed_whole_and_any_other_name_leads_to_convert(tmp_path,
     main(["explain", str(path), "--json"])
     line = json.loads(capsys.readouterr().out)["weights_only"]["line"]
     main(["explain", str(path)])
-    assert line in capsys.readouterr().out.splitlines()
-    path.write_bytes(zipped(Global("cProfile", "run")))
+    assert any(each.startswith(f"{line}; checkpoint = torch.load(") for each in capsys.readouterr().out.splitlines())
+    path.write_bytes(zipped({"w": tensor(), "f": Global("cProfile", "run")}))
     main(["explain", str(path)])
     printed = " ".join(capsys.readouterr().out.split())
     assert "ptformat convert" in printed and "add_safe_globals(" not in printed

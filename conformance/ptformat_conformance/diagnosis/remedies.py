@@ -1,0 +1,174 @@
+"""The one thing to do about a file that plain `torch.load` refuses. It clears every obstacle, and runs no code
+of the file's. No text from inside the file reaches a line that is to be pasted."""
+
+import itertools
+import json
+import os
+import re
+import shlex
+from contextlib import suppress
+from typing import NamedTuple
+
+from ptformat.inspection import DEFAULT_LIMITS
+from ptformat_conformance.diagnosis import weights_only
+from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
+from ptformat_conformance.diagnosis.conversion.outputs import CHECKPOINT
+from ptformat_conformance.diagnosis.conversion.selection import Choices, select
+from ptformat_conformance.diagnosis.findings import ERROR, Finding
+from ptformat_conformance.diagnosis.plain_load import (
+    FOR_TORCH_LOAD,
+    PlainLoad,
+    is_safetensors,
+    is_whole_safetensors,
+    split_advice,
+)
+from ptformat_conformance.diagnosis.survey import Survey
+from ptformat_conformance.diagnosis.torch_errors import devices, is_named_safetensors
+
+USUAL_PARTS = ("state_dict", "model_state_dict", "model", "module")
+UNPACKERS = {"gzip": "gzip", "xz": "lzma", "bzip2": "bz2"}
+WITH_ITS_CODE = {
+    "torchscript": 'import torch; model = torch.jit.load({}, map_location="cpu")',
+    "export": "import torch; program = torch.export.load({})",
+}
+AGAIN = "Download or copy the file again."
+
+
+class Step(NamedTuple):
+    text: str
+    line: str | None = None
+    """To be pasted."""
+    language: str | None = None
+    """Of the line: python or shell."""
+
+
+def remedy(survey: Survey, findings: list[Finding], outcome: PlainLoad) -> list[Step]:
+    errors = [finding for finding in findings if finding.severity == ERROR]
+    if survey.span is not None and is_safetensors(survey):
+        if outcome.loads:
+            return [Step("torch.load needs the safetensors package for it:", "pip install safetensors", "shell")]
+        return _for_safetensors(survey) if is_whole_safetensors(survey.span) else [Step(AGAIN)]
+    if errors:
+        return _for_damage(survey, errors[0])
+    if outcome.loads:
+        return []
+    return _in_python(survey, findings) or _by_converting(survey)
+
+
+def if_trusted(survey: Survey, findings: list[Finding]) -> Step | None:
+    """torch's own way to get the whole model, which runs the file's code and may need its packages."""
+    is_sound = not any(finding.severity == ERROR for finding in findings)
+    if survey.kind in WITH_ITS_CODE and is_sound and not survey.wrapper:
+        text = "If you trust the file, try this for the whole model. It can run code from the file:"
+        return Step(text, WITH_ITS_CODE[survey.kind].format(_literal(_path(survey))), "python")
+    return None
+
+
+def _for_safetensors(survey: Survey) -> list[Step]:
+    line = f"import safetensors.torch; weights = safetensors.torch.load_file({_literal(_path(survey))})"
+    return [Step("Load it in Python with the safetensors package (pip install safetensors):", line, "python")]
+
+
+def _for_damage(survey: Survey, error: Finding) -> list[Step]:
+    advice = split_advice(error.message)[1]
+    if advice and "git lfs" in advice:
+        return [Step("Download the real file. In a clone of its repository, run:", "git lfs pull", "shell")]
+    if advice and (cut := re.match(r"`(tail -c \+[0-9]+)`", advice)):
+        out = _new_name(survey, "cut")
+        line = f"{cut[1]} {_argument(_path(survey))} > {_argument(out)} && ptformat explain {_argument(out)}"
+        return [Step("Cut the checkpoint out, and see whether anything else is in the way. In a shell:", line, "shell")]
+    if advice:
+        return [Step(f"{advice[0].upper()}{advice[1:]}.")]
+    if error.rule == "zip.crc":
+        return [Step(f"{AGAIN} Do not use this copy: some of its values are not those that were saved.")]
+    if error.message.startswith("this is not a PyTorch file"):
+        return [Step("Check that this is the file that you meant, and download or copy it again.")]
+    if error.rule.startswith(("zip.", "pickle.", "legacy.")) and "--unlisted" not in error.message:
+        return [Step(f"{AGAIN} If the new copy is the same, its author has to save it again.")]
+    return [Step("ptformat knows no line that is sure to load this. Start from the cause above.")]
+
+
+def _in_python(survey: Survey, findings: list[Finding]) -> list[Step]:
+    """Arguments of torch.load that get the whole value, if any do."""
+    if survey.kind not in FOR_TORCH_LOAD or survey.span is None or survey.wrapper not in (None, *UNPACKERS):
+        return []
+    inside = [finding for finding in findings if finding.rule != "container.content"]
+    allowing = weights_only.remedy(survey, inside)
+    if weights_only.obstacles(survey, inside) and not allowing["line"]:
+        return []
+    # Whatever the line imports, it binds the name torch.
+    statements, source = [allowing["line"] or "import torch"], _literal(_path(survey))
+    if survey.wrapper:
+        statements.insert(0, f"import io, {UNPACKERS[survey.wrapper]}")
+        source = f"io.BytesIO({UNPACKERS[survey.wrapper]}.open({source}).read())"
+    elif is_named_safetensors(survey):
+        source = f'open({source}, "rb")'
+    on_cpu = ', map_location="cpu"' if devices(survey) else ""
+    statements.append(f"checkpoint = torch.load({source}{on_cpu})")
+    text = "Load it with this line of Python"
+    if allowing["line"]:
+        text += ". What it adds to the safe list is only plain data"
+    return [Step(f"{text}:", "; ".join(statements), "python"), *map(Step, allowing["provisos"])]
+
+
+def _by_converting(survey: Survey) -> list[Step]:
+    out = _new_name(survey, "weights")
+    try:
+        options = _conversion_options(survey)
+    except Refusal as refusal:
+        return [Step(f"ptformat knows no line that is sure to load this, and cannot convert it: {refusal}")]
+    weights = f"the weights under {options[1]!r}" if options else "the weights"
+    if survey.resource is not None:
+        options.append(f"--resource={shlex.quote(survey.resource)}")
+    options += [
+        f"--limit={name}={value}"
+        for name in DEFAULT_LIMITS.__dataclass_fields__
+        if (value := getattr(survey.limits, name)) != getattr(DEFAULT_LIMITS, name)
+    ]
+    command = " ".join(["ptformat convert", _argument(_path(survey)), *options, "-o", _argument(out)])
+    return [
+        Step(f"Copy {weights} to a new file, which runs no code from this one. In a shell:", command, "shell"),
+        Step("Then load the new file in Python:", f"import torch; weights = torch.load({_literal(out)})", "python"),
+    ]
+
+
+def _conversion_options(survey: Survey) -> list[str]:
+    """Those with which `convert` leaves out none of the weights. If there are none, this raises its refusal."""
+    if survey.account is None:
+        raise Refusal(survey.faults[0].message if survey.faults else "it cannot be listed")
+    keys = {row.path[0] for row in survey.rows if len(row.path) > 1}
+    for part in (key for key in USUAL_PARTS if key in keys):
+        with suppress(Refusal, NoSuchPart):
+            selection = select(survey.account, Choices(part), CHECKPOINT.obstacle)
+            if selection.is_whole and selection.tensors:
+                return ["--part", part]
+    selection = select(survey.account, Choices(), CHECKPOINT.obstacle)
+    if not selection.is_whole:
+        raise Refusal("some tensors would be lost. `ptformat convert` names them, and its --partial writes the rest.")
+    if not selection.tensors:
+        raise Refusal("it holds no tensor.")
+    return []
+
+
+def _path(survey: Survey) -> str:
+    return survey.path or "FILE"
+
+
+def _new_name(survey: Survey, word: str) -> str:
+    """Beside the input, and not yet taken."""
+    path = os.path.normpath(_path(survey))
+    if survey.span is not None and (survey.kind in ("shards", "distributed") or survey.wrapper == "folder"):
+        # The file stands for its folder, and a new file in there could be taken for a part of the model.
+        path = os.path.dirname(path)
+    folder, name = os.path.split(os.path.abspath(path) if os.path.basename(path) in ("", ".", "..") else path)
+    stem = os.path.join(folder, f"{name.partition('.')[0]}-{word}".lstrip("-"))
+    names = itertools.chain([f"{stem}.pt"], (f"{stem}-{number}.pt" for number in itertools.count(2)))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _literal(path: str) -> str:
+    return json.dumps(path, ensure_ascii=False) if path.isprintable() else ascii(path)
+
+
+def _argument(path: str) -> str:
+    return shlex.quote(f"./{path}" if path.startswith("-") else path)
