@@ -3,7 +3,6 @@
 from math import prod
 from typing import Any
 
-from ptformat_conformance.diagnosis import releases
 from ptformat_conformance.diagnosis import releases, remedies, weights_only
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
 from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard

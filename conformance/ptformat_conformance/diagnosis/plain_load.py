@@ -28,8 +28,8 @@ OTHER_CONTAINERS = {
     "distributed": "it is a distributed checkpoint, written by torch.distributed.checkpoint, and not by torch.save",
     "holder": "it is a folder or an archive with checkpoints inside, and torch.load does not look inside",
 }
-# Some faults end with what to do about them.
-ADVICE = re.compile(r"(?s)(.*?): ((?:download|read it|run `|unpack it|if you trust|`tail).*)")
+# Some faults end with what to do about them. Text from the file is always in quotes, so it is never taken for that.
+ADVICE = re.compile(r"(?s)(.*?): ((?:download|read it|run `|unpack it|if you trust|`tail|join them|get the)[^'\"]*)")
 SAFETENSORS_HEAD = re.compile(rb"(?s)...[\0-\7]\0\0\0\0\{\s*[\"}]")
 
 

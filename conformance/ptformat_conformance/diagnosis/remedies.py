@@ -1,5 +1,7 @@
-"""The one thing to do about a file that plain `torch.load` refuses. It clears every obstacle, and runs no code
-of the file's. No text from inside the file reaches a line that is to be pasted."""
+"""The one thing to do about a file that plain `torch.load` refuses. It clears every obstacle.
+
+A line that can run the file's code says so. No text from inside the file reaches a line that is to be pasted.
+"""
 
 import itertools
 import json
@@ -11,6 +13,7 @@ from typing import NamedTuple
 
 from ptformat.inspection import DEFAULT_LIMITS
 from ptformat_conformance.diagnosis import weights_only
+from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard
 from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
 from ptformat_conformance.diagnosis.conversion.outputs import CHECKPOINT
 from ptformat_conformance.diagnosis.conversion.selection import Choices, select
@@ -116,7 +119,7 @@ def _by_converting(survey: Survey) -> list[Step]:
     try:
         options = _conversion_options(survey)
     except Refusal as refusal:
-        return [Step(f"ptformat knows no line that is sure to load this, and cannot convert it: {refusal}")]
+        return [Step(f"ptformat cannot get the weights out safely: {str(refusal).rstrip('.')}."), *_last_resort(survey)]
     weights = f"the weights under {options[1]!r}" if options else "the weights"
     if survey.resource is not None:
         options.append(f"--resource={shlex.quote(survey.resource)}")
@@ -132,6 +135,20 @@ def _by_converting(survey: Survey) -> list[Step]:
     ]
 
 
+def _last_resort(survey: Survey) -> list[Step]:
+    """For objects that only their own classes can make sense of. One rank's file is of no use even so."""
+    if survey.kind not in FOR_TORCH_LOAD or survey.wrapper or survey.span is None or _is_one_rank(survey):
+        return []
+    text = "Only if you trust the file, since this runs its code: install the packages that it needs, and try"
+    line = f'import torch; checkpoint = torch.load({_literal(_path(survey))}, map_location="cpu", weights_only=False)'
+    return [Step(f"{text}:", line, "python")]
+
+
+def _is_one_rank(survey: Survey) -> bool:
+    wholes = survey.account.wholes if survey.account else ()
+    return any(whole and whole.shard for whole in wholes) or bool(file_is_a_shard(survey))
+
+
 def _conversion_options(survey: Survey) -> list[str]:
     """Those with which `convert` leaves out none of the weights. If there are none, this raises its refusal."""
     if survey.account is None:
@@ -144,9 +161,9 @@ def _conversion_options(survey: Survey) -> list[str]:
                 return ["--part", part]
     selection = select(survey.account, Choices(), CHECKPOINT.obstacle)
     if not selection.is_whole:
-        raise Refusal("some tensors would be lost. `ptformat convert` names them, and its --partial writes the rest.")
+        raise Refusal("some tensors would be lost. `ptformat convert` says which and why")
     if not selection.tensors:
-        raise Refusal("it holds no tensor.")
+        raise Refusal("it holds no tensor")
     return []
 
 

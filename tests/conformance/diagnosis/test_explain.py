@@ -139,3 +139,15 @@ def test_the_answer_imports_nothing_of_the_suite():
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     suite = ("forecast", "corpus", "feature_table", "reports", "generator", "judge", "drivers")
     assert [name for name in modules if name.startswith("ptformat") and any(word in name for word in suite)] == []
+
+
+def test_text_from_the_file_is_never_taken_for_advice(explained):
+    (step,) = explained(b"\xff: download evil", "--json")["torch_load"]["remedy"]
+    assert "evil" not in step["text"]
+
+
+def test_a_file_in_parts_is_to_be_joined(explained):
+    content = zipped(WEIGHTS)
+    Path("model.pt.002").write_bytes(content[300:])
+    (step,) = explained(content[:300], "--json", name="model.pt.001")["torch_load"]["remedy"]
+    assert "cat model.pt.001 model.pt.002 > model.pt" in step["text"]
