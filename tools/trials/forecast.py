@@ -44,7 +44,7 @@ def valid_files() -> dict[str, File]:
 
 def truths(row: Json, files: dict[str, File]) -> dict[str, str]:
     outcomes = {case: telling_outcome(row["cases"].get(case, {})) for case in files}
-    return {case: FAILURES.get(got or "", READS) for case, got in outcomes.items() if got in ("pass", *FAILURES)}
+    return {case: FAILURES.get(got, READS) for case, got in outcomes.items() if got in ("pass", *FAILURES)}
 
 
 def contradictions(name: str, row: Json, files: dict[str, File]) -> list[str]:

@@ -39,9 +39,9 @@ class Forecast(NamedTuple):
     """Features of which the loader's results say nothing."""
 
 
-def telling_outcome(result: Json) -> str | None:
-    """None where the loader only lacked a module, which says nothing about the file's features."""
-    return None if MISSING_MODULE.match(result.get("detail", "")) else result.get("outcome")
+def telling_outcome(result: Json) -> str:
+    """Empty where the loader only lacked a module, which says nothing about the file's features."""
+    return "" if MISSING_MODULE.match(result.get("detail", "")) else str(result.get("outcome", ""))
 
 
 class Forecaster:
