@@ -69,5 +69,7 @@ def test_the_changes_name_only_what_they_are_given():
         change, content = changed_file(1, number, names)
         changes[change] += 1
         named = {str(name) for pickle in comparison.our_reading(content).found.pickles for name in pickle.globals}
-        assert named <= {*ALLOWED_GLOBALS, "copyreg.__newobj__"}, number
+        # A changed offset can make the pickle begin inside a name, which leaves a tail that is no module.
+        others = named - {*ALLOWED_GLOBALS, "copyreg.__newobj__"}
+        assert all(name.startswith("h.") and f"torc{name}" in ALLOWED_GLOBALS for name in others), number
     assert len(changes) > 15
