@@ -3,7 +3,7 @@
 To watch a reading, give `opened` a subclass of `Context`. To tell faults apart, use `FormatError.code`.
 """
 
-from ptformat import Device, Global, Limits, Record, Row, Storage, Tensor, canonical, listing, save
+from ptformat import Device, Global, Limits, Record, Row, Size, Storage, Tensor, canonical, listing, save
 from ptformat.canonical_form import ContentSize, Writer, content_key, is_given_by_parts, within_limits, written_by
 from ptformat.containers import legacy as legacy_layout
 from ptformat.containers import zip as zip_profile
@@ -16,7 +16,7 @@ from ptformat.containers.shards import NUMBERED_SHARD
 from ptformat.containers.zip import ZipArchive
 from ptformat.errors import FormatError, brief, filled, printable
 from ptformat.limits import DEFAULT_LIMITS
-from ptformat.naming import MODULE_TABLES, Path
+from ptformat.naming import COMPILED_MODULE, MODULE_TABLES, Path
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import OPCODE_NAMES, Operations
 from ptformat.reading import read

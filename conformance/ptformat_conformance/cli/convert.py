@@ -13,15 +13,16 @@ from ptformat_conformance.cli.collector import kept_to_the_end
 from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain, warn
 from ptformat_conformance.cli.progress import progress
 from ptformat_conformance.diagnosis.accounting.account import Account, NothingUnlisted, account_of
-from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.accounting.omission import as_argument, counted, some
 from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
 from ptformat_conformance.diagnosis.conversion.blocks import Reader
 from ptformat_conformance.diagnosis.conversion.outputs import CHECKPOINT, SAFETENSORS, Output, bytes_to_write
-from ptformat_conformance.diagnosis.conversion.selection import Choices, Selection, parts, select
+from ptformat_conformance.diagnosis.conversion.parts import first_steps, model_parts
+from ptformat_conformance.diagnosis.conversion.selection import Choices, Selection, select
 from ptformat_conformance.model.atomic_write import replacing
 
 OTHER_FORMATS = (".npz", ".npy", ".gguf", ".onnx", ".h5", ".json", ".safetensor", ".sft")
-USUAL_PARTS = ("state_dict", "model_state_dict", "model", "module", "ema", "model_ema", "params", "params_ema")
+MOST_HINTS = 4
 MOST_NAMED = 8
 MOST_LINES = 20
 
@@ -69,7 +70,7 @@ def run(options: argparse.Namespace) -> int:
             raise Refusal("there is no tensor to write")
         total = bytes_to_write(output, selection.tensors, options.limits)
         with progress(f"writing {options.output}", total) as advance, replacing(options.output) as file:
-            output.write(selection.tensors, file, Reader(output.streamed(selection.tensors), options.limits, advance))
+            output.write(selection, file, Reader(output.streamed(selection.tensors), options.limits, advance))
     except (NoSuchPart, NothingUnlisted) as error:
         return complain(f"{options.file}: {error}", BAD_USAGE)
     except Refusal as error:
@@ -103,16 +104,18 @@ def is_an_input(output: Path, file: str, account: Account) -> bool:
 
 def losses(selection: Selection, verbose: bool) -> list[str]:
     lines = list(selection.unread)
-    lines += [f"{told(names, why, verbose)}. {way}" for (why, way), names in selection.left_out.items() if way]
+    lines += [
+        f"{told(names, why, verbose, noun)}. {way}" for (why, way, noun), names in selection.left_out.items() if way
+    ]
     return shortened(lines, verbose)
 
 
 def ways_around(account: Account, selection: Selection, options: argparse.Namespace) -> str:
     ways = [f". --partial writes the rest ({counted(len(selection.tensors), 'tensor')})"] if selection.tensors else []
-    for key in usual_parts(account) if options.part is None else ():
+    for key in better_parts(account, options.part):
         with suppress(Refusal, NoSuchPart):
             if (of_part := selection_for(account, options, key)).is_whole and of_part.tensors:
-                ways.append(f". With --part {key}, nothing is missing")
+                ways.append(f". With --part {as_argument(key)}, nothing is missing")
     return "".join(ways)
 
 
@@ -120,7 +123,7 @@ def warnings(account: Account, selection: Selection, verbose: bool) -> list[str]
     """Of what the options leave out, or let through."""
     lines = [caution.message for caution in account.cautions if not caution.doubt and not caution.incomplete]
     lines += [f"left out: {line}" for line in selection.unread]
-    lines += [f"left out: {told(names, reason.why, verbose)}" for reason, names in selection.left_out.items()]
+    lines += [f"left out: {told(names, why, verbose, noun)}" for (why, _, noun), names in selection.left_out.items()]
     lines += [told(names, remark, verbose) for remark, names in selection.remarks.items()]
     return shortened(lines, verbose)
 
@@ -131,15 +134,15 @@ def shortened(lines: list[str], verbose: bool) -> list[str]:
     return [*lines[:MOST_LINES], f"and {len(lines) - MOST_LINES:,} more (--verbose names all)"]
 
 
-def told(names: list[str], why: str, verbose: bool) -> str:
-    return f"{counted(len(names), 'tensor')} {why}: {named(names, verbose)}"
+def told(names: list[str], why: str, verbose: bool, noun: str = "tensor") -> str:
+    return f"{counted(len(names), noun)} {why}: {named(names, verbose)}"
 
 
 def named(names: list[str], everything: bool) -> str:
     """Many are named by their first steps."""
     if everything:
         return ", ".join(map(repr, names))
-    groups = parts(names)
+    groups = first_steps(names)
     if len(names) <= MOST_NAMED:
         return some(names, MOST_NAMED)
     if 1 < len(groups) <= MOST_NAMED:
@@ -150,11 +153,13 @@ def named(names: list[str], everything: bool) -> str:
 def summary(account: Account, selection: Selection, options: argparse.Namespace) -> Iterator[str]:
     elements = sum(prod(tensor.shape) for tensor in selection.tensors.values())
     yield f"{options.output}: {counted(len(selection.tensors), 'tensor')}, {counted(elements, 'element')}"
-    if options.part is None and (usual := [f"--part {key}" for key in usual_parts(account)]):
-        yield f"The names have their prefixes. For the weights alone, use {' or '.join(usual)}"
+    if hints := [f"--part {as_argument(part)}" for part in better_parts(account, options.part)]:
+        yield f"The names have prefixes. For the model's own names, use {hints[0]}"
+        if hints[1:]:
+            yield f"For the other weights in the file, use {' or '.join(hints[1:])}"
 
 
-def usual_parts(account: Account) -> list[str]:
-    """By paths: in a flat state dict, `model.` is a part of each key."""
-    keys = {row.path[0] for row in account.rows if len(row.path) > 1}
-    return [key for key in USUAL_PARTS if key in keys]
+def better_parts(account: Account, given: str | None) -> list[str]:
+    """Those that go further than the one that was given."""
+    parts, prefix = model_parts(account), "" if given is None else given.removesuffix(".") + "."
+    return [] if given in parts else [part for part in parts if part.startswith(prefix)][:MOST_HINTS]

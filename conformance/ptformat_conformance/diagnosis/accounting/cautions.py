@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from ptformat.inspection import STORED, FormatError, Path, Row, Storage, ZipArchive, brief
+from ptformat.inspection import STORED, FormatError, Path, Row, ZipArchive, brief
+from ptformat_conformance.diagnosis.accounting.in_values import Unknown
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger, Remark
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.accounting.own_classes import packed
 from ptformat_conformance.diagnosis.accounting.ranks import GATHER_ZERO
-from ptformat_conformance.diagnosis.accounting.walk import field, storages_of
+from ptformat_conformance.diagnosis.accounting.walk import dotted, field, storages_of
 
 Key = TypeVar("Key")
 
@@ -33,7 +35,7 @@ class Caution(NamedTuple):
     """Whether tensors may be missing from the listing."""
 
 
-def cautions(ledger: Ledger, unknown: dict[str, list[Storage]]) -> Iterator[Caution]:
+def cautions(ledger: Ledger, unknown: Unknown) -> Iterator[Caution]:
     by_first_step = _grouped(ledger.rows if ledger.warnings else (), lambda row: row.path[:1])
     for message, remark in ledger.warnings.items():
         yield _of_container(message, remark, ledger, by_first_step)
@@ -45,12 +47,13 @@ def cautions(ledger: Ledger, unknown: dict[str, list[Storage]]) -> Iterator[Caut
         )
         doubt = Doubt(rows, f"made by {brief(function)}, which is unknown, and may order their elements in another way")
         yield Caution("unknown-reconstructor", "storage.bare", message, doubt)
-    for function, storages in unknown.items():
+    for function, storages in unknown.storages.items():
         message = (
             f"{counted(len(storages), 'storage')} given to {brief(function)}, which is unknown, so listed flat and not "
             "with a tensor's shape or dtype: ptformat dump shows the other arguments"
         )
         yield Caution("unknown-reconstructor", "storage.bare", message)
+    yield from _of_own_classes(ledger, unknown)
     if names := _placeholders(ledger):
         message = (
             f"{counted(len(names), 'parameter')} with no elements ({some(names)}), as ZeRO-3 leaves them: the weights "
@@ -64,6 +67,18 @@ def cautions(ledger: Ledger, unknown: dict[str, list[Storage]]) -> Iterator[Caut
         )
         doubt = Doubt(_rows_in(unfilled, ledger), "of zeros, as torch.serialization.skip_data leaves them")
         yield Caution("skip-data", "writer.crc", message, doubt)
+
+
+def _of_own_classes(ledger: Ledger, unknown: Unknown) -> Iterator[Caution]:
+    if given := unknown.tensors:
+        functions, names = some(each.function for each in given), some(dotted(each.path) for each in given)
+        why = f"given to {functions}, which is unknown, to make {names}"
+        message = f"{counted(len(given), 'tensor')} {why}: what is listed is the argument, and may not be the weight"
+        yield Caution("unknown-reconstructor", "name.path", message, Doubt([each.row for each in given], why))
+    if rows := packed(ledger.rows):
+        why = "of a subclass that seems to keep a weight packed or scaled, which only its own code can undo"
+        message = f"{counted(len(rows), 'tensor')} {why}: {some(row.name for row in rows)}"
+        yield Caution("packed-subclass", "tensor.state", message, Doubt(rows, why))
 
 
 def _grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from ptformat.inspection import Array, Record, Span, Storage, Tensor, WrapperTensor, brief
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger, Run
@@ -14,9 +14,8 @@ from ptformat_conformance.diagnosis.accounting.omission import (
     other_format,
     some,
 )
-from ptformat_conformance.diagnosis.accounting.walk import Place, class_name, storages_of
-
-Visits = list[tuple[Any, Place]]
+from ptformat_conformance.diagnosis.accounting.own_classes import Rebuilt, in_place_of_weights, rebuilt
+from ptformat_conformance.diagnosis.accounting.walk import Visits, class_name, dotted, start_among, storages_of
 
 # Smaller bytes are what ordinary objects keep: the state of a generator, a tokenizer's table, a function's code.
 LARGE_BYTES = 1 << 20
@@ -30,6 +29,7 @@ def omissions(ledger: Ledger, visits: Visits) -> Iterator[Omission]:
     yield from _in_bytes(visits)
     yield from _hidden(visits)
     yield from _hollow_wrappers(visits)
+    yield from _hollow_weights(visits)
     yield from _dropped(ledger, visits)
 
 
@@ -76,6 +76,21 @@ def _hollow_wrappers(visits: Visits) -> Iterator[Omission]:
         )
 
 
+def _hollow_weights(visits: Visits) -> Iterator[Omission]:
+    """Such as a parameter that its own function rebuilds from bytes."""
+    weights = in_place_of_weights(visits)
+    hollow = {place.path: value for value, place in visits if isinstance(value, Record) and value in weights}
+    for value, place in visits if hollow else ():
+        is_listed = isinstance(value, Tensor | Storage) or (isinstance(value, Array) and value.tensor)
+        if is_listed and (start := start_among(place.path, hollow)) is not None:
+            del hollow[start]
+    if hollow:
+        functions, names = some(call.name for call in hollow.values()), some(map(dotted, hollow))
+        what = f"{counted(len(hollow), 'weight')} made by {functions}, which is unknown, from no tensor: {names}"
+        advice = "if you trust the file, load it in torch beside its own library, and save plain tensors"
+        yield Omission("name.path", what, advice=advice, values=tuple(hollow.values()))
+
+
 def _dropped(ledger: Ledger, visits: Visits) -> Iterator[Omission]:
     """Storages that a pickle names, and that the file's value does not come to hold."""
     held = {storage for value, _ in visits for storage in storages_of(value)}
@@ -112,12 +127,19 @@ def _of_run(run: Run, missing: dict[Storage, None], ledger: Ledger) -> Iterator[
         yield Omission("name.path", what, list(missing), record=run.span.record)
 
 
-def unknown_reconstructors(ledger: Ledger, visits: Visits) -> dict[str, list[Storage]]:
-    """By the name of each function or class that is called on a storage: those that are listed as flat vectors."""
+class Unknown(NamedTuple):
+    """What is given to unknown functions and classes."""
+
+    storages: dict[str, list[Storage]]
+    """Those that are listed as flat vectors, by the name of what is called on them."""
+    tensors: list[Rebuilt]
+
+
+def unknown_reconstructors(ledger: Ledger, visits: Visits) -> Unknown:
     flat = {storage for row in ledger.rows if row.kind == "storage" for storage in storages_of(row.tensor)}
     found: dict[str, list[Storage]] = {}
     for value, _ in visits if flat else ():
         if isinstance(value, Record):
             for storage in (item for item in value.args[:MOST_ARGUMENTS] if isinstance(item, Storage) and item in flat):
                 found.setdefault(value.name, []).append(storage)
-    return found
+    return Unknown(found, rebuilt(ledger.rows, visits))

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from ptformat.inspection import Path, Record, Row, Tensor, WrapperTensor
-from ptformat_conformance.diagnosis.accounting.in_values import Visits
-from ptformat_conformance.diagnosis.accounting.walk import class_name, field
+from ptformat_conformance.diagnosis.accounting.walk import Visits, class_name, field
 
 MOST_MESH_AXES = 8
 

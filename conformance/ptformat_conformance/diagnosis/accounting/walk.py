@@ -1,10 +1,11 @@
 """A walk of a whole value, which also goes where a listing does not: into sets, keys, callables and bytes."""
 
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from ptformat.inspection import (
+    COMPILED_MODULE,
     MODULE_TABLES,
     Array,
     DenseTensor,
@@ -31,6 +32,18 @@ class Place(NamedTuple):
     @property
     def name(self) -> str:
         return ".".join(str(step)[:80] for step in self.path)
+
+
+Visits = list[tuple[Any, Place]]
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def start_among(path: Path, paths: Container[Path]) -> Path | None:
+    """The shortest of `paths` that `path` begins with."""
+    return next((path[:length] for length in range(min(len(path), LONGEST_PATH) + 1) if path[:length] in paths), None)
 
 
 def walk(root: object, part: str | None = None) -> Iterator[tuple[Any, Place]]:
@@ -69,6 +82,12 @@ def is_module(state: object) -> bool:
     return isinstance(state, dict) and all(isinstance(dict.get(state, table), dict) for table in MODULE_TABLES)
 
 
+def versions_of(value: object) -> dict[Any, Any] | None:
+    """The `_metadata` that `state_dict()` gives its result."""
+    versions = getattr(value, "_metadata", None) if isinstance(value, OrderedDict) else None
+    return versions if isinstance(versions, dict) and all(type(name) is str for name in versions) else None
+
+
 def _children(value: object) -> Iterator[tuple[str | int | None, object, str | None]]:
     if isinstance(value, dict):
         tables = MODULE_TABLES if is_module(value) else ()
@@ -84,12 +103,23 @@ def _children(value: object) -> Iterator[tuple[str | int | None, object, str | N
     elif isinstance(value, set | frozenset):
         yield from ((None, item, IN_A_SET) for item in value)
     elif isinstance(value, Record) and not (isinstance(value, Array) and value.tensor):
-        only = len(value.args) == 1 and isinstance(value.args[0], dict | list | tuple)
-        parts = value.args[0] if only else value.args, value.kwargs, *_state(value.state), value.items, value.entries
+        parts = _arguments(value), value.kwargs, *_state(value.state), value.items, value.entries
         yield from ((None, part, None) for part in parts)
         yield None, value.callable, IN_A_CALLABLE
     elif isinstance(value, Tensor):
         yield from ((None, part, None) for part in _state(value.state))
+
+
+def _arguments(record: Record) -> object:
+    """With the steps that a listing gives them."""
+    match record.args:
+        case (module, context) if record.name == COMPILED_MODULE:
+            return {"_orig_mod": module, "_context": context}
+        case (dict(body), str()) if is_module(body):
+            return record.args[0]
+        case (dict() | list() | tuple() as only,):
+            return only
+    return record.args
 
 
 def _state(state: Any) -> tuple[object, ...]:

@@ -12,6 +12,9 @@ AS_A_CHECKPOINT = "Give -o a name that ends in .pt"
 AS_STORED = "--allow-raw writes such tensors as they are stored"
 SAVE_WITH_VALUES = "Their values are not in this file: save the model again with its weights in memory"
 SAVE_PLAIN = "If you trust the file, load it in torch beside its own library, and save plain tensors"
+SAVE_STATE_DICT = "If you trust the file, load it in torch, save the module's state_dict(), and convert that"
+SAVE_EAGER = "Save the state_dict() of the module that was scripted, and convert that"
+USE_AS_IT_IS = "Use the file as it is: ptformat explain says how to load it"
 BY_ITS_INDEX = "For one sharded model alone, give the path of its .index.json"
 
 
@@ -22,6 +25,7 @@ class Reason(NamedTuple):
     """It follows the words '3 tensors'."""
     way: str | None = None
     """To a whole result. None if the result is whole without the tensor, since it is not among those chosen."""
+    noun: str = "tensor"
 
 
 def unwritable(row: Row) -> Reason | None:
@@ -72,7 +76,8 @@ def unread(account: Account, part: str | None, chosen: Sequence[Row], picked: Se
     inside = _ids_under(account, part, chosen)
     for omission, _, message in account.unlisted(picked):
         is_elsewhere = inside is not None and omission.values and inside.isdisjoint(map(id, omission.values))
-        if not (omission.usual or omission.harmless or is_elsewhere):
+        is_constant = omission.rule == "model-json.tensors" and bool(chosen)  # No part of a state dict.
+        if not (omission.usual or omission.harmless or is_elsewhere or is_constant):
             yield message
 
 

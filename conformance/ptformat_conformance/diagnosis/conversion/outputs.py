@@ -1,6 +1,7 @@
 """The two forms of a state dict: safetensors, and a checkpoint that names no class."""
 
 import json
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -17,7 +18,8 @@ from ptformat.inspection import (
 )
 from ptformat_conformance.diagnosis.conversion import Refusal
 from ptformat_conformance.diagnosis.conversion.blocks import Reader, nbytes
-from ptformat_conformance.diagnosis.conversion.selection import identity
+from ptformat_conformance.diagnosis.conversion.entries import Copier
+from ptformat_conformance.diagnosis.conversion.selection import Obstacle, Selection, identity
 from ptformat_conformance.model.dtypes import DTYPES
 
 METADATA = "__metadata__"
@@ -27,15 +29,16 @@ WEIGHT_OF_WRITING = 8  # Towards `inflated_bytes`, since each byte is made, summ
 
 
 class Output(NamedTuple):
-    obstacle: Callable[[str, Tensor], str | None]
-    """Why it cannot hold a tensor."""
+    obstacle: Obstacle
     streamed: Callable[[dict[str, Tensor]], list[DenseTensor]]
     """The tensors whose bytes `write` tells of as it goes."""
-    write: Callable[[dict[str, Tensor], BinaryIO, Reader], None]
+    write: Callable[[Selection, BinaryIO, Reader], None]
 
 
-def _not_in_safetensors(name: str, tensor: Tensor) -> str | None:
-    if tensor.kind != "dense":
+def _not_in_safetensors(name: str, tensor: object) -> str | None:
+    if not isinstance(tensor, Tensor):
+        lacking = "of the state dict other than tensors"
+    elif tensor.kind != "dense":
         lacking = f"of the kind {tensor.kind}"
     elif not DTYPES[tensor.dtype].safetensors or (DTYPES[tensor.dtype].safetensors == "F4" and not tensor.shape):
         lacking = f"of the dtype {tensor.dtype}"
@@ -52,9 +55,9 @@ def _dense(tensors: dict[str, Tensor]) -> dict[str, DenseTensor]:
     }
 
 
-def _write_safetensors(tensors: dict[str, Tensor], file: BinaryIO, reader: Reader) -> None:
+def _write_safetensors(selection: Selection, file: BinaryIO, reader: Reader) -> None:
     """Not by the library, which wants every tensor in memory at once. Wide dtypes come first, so that all align."""
-    ordered = sorted(_dense(tensors).items(), key=lambda item: -DTYPES[item[1].dtype].size)
+    ordered = sorted(_dense(selection.tensors).items(), key=lambda item: -DTYPES[item[1].dtype].size)
     entries: dict[str, object] = {METADATA: {"format": "pt"}}  # transformers asks for it.
     start = 0
     for name, tensor in ordered:
@@ -77,11 +80,11 @@ def _untied(tensors: dict[str, Tensor]) -> list[DenseTensor]:
     return list({identity(tensor): tensor for tensor in dict.fromkeys(_dense(tensors).values())}.values())
 
 
-def _write_checkpoint(tensors: dict[str, Tensor], file: BinaryIO, reader: Reader) -> None:
+def _write_checkpoint(selection: Selection, file: BinaryIO, reader: Reader) -> None:
     """Each dense tensor gets a storage of just its content, so that nothing which was left out comes along."""
     own = {
         identity(tensor): Storage(tensor.dtype, nbytes(tensor), "cpu", partial(reader.span, tensor))
-        for tensor in _untied(tensors)
+        for tensor in _untied(selection.tensors)
     }
     on_cpu = cache(lambda storage: replace(storage, device="cpu"))
 
@@ -104,11 +107,16 @@ def _write_checkpoint(tensors: dict[str, Tensor], file: BinaryIO, reader: Reader
             return plain(tensor)
         return DenseTensor(tensor.dtype, tensor.shape, contiguous_strides(tensor.shape), storage=storage)
 
-    save({name: written(tensor) for name, tensor in tensors.items()}, file, limits=reader.limits)
+    copier = Copier(written)
+    state = {name: copier.copy(value) for name, value in selection.entries.items()}
+    if selection.metadata:
+        state = OrderedDict(state)
+        vars(state)["_metadata"] = OrderedDict((name, copier.copy(each)) for name, each in selection.metadata.items())
+    save(state, file, limits=reader.limits)
 
 
 SAFETENSORS = Output(_not_in_safetensors, lambda tensors: list(_dense(tensors).values()), _write_safetensors)
-CHECKPOINT = Output(lambda name, tensor: None, _untied, _write_checkpoint)
+CHECKPOINT = Output(lambda name, value: None, _untied, _write_checkpoint)
 
 
 def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -> int:

@@ -1,30 +1,44 @@
 """The state dict that a file stands for, and what is left out of it."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptformat.inspection import MODULE_TABLES, DenseTensor, Path, Row, Tensor, brief, content_key
+from ptformat.inspection import DenseTensor, Path, Row, Tensor, brief, content_key
 from ptformat_conformance.diagnosis.accounting.account import Account
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
+from ptformat_conformance.diagnosis.accounting.own_classes import attribute_rows
 from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.subclasses import Whole
-from ptformat_conformance.diagnosis.accounting.walk import is_module
-from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
+from ptformat_conformance.diagnosis.accounting.walk import Visits, dotted, start_among, walk
+from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal, versions
+from ptformat_conformance.diagnosis.conversion.entries import Copier, dicts_above, left_behind, other_entries
 from ptformat_conformance.diagnosis.conversion.losses import (
     AS_A_CHECKPOINT,
+    AS_STORED,
+    SAVE_EAGER,
     SAVE_PLAIN,
+    SAVE_STATE_DICT,
+    USE_AS_IT_IS,
     Reason,
     doubts,
     unread,
     unwritable,
 )
+from ptformat_conformance.diagnosis.conversion.modules import made_by_code, state_dict_paths
+from ptformat_conformance.diagnosis.conversion.parts import Part, parts_near
+from ptformat_conformance.diagnosis.conversion.scripts import is_script_object
 
-# A quantized module keeps its weights in such attributes, and its own code puts them into its state dict.
-PACKED = ("_packed_params", "_packed_weight", "_all_weight_values", "param")
 NOT_IN_STATE_DICT = Reason("kept by a module outside its state dict (--all takes such tensors)")
+AN_ATTRIBUTE = Reason("kept in the attributes of another tensor (--all takes such tensors)")
 FLAT = Reason("of unknown shape, behind an unknown reconstructor", f"{SAVE_PLAIN}. Or --all takes the flat storages")
+NOT_PLAIN = Reason("of the state dict with objects that only their own code can make", USE_AS_IT_IS, "value")
+IN_AN_OBJECT = Reason("in an object that only its own code can make", f"{USE_AS_IT_IS}. Or {AS_STORED}")
+BESIDE = Reason("beside the weights", noun="value")
+
+Obstacle = Callable[[str, object], str | None]
+"""Why the output cannot hold a value under a name."""
 
 
 class Choices(NamedTuple):
@@ -48,6 +62,10 @@ class Candidate(NamedTuple):
 @dataclass
 class Selection:
     tensors: dict[str, Tensor] = field(default_factory=dict)
+    """All that are written, also those inside an entry."""
+    entries: dict[str, object] = field(default_factory=dict)
+    """The state dict: tensors, and plain data."""
+    metadata: OrderedDict[str, Any] = field(default_factory=OrderedDict)
     left_out: dict[Reason, list[str]] = field(default_factory=dict)
     """Full names."""
     unread: list[str] = field(default_factory=list)
@@ -59,12 +77,77 @@ class Selection:
     def is_whole(self) -> bool:
         return not self.unread and not any(reason.way for reason in self.left_out)
 
+    def leave_out(self, reason: Reason, name: str) -> None:
+        self.left_out.setdefault(reason, []).append(name)
 
-def select(account: Account, choices: Choices, obstacle: Callable[[str, Tensor], str | None]) -> Selection:
-    """`obstacle` says why the output cannot hold a tensor."""
-    selection, shards, collisions = Selection(), [], []
-    repeats = Counter[str]()
-    candidates, in_doubt = list(_candidates(account, choices)), doubts(account)
+
+def select(account: Account, choices: Choices, obstacle: Obstacle) -> Selection:
+    part, selection = Part(choices.part), Selection()
+    visits = account.visits if part.start is None else list(walk(account.ledger.value, part.start))
+    candidates = list(_candidates(account, choices, part))
+    chosen = [row for _, row, _, reason in candidates if not reason]
+    dicts = dicts_above(chosen, visits)
+    entries = {path: value for path, value in other_entries(dicts).items() if part.module_name(dotted(path))}
+    in_doubt = _doubts(account, visits, chosen)
+    holders = {id(row): path for row in (account.rows if entries else ()) if (path := start_among(row.path, entries))}
+    # An entry is taken whole or not at all, unless --allow-raw takes its tensors one by one.
+    is_plain = Copier().is_plain
+    broken = {path for path, value in entries.items() if not is_plain(value)}
+    broken |= {
+        holders[id(row)]
+        for _, row, whole, reason in candidates
+        if id(row) in holders and (reason or whole or id(row) in in_doubt)
+    }
+    in_doubt = {row: IN_AN_OBJECT for row, path in holders.items() if path in broken} | in_doubt
+    with_rows = set(holders.values())
+    for path, value in entries.items():
+        if path not in broken:
+            _take_entry(selection, part.module_name(dotted(path)) or "", path, value, obstacle)
+        elif path not in with_rows:
+            selection.leave_out(NOT_PLAIN, dotted(path))
+    in_entries = {row: path for row, path in holders.items() if path not in broken}
+    refused = {row for row, path in in_entries.items() if part.module_name(dotted(path)) not in selection.entries}
+    candidates = [each for each in candidates if id(each.row) not in refused]
+    _take_tensors(selection, account, candidates, choices, obstacle, in_doubt, in_entries)
+    if entries:
+        keys = (dotted((*path, key)) for path, table in dicts for key in table if isinstance(key, str))
+        order = (name for name in map(part.module_name, keys) if name and name in selection.entries)
+        selection.entries = {name: selection.entries[name] for name in order} | selection.entries
+    _take_versions(selection, versions.metadata(visits, part, selection.entries), obstacle)
+    for name in left_behind(dicts, account.rows, entries):
+        selection.leave_out(BESIDE, name)
+    selection.unread = list(unread(account, part.start, chosen, choices.unlisted))
+    return selection
+
+
+def _take_entry(selection: Selection, name: str, path: Path, value: object, obstacle: Obstacle) -> None:
+    if why := obstacle(name, value):
+        selection.leave_out(Reason(why, AS_A_CHECKPOINT, "value"), dotted(path))
+    elif selection.entries.setdefault(name, value) is not value:
+        raise Refusal(f"different values have the same name: {brief(name)}. Pick a part that has one of them")
+
+
+def _doubts(account: Account, visits: Visits, chosen: list[Row]) -> dict[int, Reason]:
+    found = doubts(account)
+    if modules := made_by_code(visits):
+        way = SAVE_EAGER if any(is_script_object(value) for value, _ in visits) else SAVE_STATE_DICT
+        why = "of a module whose own code makes its state dict, as a quantized one's does"
+        reason = Reason(why, f"{way}. Or {AS_STORED}")
+        found |= {id(row): reason for row in chosen if start_among(row.path, modules) is not None}
+    return found
+
+
+def _take_tensors(
+    selection: Selection,
+    account: Account,
+    candidates: list[Candidate],
+    choices: Choices,
+    obstacle: Obstacle,
+    in_doubt: dict[int, Reason],
+    in_entries: Container[int],
+) -> None:
+    """Both `in_doubt` and `in_entries` go by the id of a row."""
+    shards, collisions, repeats = [], [], Counter[str]()
     for name, row, whole, reason in candidates:
         if not reason and whole and whole.shard:
             shards.append(whole.name)
@@ -74,15 +157,18 @@ def select(account: Account, choices: Choices, obstacle: Callable[[str, Tensor],
         if not reason and (why := obstacle(name, row.tensor)):
             reason = Reason(why, AS_A_CHECKPOINT)
         if reason:
-            selection.left_out.setdefault(reason, []).append(row.name)
+            selection.leave_out(reason, row.name)
             continue
-        if name in selection.tensors and identity(selection.tensors[name]) != identity(row.tensor):
+        is_tied = name in selection.tensors and identity(selection.tensors[name]) == identity(row.tensor)
+        if not is_tied and (name in selection.tensors or name in selection.entries):
             collisions.append(taken := name)
-            while name in selection.tensors:
+            while name in selection.tensors or name in selection.entries:
                 repeats[taken] += 1
                 name = f"{taken}#{repeats[taken] + 1}"
             selection.remarks.setdefault("renamed, because another has the same name", []).append(name)
         selection.tensors[name] = row.tensor
+        if id(row) not in in_entries:
+            selection.entries[name] = row.tensor
         if doubt:
             selection.remarks.setdefault(doubt.why, []).append(name)
         if whole and whole.shard:
@@ -91,9 +177,20 @@ def select(account: Account, choices: Choices, obstacle: Callable[[str, Tensor],
         raise Refusal(f"this is a lone shard: {why}. --allow-shards converts it as it is")
     if collisions and not choices.allow_collisions:
         raise Refusal(f"different tensors have the same name: {some(collisions)}. --allow-collisions numbers them")
-    chosen = [row for _, row, _, reason in candidates if not reason]
-    selection.unread = list(unread(account, choices.part, chosen, choices.unlisted))
-    return selection
+
+
+def _take_versions(selection: Selection, metadata: OrderedDict[str, Any], obstacle: Obstacle) -> None:
+    if obstacle("_metadata", metadata):
+        reason = Reason("that loading needs, which safetensors cannot hold", AS_A_CHECKPOINT, "module version")
+        for module in versions.insisted_on(metadata, selection.entries):
+            selection.leave_out(reason, module or "_metadata")
+        return
+    copier = Copier()
+    for module, entry in metadata.items():
+        if copier.is_plain(entry):
+            selection.metadata[module] = entry
+        else:
+            selection.leave_out(NOT_PLAIN, f"_metadata.{module}".removesuffix("."))
 
 
 def identity(tensor: Tensor) -> object:
@@ -101,26 +198,37 @@ def identity(tensor: Tensor) -> object:
     return tensor if isinstance(tensor, DenseTensor) and tensor.quantization else content_key(tensor)
 
 
-def _candidates(account: Account, choices: Choices) -> Iterator[Candidate]:
+def _candidates(account: Account, choices: Choices, part: Part) -> Iterator[Candidate]:
     rows = list(zip(account.rows, account.wholes, strict=True))
     parts_of = Counter(whole.path for _, whole in rows if whole and not whole.is_bookkeeping)
-    # The rows that take their wrapper's name.
+    # The rows that take the name of their wrapper, or of the call that they are given to.
     unwrapped = {
         id(row): whole.name for row, whole in rows if whole and parts_of[whole.path] == 1 and _fits(row, whole)
     }
-    names = [_within(unwrapped.get(id(row), row.name), choices.part) for row in account.rows]
+    unknown = account.unknown_reconstructors
+    given_to = Counter(each.path for each in unknown.tensors)
+    unwrapped |= {id(each.row): dotted(each.path) for each in unknown.tensors if given_to[each.path] == 1}
+    names = [part.tensor_name(unwrapped.get(id(row), row.name)) for row in account.rows]
     picked = [row.path for row, name in zip(account.rows, names, strict=True) if name is not None]
     if choices.part is not None and not picked:
-        raise NoSuchPart(f"no tensor is under {brief(choices.part)}. {_parts_near(account.rows, choices.part)}")
-    state = None if choices.everything else _state_dict_paths(account)
+        raise NoSuchPart(f"no tensor is under {brief(choices.part)}. {parts_near(account.rows, choices.part)}")
+    state = None if choices.everything else state_dict_paths(account)
     if state is not None and state.isdisjoint(picked):
         state = None  # The part is itself such an attribute.
-    flat = {storage for storages in account.unknown_reconstructors.values() for storage in storages}
+    flat = {storage for storages in unknown.storages.values() for storage in storages}
+    in_doubt = {id(row) for caution in account.cautions if caution.doubt for row in caution.doubt.rows}
+    attributes = {
+        id(row)
+        for row, owner in attribute_rows(account.rows)
+        if not choices.everything and id(row) not in in_doubt and part.tensor_name(owner.name) is not None
+    }
     for (row, whole), name in zip(rows, names, strict=True):
         if name is None:
             reason: Reason | None = Reason(f"outside {brief(choices.part)}")
         elif state is not None and row.path not in state:
             reason = NOT_IN_STATE_DICT
+        elif id(row) in attributes:
+            reason = AN_ATTRIBUTE
         elif whole and whole.is_bookkeeping:
             reason = Reason("for the ranks of a DTensor's mesh")
         elif row.kind == "storage" and getattr(row.tensor, "storage", None) in flat and not choices.everything:
@@ -133,58 +241,6 @@ def _candidates(account: Account, choices: Choices) -> Iterator[Candidate]:
 def _fits(row: Row, whole: Whole) -> bool:
     fits = row.tensor.dtype == whole.wrapper.dtype and (bool(whole.shard) or row.tensor.shape == whole.wrapper.shape)
     return fits and not whole.is_bookkeeping
-
-
-def _within(name: str, part: str | None) -> str | None:
-    if part is None:
-        return name
-    part = part.removesuffix(".")
-    if name == part:
-        return name.rpartition(".")[2]
-    return name.removeprefix(f"{part}.") if name.startswith(f"{part}.") else None
-
-
-def parts(names: list[str]) -> Counter[str]:
-    """The number of tensors under each first step."""
-    return Counter(name.partition(".")[0] for name in names)
-
-
-def _parts_near(rows: list[Row], part: str) -> str:
-    """Those below the longest start of `part` that the file has."""
-    steps = part.split(".")
-    for length in reversed(range(len(steps))):
-        above = "".join(f"{step}." for step in steps[:length])
-        if found := parts([row.name.removeprefix(above) for row in rows if row.name.startswith(above)]):
-            return f"There are {some((above + name for name in found), 12)}"
-    return "The file has none at all"
-
-
-def _state_dict_paths(account: Account) -> set[Path] | None:
-    """The rows that remain once each module has only what `state_dict()` gives. None if there is no module.
-
-    The modules are pruned and then restored, so that the names are the listing's own.
-    """
-    modules: list[dict[Any, Any]] = [value for value, _ in account.visits if is_module(value)]
-    if not modules:
-        return None
-    tables = {id(table): table for module in modules for table in (module, module["_buffers"])}
-    originals = [(table, dict(table)) for table in tables.values()]
-    try:
-        for module in modules:
-            passing = module.get("_non_persistent_buffers_set")
-            for name in module["_buffers"].keys() & passing if isinstance(passing, set) else ():
-                module["_buffers"][name] = None
-        for module in modules:
-            module.update(dict.fromkeys(name for name in module if _is_extra(name, module[name])))
-        return {row.path for row in account.ledger.listing(account.ledger.value)}
-    finally:
-        for table, original in originals:
-            table.update(original)
-
-
-def _is_extra(name: object, value: object) -> bool:
-    is_plain = isinstance(value, str | int | float) or getattr(value, "kind", None) == "quantized"
-    return name not in (*MODULE_TABLES, *PACKED) and not is_plain
 
 
 def _why_a_shard(account: Account, shards: list[str], selection: Selection) -> str | None:
