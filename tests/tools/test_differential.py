@@ -1,5 +1,6 @@
 """The search needs torch, so this checks only that it would notice a disagreement."""
 
+import sys
 from collections import Counter
 
 import pytest
@@ -69,7 +70,8 @@ def test_the_changes_name_only_what_they_are_given():
         change, content = changed_file(1, number, names)
         changes[change] += 1
         named = {str(name) for pickle in comparison.our_reading(content).found.pickles for name in pickle.globals}
-        # A changed offset can make the pickle begin inside a name, which leaves a tail that is no module.
         others = named - {*ALLOWED_GLOBALS, "copyreg.__newobj__"}
-        assert all(name.startswith("h.") and f"torc{name}" in ALLOWED_GLOBALS for name in others), number
+        # A changed offset can make the pickle begin inside a name. What is left of that must be no module.
+        modules = {name.partition(".")[0] for name in others}
+        assert not (modules & {*sys.stdlib_module_names, "torch", "numpy"} if change == "zip_field" else others), number
     assert len(changes) > 15
