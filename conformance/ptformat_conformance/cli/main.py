@@ -11,6 +11,7 @@ from ptformat_conformance.cli.streams import guarded_output, require_open
 
 COMMANDS = {
     "ls": "list the tensors in a file",
+    "show": "print a file's value as a short tree, with its settings",
     "dump": "print a file's whole value, in the canonical JSON form",
     "convert": "write a file's weights as safetensors, or as a plain state dict",
     "check": "report every rule that a file breaks",
