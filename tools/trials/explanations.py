@@ -79,6 +79,8 @@ def main() -> int:
             found = survey(copy)
             answer = explain(found, *examine(found))["torch_load"]
             lines = {step["language"]: step["line"] for step in answer["remedy"]}
+            if "weights_only=False" in lines.get("python", ""):  # It would run the file's code, and is only a try.
+                del lines["python"]
             converted = not lines.get("shell", "").startswith("ptformat convert") or converts(lines["shell"])
             trials.append((path, answer, f"import torch; torch.load({copy!r})", lines.get("python"), converted))
         errors = errors_of([line for _, _, *lines_of_one, _ in trials for line in lines_of_one if line])
@@ -87,7 +89,7 @@ def main() -> int:
         if remedy:
             results.append("the remedy works" if converted and not errors[remedy] else "WRONG remedy")
         elif not answer["loads"]:
-            results.append("no line to load it")
+            results.append("no safe line to load it")
         counts.update(results)
         if results not in (["loads"], ["fails with the error given", "the remedy works"]):
             print(f"{path}: {'; '.join(results)}")

@@ -130,7 +130,7 @@ def _by_converting(survey: Survey) -> list[Step]:
     ]
     command = " ".join(["ptformat convert", _argument(_path(survey)), *options, "-o", _argument(out)])
     return [
-        Step(f"Copy {weights} to a new file, which runs no code from this one. In a shell:", command, "shell"),
+        Step(f"Copy {weights} to a new file. None of this file's code is run. In a shell:", command, "shell"),
         Step("Then load the new file in Python:", f"import torch; weights = torch.load({_literal(out)})", "python"),
     ]
 
