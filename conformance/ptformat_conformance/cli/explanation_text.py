@@ -37,7 +37,7 @@ def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]
 def verdict(report: Report) -> str:
     answer = report["torch_load"]
     if not answer["loads"]:
-        return "torch.load fails" if answer["certain"] else "torch.load may fail, or may load wrong values"
+        return "torch.load fails" if answer["certain"] else "it is not certain what torch.load does with it"
     loads = "torch.load loads it" if answer["certain"] else "torch.load probably loads it"
     return f"{loads}, but do not trust the values" if answer["causes"] else loads
 

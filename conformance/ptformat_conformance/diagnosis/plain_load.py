@@ -48,14 +48,20 @@ def plain_load(survey: Survey, findings: list[Finding]) -> PlainLoad:
     if is_named_safetensors(survey):
         misnamed = "its name ends in .safetensors, so torch.load takes it for that format, which it is not"
         return PlainLoad(False, True, first_error(survey, findings), [misnamed, *_causes(survey, findings)])
+    if is_unread(survey):
+        return PlainLoad(False, False, None, _damage(findings))
     if survey.span is not None and not obstacles(survey, findings) and not devices(survey):
         return PlainLoad(True, is_certain(survey, findings), None, _damage(findings))
-    # A limit of ours, or a resource that is not there, is no fault of the file.
-    unread = any(fault.rule.startswith(("limits.", "container.resource")) for fault in survey.faults)
     error = first_error(survey, findings)
     # A package in which torch finds no obstacle has a record data.pkl, which may load.
-    certain = error is not None or (is_certain(survey, findings) and not unread and survey.kind != "package")
+    certain = error is not None or (is_certain(survey, findings) and survey.kind != "package")
     return PlainLoad(False, certain, error, list(dict.fromkeys(_causes(survey, findings))))
+
+
+def is_unread(survey: Survey) -> bool:
+    """A limit of ours, or a resource that is not there, says nothing about what torch does."""
+    is_stopped = any(fault.rule.startswith(("limits.", "container.resource")) for fault in survey.faults)
+    return is_stopped and survey.span is not None
 
 
 def is_safetensors(survey: Survey) -> bool:
@@ -89,7 +95,10 @@ def _of_safetensors(survey: Survey, findings: list[Finding]) -> PlainLoad:
 
 
 def _damage(findings: list[Finding]) -> list[str]:
-    return [_in_words(finding) for finding in findings if finding.severity == ERROR]
+    errors = [finding for finding in findings if finding.severity == ERROR]
+    if errors and errors[0].rule == "container.unknown":  # The others come from reading it as what it is not.
+        del errors[1:]
+    return list(map(_in_words, errors))
 
 
 def _in_words(finding: Finding) -> str:

@@ -1,6 +1,6 @@
 """The one thing to do about a file that plain `torch.load` refuses. It clears every obstacle.
 
-A line that can run the file's code says so. No text from inside the file reaches a line that is to be pasted.
+A line that can run the file's code says so. Of the text inside a file, only a plain name can reach a line.
 """
 
 import itertools
@@ -13,9 +13,11 @@ from typing import NamedTuple
 
 from ptformat.inspection import DEFAULT_LIMITS
 from ptformat_conformance.diagnosis import weights_only
+from ptformat_conformance.diagnosis.accounting.omission import as_argument, some
 from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard
 from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal
 from ptformat_conformance.diagnosis.conversion.outputs import CHECKPOINT
+from ptformat_conformance.diagnosis.conversion.parts import model_parts
 from ptformat_conformance.diagnosis.conversion.selection import Choices, select
 from ptformat_conformance.diagnosis.findings import ERROR, Finding
 from ptformat_conformance.diagnosis.plain_load import (
@@ -28,7 +30,7 @@ from ptformat_conformance.diagnosis.plain_load import (
 from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.diagnosis.torch_errors import devices, is_named_safetensors
 
-USUAL_PARTS = ("state_dict", "model_state_dict", "model", "module")
+MOST_PARTS_TRIED = 4
 UNPACKERS = {"gzip": "gzip", "xz": "lzma", "bzip2": "bz2"}
 WITH_ITS_CODE = {
     "torchscript": 'import torch; model = torch.jit.load({}, map_location="cpu")',
@@ -50,7 +52,9 @@ def remedy(survey: Survey, findings: list[Finding], outcome: PlainLoad) -> list[
     if survey.span is not None and is_safetensors(survey):
         if outcome.loads:
             return [Step("torch.load needs the safetensors package for it:", "pip install safetensors", "shell")]
-        return _for_safetensors(survey) if is_whole_safetensors(survey.span) else [Step(AGAIN)]
+        return _for_safetensors(_path(survey)) if is_whole_safetensors(survey.span) else [Step(AGAIN)]
+    if errors and survey.span is None and os.path.isfile(beside := os.path.join(_path(survey), "model.safetensors")):
+        return _for_safetensors(beside)
     if errors:
         return _for_damage(survey, errors[0])
     if outcome.loads:
@@ -67,12 +71,19 @@ def if_trusted(survey: Survey, findings: list[Finding]) -> Step | None:
     return None
 
 
-def _for_safetensors(survey: Survey) -> list[Step]:
-    line = f"import safetensors.torch; weights = safetensors.torch.load_file({_literal(_path(survey))})"
+def _for_safetensors(path: str) -> list[Step]:
+    line = f"import safetensors.torch; weights = safetensors.torch.load_file({_literal(path)})"
     return [Step("Load it in Python with the safetensors package (pip install safetensors):", line, "python")]
 
 
 def _for_damage(survey: Survey, error: Finding) -> list[Step]:
+    if error.rule.startswith("limits."):
+        return [Step("If you trust the file, raise that limit with --limit NAME=N, and run explain again.")]
+    if error.rule == "container.resource":
+        return [Step("Run explain again without --resource, or with a name that the file has.")]
+    if "--unlisted N" in error.message:
+        line = f"ptformat convert {_argument(_path(survey))} --unlisted 1 -o {_argument(_new_name(survey, 'weights'))}"
+        return [Step("Take one save at a time. For the weights of the first, run this in a shell:", line, "shell")]
     advice = split_advice(error.message)[1]
     if advice and "git lfs" in advice:
         return [Step("Download the real file. In a clone of its repository, run:", "git lfs pull", "shell")]
@@ -86,7 +97,7 @@ def _for_damage(survey: Survey, error: Finding) -> list[Step]:
         return [Step(f"{AGAIN} Do not use this copy: some of its values are not those that were saved.")]
     if error.message.startswith("this is not a PyTorch file"):
         return [Step("Check that this is the file that you meant, and download or copy it again.")]
-    if error.rule.startswith(("zip.", "pickle.", "legacy.")) and "--unlisted" not in error.message:
+    if error.rule.startswith(("zip.", "pickle.", "legacy.")):
         return [Step(f"{AGAIN} If the new copy is the same, its author has to save it again.")]
     return [Step("ptformat knows no line that is sure to load this. Start from the cause above.")]
 
@@ -119,8 +130,12 @@ def _by_converting(survey: Survey) -> list[Step]:
     try:
         options = _conversion_options(survey)
     except Refusal as refusal:
-        return [Step(f"ptformat cannot get the weights out safely: {str(refusal).rstrip('.')}."), *_last_resort(survey)]
+        return [
+            Step(f"`ptformat convert` cannot get the weights out: {str(refusal).rstrip('.')}."),
+            *_last_resort(survey),
+        ]
     weights = f"the weights under {options[1]!r}" if options else "the weights"
+    others = [part for part in model_parts(survey.account) if part != options[1]] if options and survey.account else []
     if survey.resource is not None:
         options.append(f"--resource={shlex.quote(survey.resource)}")
     options += [
@@ -132,6 +147,7 @@ def _by_converting(survey: Survey) -> list[Step]:
     return [
         Step(f"Copy {weights} to a new file. None of this file's code is run. In a shell:", command, "shell"),
         Step("Then load the new file in Python:", f"import torch; weights = torch.load({_literal(out)})", "python"),
+        *([Step(f"The file also has weights under {some(others)}: change --part to get those.")] if others else []),
     ]
 
 
@@ -153,15 +169,15 @@ def _conversion_options(survey: Survey) -> list[str]:
     """Those with which `convert` leaves out none of the weights. If there are none, this raises its refusal."""
     if survey.account is None:
         raise Refusal(survey.faults[0].message if survey.faults else "it cannot be listed")
-    keys = {row.path[0] for row in survey.rows if len(row.path) > 1}
-    for part in (key for key in USUAL_PARTS if key in keys):
+    for part in (part for part in model_parts(survey.account)[:MOST_PARTS_TRIED] if as_argument(part) == part):
         with suppress(Refusal, NoSuchPart):
             selection = select(survey.account, Choices(part), CHECKPOINT.obstacle)
             if selection.is_whole and selection.tensors:
                 return ["--part", part]
     selection = select(survey.account, Choices(), CHECKPOINT.obstacle)
     if not selection.is_whole:
-        raise Refusal("some tensors would be lost. `ptformat convert` says which and why")
+        lost = (f"it has tensors {reason.why}. {reason.way}" for reason in selection.left_out if reason.way)
+        raise Refusal(next(lost, None) or selection.unread[0])
     if not selection.tensors:
         raise Refusal("it holds no tensor")
     return []

@@ -17,6 +17,7 @@ import ptformat
 from ptformat_conformance.cli.main import main
 from ptformat_conformance.generator.model import Global, Storage, Tensor, tensor
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.reports import published_rows
 from tests.conformance.cli.values import instance, legacy, zipped
 
 WEIGHTS = {"w": tensor()}
@@ -38,11 +39,14 @@ def case(identifier):
 def explained(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def run(content, *options, name="model.pt"):
+    def run(content, *options, name="model.pt", forecast=False):
         if content is not None:
             Path(name).write_bytes(content)
         capsys.readouterr()
-        main(["explain", name, *options])
+        with monkeypatch.context() as patch:
+            if not forecast:  # It takes nearly all the time.
+                patch.setattr(published_rows, "rows", dict)
+            main(["explain", name, *options])
         printed = capsys.readouterr().out
         return json.loads(printed) if "--json" in options else printed
 
@@ -120,14 +124,14 @@ def test_a_wrong_crc_loads_and_is_not_to_be_trusted(explained):
 
 def test_only_silent_misreadings_are_shown_without_verbose(explained):
     content = case("core/every-second")
-    short, long = explained(content), explained(None, "-v")
+    short, long = explained(content, forecast=True), explained(None, "-v", forecast=True)
     assert short.startswith("model.pt: torch.load loads it (") and "tinygrad" in short
     assert [word for word in ("Usual", "Globals", "gopickle") if word in short or word not in long] == []
 
 
 def test_torch_is_forecast_to_read_a_nested_float64(explained):
     value = {"model": {"w": Tensor(Storage("float64", bytes(16)), (2,), (1,))}}
-    said = {each["name"]: each["forecast"] for each in explained(zipped(value), "--json")["loaders"]}
+    said = {each["name"]: each["forecast"] for each in explained(zipped(value), "--json", forecast=True)["loaders"]}
     assert [said[name] for name in ("torch", "torch-weights-only", "torch-mmap")] == ["reads"] * 3
 
 
@@ -151,3 +155,20 @@ def test_a_file_in_parts_is_to_be_joined(explained):
     Path("model.pt.002").write_bytes(content[300:])
     (step,) = explained(content[:300], "--json", name="model.pt.001")["torch_load"]["remedy"]
     assert "cat model.pt.001 model.pt.002 > model.pt" in step["text"]
+
+
+def test_a_limit_of_ours_says_nothing_about_torch(explained):
+    answer = explained(zipped([[WEIGHTS]]), "--json", "--limit", "nesting=1")["torch_load"]
+    assert (answer["certain"], "--limit" in answer["remedy"][0]["text"]) == (False, True)
+
+
+def test_joined_saves_are_taken_one_at_a_time(explained):
+    (step,) = explained(zipped(WEIGHTS) + zipped({"v": tensor()}), "--json")["torch_load"]["remedy"]
+    assert (main(shlex.split(step["line"])[1:]), list(ptformat.load("model-weights.pt"))) == (0, ["w"])
+
+
+def test_the_conversion_names_the_other_models_and_pastes_no_odd_name(explained):
+    value = {"$(id)": {"a.weight": tensor((9,))}, "net": {"module.a.weight": tensor()}, "f": Global("__main__", "f")}
+    first, _, others = explained(zipped(value), "--json")["torch_load"]["remedy"]
+    assert first["line"] == "ptformat convert model.pt --part net.module -o model-weights.pt"
+    assert "'$(id)'" in others["text"]
