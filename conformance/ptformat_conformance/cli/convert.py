@@ -122,7 +122,7 @@ def ways_around(account: Account, selection: Selection, options: argparse.Namesp
 def warnings(account: Account, selection: Selection, verbose: bool) -> list[str]:
     """Of what the options leave out, or let through."""
     lines = [caution.message for caution in account.cautions if not caution.doubt and not caution.incomplete]
-    lines += [f"left out: {line}" for line in selection.unread]
+    lines += [f"left out: {line}" for line in (*selection.unread, *selection.passed_over)]
     lines += [f"left out: {told(names, why, verbose, noun)}" for (why, _, noun), names in selection.left_out.items()]
     lines += [told(names, remark, verbose) for remark, names in selection.remarks.items()]
     return shortened(lines, verbose)

@@ -1,7 +1,10 @@
 """What `convert` writes is the model's state dict: all of it, nothing else, and under the model's own names."""
 
+import io
+import json
 import os
 import re
+import zipfile
 from collections import OrderedDict
 
 import numpy as np
@@ -160,6 +163,37 @@ def test_before_buffers_were_declared_each_tensor_was_one(run, file):
     assert names(run, file(script(b"", training=True)))[0] == ["inner.weight", "mask", "mean"]
 
 
+def test_a_script_module_in_a_package_does_too(run, file):
+    with zipfile.ZipFile(io.BytesIO(script(b'  __buffers__ = ["mean", ]\n'))) as source:
+        records = {name.removeprefix("archive/"): source.read(name) for name in source.namelist()}
+    reference = b"(Vreduce_package\nK\0ctorch.jit._script\nunpackage_script_module\nV0\n\x85tQ."
+    moved = {"m/m.pkl": b"\x80\x02" + reference, ".data/extern_modules": b"", ".data/version": b"6\n"}
+    moved[".data/ts_code/0/data.pkl"] = records["data.pkl"]
+    moved |= {f".data/ts_code/{name}": data for name, data in records.items() if name.startswith("code/")}
+    moved |= {f".data/{name[5:]}.storage": data for name, data in records.items() if name.startswith("data/")}
+    with zipfile.ZipFile("package.pt", "w") as package:
+        for name, data in moved.items():
+            package.writestr(f"package/{name}", data)
+    assert "use --part m/m.pkl" in run("convert", "package.pt", "-o", "out.pt")[1]
+    assert names(run, "package.pt", "--part", "m/m.pkl")[0] == ["inner.weight", "mean"]
+
+
+def test_a_model_json_archive_leaves_out_its_constants_and_says_so(run, file):
+    tensors = [{"dataType": "UINT8", "dims": [2], "strides": [1], "data": {"key": f"tensors/{n}"}} for n in range(3)]
+    parameters = [{"name": "weight", "tensorId": 0}, {"name": "training", "tensorId": 1, "isBuffer": True}]
+    with zipfile.ZipFile("old.pt", "w") as archive:
+        archive.writestr("old/version", "1\n")
+        archive.writestr("old/model.json", json.dumps({"mainModule": {"parameters": parameters}, "tensors": tensors}))
+        for n in range(3):
+            archive.writestr(f"old/tensors/{n}", b"12")
+    kept, err = names(run, "old.pt")
+    assert (kept, "left out: 1 tensor that only the code uses" in err) == (["weight"], True)
+
+
+def test_a_long_key_above_many_values_is_refused(run, file):
+    assert "repeats" in refusal(run, saved({"k" * 1_000_000: {"w": W} | {f"v{n}": n for n in range(5000)}}))
+
+
 def test_a_frozen_module_keeps_all_that_it_has(run, file):
     assert len(names(run, file(script(b"  __buffers__ = []\n", [1])))[0]) == 4
     assert names(run, CORPUS.case("ecosystem/frozen").entry)[0] == [f"CONSTANTS.c{n}" for n in range(4)]
@@ -209,7 +243,7 @@ def test_a_packed_subclass_is_not_taken_for_the_weight(run, file, weight):
 
 
 def test_the_attributes_of_a_weight_are_no_weights(run, file):
-    path = file(zipped({"weight": tensor(parameter=True, state={"main_grad": tensor()})}))
+    path = file(zipped({"weight": tensor(parameter=True, state={"main_grad": tensor(), "scale": 0.5})}))
     kept, err = names(run, path)
     assert (kept, "'weight.main_grad'" in err) == (["weight"], True)
 

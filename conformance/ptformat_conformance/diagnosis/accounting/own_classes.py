@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptformat.inspection import DTYPES, Array, Path, Record, Row, Tensor
-from ptformat_conformance.diagnosis.accounting.walk import Visits, is_module, start_among, versions_of
+from ptformat_conformance.diagnosis.accounting.walk import Visits, field, is_module, start_among, versions_of
 
 NAME_OF_A_WEIGHT = re.compile(r"(^|\.)(weight|bias)$")
-NAME_OF_A_SCALE = re.compile(r"quant_state|^_?scales?$")
 
 
 class Rebuilt(NamedTuple):
@@ -79,7 +78,7 @@ def packed(rows: list[Row]) -> list[Row]:
 def _is_packed(tensor: Tensor) -> bool:
     if not (tensor.state and (tensor.parameter or tensor.subclass)):
         return False
-    dtype, state = DTYPES[tensor.dtype], tensor.state if isinstance(tensor.state, dict) else {}
-    has_scale = any(NAME_OF_A_SCALE.search(name) and state[name] is not None for name in state if type(name) is str)
-    is_byte = dtype.size == 1 and dtype.name != "bool" and tensor.kind != "quantized"
-    return has_scale or is_byte
+    dtype = DTYPES[tensor.dtype]
+    is_a_code = (dtype.size == 1 or dtype.kind not in ("float", "complex")) and dtype.name != "bool"
+    # bitsandbytes can also keep its codes in a storage of floats.
+    return (is_a_code and tensor.kind != "quantized") or field(tensor, "quant_state") is not None

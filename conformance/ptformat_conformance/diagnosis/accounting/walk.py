@@ -85,7 +85,7 @@ def is_module(state: object) -> bool:
 def versions_of(value: object) -> dict[Any, Any] | None:
     """The `_metadata` that `state_dict()` gives its result."""
     versions = getattr(value, "_metadata", None) if isinstance(value, OrderedDict) else None
-    return versions if isinstance(versions, dict) and all(type(name) is str for name in versions) else None
+    return versions if isinstance(versions, dict) else None
 
 
 def _children(value: object) -> Iterator[tuple[str | int | None, object, str | None]]:

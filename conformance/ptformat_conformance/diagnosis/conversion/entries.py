@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from ptformat.inspection import DTYPES, Array, Device, Global, Path, Row, Size, Storage, Tensor
+from ptformat.inspection import DTYPES, Array, Device, Global, Limits, Path, Row, Size, Storage, Tensor
 from ptformat_conformance.diagnosis.accounting.walk import LONGEST_PATH, Visits, dotted, start_among, versions_of
 from ptformat_conformance.diagnosis.conversion.modules import module_paths
 
@@ -13,6 +13,7 @@ ENTRY_STEPS = {"_extra_state", "_packed_params", "_all_weight_values"}
 SCHEMES = {f"per_{unit}_{kind}" for unit in ("tensor", "channel") for kind in ("affine", "symmetric")}
 TORCH_CONSTANTS = {*DTYPES, *SCHEMES, "per_channel_affine_float_qparams"}
 WIDEST_INTEGER = 2000  # In bits. `torch.load` with its defaults lacks the opcode for much wider ones.
+CHARACTERS_FOR_EACH_REPEAT = 256
 
 
 class NotPlain(Exception):
@@ -58,16 +59,25 @@ class Copier:
         raise NotPlain
 
 
-def dicts_above(rows: Collection[Row], visits: Visits) -> list[tuple[Path, dict[Any, Any]]]:
-    """Those on the way to `rows`, but for the attributes of modules and tensors."""
+def dicts_above(rows: Collection[Row], visits: Visits, limits: Limits) -> Visits:
+    """Those on the way to `rows`. Their keys get names, which the listing has not paid for."""
     above = _starts(rows)
+    found = [(value, place) for value, place in visits if isinstance(value, dict) and place.path in above]
+    cost = 0
+    for table, place in found:
+        versions, length = versions_of(table) or {}, len(dotted(place.path))
+        cost += len(versions)  # Many dicts can share one.
+        cost += sum(
+            (length + len(key)) // CHARACTERS_FOR_EACH_REPEAT for key in (*table, *versions) if type(key) is str
+        )
+        limits.enforce("repeats", cost)
+    return [(value, place) for value, place in found if not place.hidden]
+
+
+def open_dicts(dicts: Visits, visits: Visits) -> list[tuple[Path, dict[Any, Any]]]:
+    """All but the attributes of modules and tensors."""
     closed = module_paths(visits) | {place.path for value, place in visits if isinstance(value, Tensor)}
-    return [
-        (place.path, value)
-        for value, place in visits
-        if isinstance(value, dict) and not place.hidden and place.path in above
-        if start_among(place.path, closed) is None
-    ]
+    return [(place.path, value) for value, place in dicts if start_among(place.path, closed) is None]
 
 
 def _starts(rows: Collection[Row]) -> set[Path]:

@@ -28,6 +28,11 @@ class Reason(NamedTuple):
     noun: str = "tensor"
 
 
+class Unread(NamedTuple):
+    message: str
+    is_a_loss: bool = True
+
+
 def unwritable(row: Row) -> Reason | None:
     """In any output."""
     if not row.tensor.has_content:
@@ -67,18 +72,18 @@ def _is_local_tensor(row: Row, whole: Whole) -> bool:
     return False
 
 
-def unread(account: Account, part: str | None, chosen: Sequence[Row], picked: Sequence[int]) -> Iterator[str]:
+def unread(account: Account, part: str | None, chosen: Sequence[Row], picked: Sequence[int]) -> Iterator[Unread]:
     """All that has no row, though it may hold tensors of `part`. `chosen` are the rows that the part has."""
     is_indexed = account.ledger.container and account.ledger.container.name == "shards"
     for caution in account.cautions:
         if caution.incomplete:
-            yield f"{caution.message}. {BY_ITS_INDEX}" if is_indexed else caution.message
+            yield Unread(f"{caution.message}. {BY_ITS_INDEX}" if is_indexed else caution.message)
     inside = _ids_under(account, part, chosen)
     for omission, _, message in account.unlisted(picked):
         is_elsewhere = inside is not None and omission.values and inside.isdisjoint(map(id, omission.values))
         is_constant = omission.rule == "model-json.tensors" and bool(chosen)  # No part of a state dict.
-        if not (omission.usual or omission.harmless or is_elsewhere or is_constant):
-            yield message
+        if not (omission.usual or omission.harmless or is_elsewhere):
+            yield Unread(message, is_a_loss=not is_constant)
 
 
 def _ids_under(account: Account, part: str | None, chosen: Sequence[Row]) -> set[int] | None:

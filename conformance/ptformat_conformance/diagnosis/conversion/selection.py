@@ -13,7 +13,13 @@ from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard
 from ptformat_conformance.diagnosis.accounting.subclasses import Whole
 from ptformat_conformance.diagnosis.accounting.walk import Visits, dotted, start_among, walk
 from ptformat_conformance.diagnosis.conversion import NoSuchPart, Refusal, versions
-from ptformat_conformance.diagnosis.conversion.entries import Copier, dicts_above, left_behind, other_entries
+from ptformat_conformance.diagnosis.conversion.entries import (
+    Copier,
+    dicts_above,
+    left_behind,
+    open_dicts,
+    other_entries,
+)
 from ptformat_conformance.diagnosis.conversion.losses import (
     AS_A_CHECKPOINT,
     AS_STORED,
@@ -70,6 +76,8 @@ class Selection:
     """Full names."""
     unread: list[str] = field(default_factory=list)
     """A line on each thing that is not listed, and may hold tensors of the chosen part."""
+    passed_over: list[str] = field(default_factory=list)
+    """Likewise, for what is no part of a state dict."""
     remarks: dict[str, list[str]] = field(default_factory=dict)
     """Names in the output, by what has to be said of them."""
 
@@ -86,7 +94,8 @@ def select(account: Account, choices: Choices, obstacle: Obstacle) -> Selection:
     visits = account.visits if part.start is None else list(walk(account.ledger.value, part.start))
     candidates = list(_candidates(account, choices, part))
     chosen = [row for _, row, _, reason in candidates if not reason]
-    dicts = dicts_above(chosen, visits)
+    above = dicts_above(chosen, visits, account.ledger.limits)
+    dicts = open_dicts(above, visits)
     entries = {path: value for path, value in other_entries(dicts).items() if part.module_name(dotted(path))}
     in_doubt = _doubts(account, visits, chosen)
     holders = {id(row): path for row in (account.rows if entries else ()) if (path := start_among(row.path, entries))}
@@ -113,10 +122,11 @@ def select(account: Account, choices: Choices, obstacle: Obstacle) -> Selection:
         keys = (dotted((*path, key)) for path, table in dicts for key in table if isinstance(key, str))
         order = (name for name in map(part.module_name, keys) if name and name in selection.entries)
         selection.entries = {name: selection.entries[name] for name in order} | selection.entries
-    _take_versions(selection, versions.metadata(visits, part, selection.entries), obstacle)
+    _take_versions(selection, versions.metadata(above, part, selection.entries), obstacle)
     for name in left_behind(dicts, account.rows, entries):
         selection.leave_out(BESIDE, name)
-    selection.unread = list(unread(account, part.start, chosen, choices.unlisted))
+    for message, is_a_loss in unread(account, part.start, chosen, choices.unlisted):
+        (selection.unread if is_a_loss else selection.passed_over).append(message)
     return selection
 
 

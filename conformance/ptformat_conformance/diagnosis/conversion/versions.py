@@ -15,14 +15,14 @@ INSISTING = {
 }
 
 
-def metadata(visits: Visits, part: Part, names: Collection[str]) -> OrderedDict[str, Any]:
+def metadata(holders: Visits, part: Part, names: Collection[str]) -> OrderedDict[str, Any]:
     """For an output that has `names`. A wrapper comes before what it wraps, so the inner one's version stays."""
     found = OrderedDict[str, Any]()
-    for value, place in visits:
+    for value, place in holders:
         if (versions := versions_of(value)) is not None:
-            for key, entry in versions.items():
+            for key in (key for key in versions if isinstance(key, str)):
                 if (module := part.module_name(dotted((*place.path, key) if key else place.path))) is not None:
-                    found[module] = entry
+                    found[module] = versions[key]
         elif is_module(value):
             module = part.module_name(dotted(place.path))
             if module is not None and (usual := _version_needed(module, names)):
