@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ptformat.inspection import MODULE_TABLES, Array, Record, Row, Tensor, brief
+from ptformat.inspection import COMPILED_MODULE, MODULE_TABLES, Array, Record, Row, Tensor, brief
 from ptformat_conformance.diagnosis.accounting.omission import some
 from ptformat_conformance.diagnosis.accounting.walk import field, is_module
 
-COMPILED_MODULE = "torch._dynamo.eval_frame.OptimizedModule"
 LONGEST_KEY = 1000
 MOST_SEARCHED, MOST_OFFERED = 1_000_000, 20
 
