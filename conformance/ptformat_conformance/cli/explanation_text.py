@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ptformat_conformance.cli.paragraphs import joined, paragraph
-from ptformat_conformance.diagnosis.accounting.omission import counted
+from ptformat_conformance.diagnosis.accounting.omission import counted, some
 from ptformat_conformance.diagnosis.findings import ERROR, Finding
 
 MOST_CAUSES = 5
@@ -17,7 +17,10 @@ def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]
     yield f"{file}: {verdict(report)} (torch {answer['release']}, on a machine with no GPU)"
     if not answer["loads"] and answer["certain"]:
         yield from paragraph("Error", [answer["error"] or "ptformat does not know which words torch prints for this"])
-    yield from paragraph("Cause", answer["causes"], MOST_CAUSES)
+    causes = answer["causes"]
+    if len(causes) > 1:
+        causes = [f"({number}) {cause}" for number, cause in enumerate(causes, 1)]
+    yield from paragraph("Cause", causes, MOST_CAUSES)
     for index, step in enumerate(answer["remedy"]):
         yield from step_lines("" if index else "What to do", step)
     if answer["if_trusted"]:
@@ -28,8 +31,7 @@ def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]
         unread = "the weights were not read, so damage to them is not seen: run ptformat check"
         yield from paragraph("Not checked", [unread])
     if not report["errors"]:
-        contents = f"{counted(report['tensors'], 'tensor')}, {counted(report['elements'], 'element')}"
-        yield from paragraph("Holds", [contents])
+        yield from paragraph("Holds", [contents(report)])
     if verbose:
         yield from detail_lines(report)
 
@@ -40,6 +42,15 @@ def verdict(report: Report) -> str:
         return "torch.load fails" if answer["certain"] else "it is not certain what torch.load does with it"
     loads = "torch.load loads it" if answer["certain"] else "torch.load probably loads it"
     return f"{loads}, but do not trust the values" if answer["causes"] else loads
+
+
+def contents(report: Report) -> str:
+    text = f"{counted(report['tensors'], 'tensor')}, {counted(report['elements'], 'element')}"
+    if report["numpy_values"]:
+        text += f" (NumPy's arrays and numbers are counted: {report['numpy_values']})"
+    if report["model_parts"]:
+        text += f". The model's weights seem to be those whose names begin with {some(report['model_parts'][:1])}"
+    return text
 
 
 def step_lines(title: str, step: Report) -> Iterator[str]:

@@ -115,8 +115,8 @@ def _entries(archive: ZipArchive) -> Iterator[Finding]:
 def _names(archive: ZipArchive) -> Iterator[Finding]:
     outer, depth = archive.span.record, archive.prefix.count("/")
     if depth != 1:
-        where = f"{depth} folders deep, in {brief(archive.prefix)}" if depth else "in no folder"
-        yield refusal("writer.prefix", f"the records are {where}; torch needs them in exactly one", outer)
+        where = f"{depth} folders deep, in {brief(archive.prefix)}" if depth else "at the top of the zip"
+        yield refusal("writer.prefix", f"the records are {where}; torch needs them inside exactly one folder", outer)
     spelled = zip_profile.read_directory(archive.directory, len(archive.members))  # The reader has mended its own.
     for member, (name, *_) in zip(archive.members, spelled, strict=True):
         if depth == 1 and not member.name.startswith(archive.prefix):

@@ -7,6 +7,7 @@ from ptformat_conformance.diagnosis import releases, remedies, weights_only
 from ptformat_conformance.diagnosis.accounting.omission import counted, some
 from ptformat_conformance.diagnosis.accounting.ranks import file_is_a_shard
 from ptformat_conformance.diagnosis.checking import check_quickly, crc_findings, is_quickly_read
+from ptformat_conformance.diagnosis.conversion.parts import model_parts
 from ptformat_conformance.diagnosis.features import Features, features
 from ptformat_conformance.diagnosis.findings import ERROR, Finding
 from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
@@ -25,13 +26,16 @@ def examine(survey: Survey) -> tuple[list[Finding], Features]:
 def explain(survey: Survey, findings: list[Finding], found: Features) -> dict[str, Any]:
     stopping, written = weights_only.obstacles(survey, findings), releases.likely_releases(survey, found)
     named = sorted({str(name) for pickle in survey.pickles for name in pickle.globals})
+    rows = survey.account.rows if survey.account else survey.rows
     return {
         "format": FORMAT,
         "torch_load": _torch_load(survey, findings),
         "container": survey.kind,
         "wrapper": survey.wrapper,
-        "tensors": len(survey.rows),
-        "elements": sum(prod(row.tensor.shape) for row in survey.rows),
+        "tensors": len(rows),
+        "elements": sum(prod(row.tensor.shape) for row in rows),
+        "numpy_values": sum(row.kind in ("numpy_array", "numpy_scalar") for row in rows),
+        "model_parts": model_parts(survey.account) if survey.account else [],
         "errors": [finding.as_json() for finding in findings if finding.severity == ERROR],
         "data_unread": not is_quickly_read(survey),
         "releases": {

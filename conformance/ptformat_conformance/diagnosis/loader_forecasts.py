@@ -17,8 +17,9 @@ BEYOND_REACH = {"root": ("in-nested-dict", "in-sequence", "in-object"), "dicts":
 
 
 def forecasts(survey: Survey, findings: list[Finding], found: Features) -> Json:
-    # The results on sound files say nothing about what a loader does with a broken one.
-    rows = {} if any(finding.severity == ERROR for finding in findings) else published_rows.rows()
+    # The results say nothing about what a loader does with a broken file, or with a folder of checkpoints.
+    is_untested = any(each.severity == ERROR for each in findings) or (survey.kind == "holder" and survey.span is None)
+    rows = {} if is_untested else published_rows.rows()
     known = torch_modes.answers(survey, findings, found)
     loaders = [_loader(name, row, found, known.get(name)) for name, row in rows.items() if name != "reference"]
     causes = (cause["features"] for loader in loaders if loader["forecast"] != UNKNOWN for cause in loader["causes"])

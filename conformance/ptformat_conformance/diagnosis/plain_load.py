@@ -29,7 +29,9 @@ OTHER_CONTAINERS = {
     "holder": "it is a folder or an archive with checkpoints inside, and torch.load does not look inside",
 }
 # Some faults end with what to do about them. Text from the file is always in quotes, so it is never taken for that.
-ADVICE = re.compile(r"(?s)(.*?): ((?:download|read it|run `|unpack it|if you trust|`tail|join them|get the)[^'\"]*)")
+ADVICE = re.compile(
+    r"(?s)(.*?): ((?:download|read it|run `|unpack it|if you trust|`tail|join them|give the|get the)[^'\"]*)"
+)
 SAFETENSORS_HEAD = re.compile(rb"(?s)...[\0-\7]\0\0\0\0\{\s*[\"}]")
 
 
@@ -131,9 +133,7 @@ def _causes(survey: Survey, findings: list[Finding]) -> Iterator[str]:
     for finding in findings:
         if finding.rule == "writer.protocol":
             protocol = survey.pickles[0].protocol
-            saved = (
-                "it has pickle opcodes" if protocol in (None, 2) else f"it uses opcodes of pickle protocol {protocol}"
-            )
-            yield f"{saved} that torch.load refuses by default (weights_only=True)"
+            how = "in a form" if protocol in (None, 2) else f"with pickle_protocol={protocol}, in a form"
+            yield f"it was saved {how} that torch.load refuses by default (weights_only=True)"
         elif finding.stops_torch and finding.message not in said and finding.rule != "container.content":
             yield _in_words(finding)

@@ -91,6 +91,8 @@ def _for_damage(survey: Survey, error: Finding) -> list[Step]:
         out = _new_name(survey, "cut")
         line = f"{cut[1]} {_argument(_path(survey))} > {_argument(out)} && ptformat explain {_argument(out)}"
         return [Step("Cut the checkpoint out, and see whether anything else is in the way. In a shell:", line, "shell")]
+    if advice and (join := re.search(r"`(cat [^`]+)` in their folder", advice)):
+        return [Step("Join the parts. In a shell, in their folder:", join[1], "shell")]
     if advice:
         return [Step(f"{advice[0].upper()}{advice[1:]}.")]
     if error.rule == "zip.crc":
@@ -119,7 +121,7 @@ def _in_python(survey: Survey, findings: list[Finding]) -> list[Step]:
         source = f'open({source}, "rb")'
     on_cpu = ', map_location="cpu"' if devices(survey) else ""
     statements.append(f"checkpoint = torch.load({source}{on_cpu})")
-    text = "Load it with this line of Python"
+    text = "Load it with this line of Python, which keeps torch's safety check on"
     if allowing["line"]:
         text += ". What it adds to the safe list is only plain data"
     return [Step(f"{text}:", "; ".join(statements), "python"), *map(Step, allowing["provisos"])]
@@ -134,7 +136,7 @@ def _by_converting(survey: Survey) -> list[Step]:
             Step(f"`ptformat convert` cannot get the weights out: {str(refusal).rstrip('.')}."),
             *_last_resort(survey),
         ]
-    weights = f"the weights under {options[1]!r}" if options else "the weights"
+    weights = f"the weights whose names begin with {options[1]!r}" if options else "the weights"
     others = [part for part in model_parts(survey.account) if part != options[1]] if options and survey.account else []
     if survey.resource is not None:
         options.append(f"--resource={shlex.quote(survey.resource)}")

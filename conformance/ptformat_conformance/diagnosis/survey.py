@@ -32,8 +32,8 @@ from ptformat.inspection import (
     parse_storage_id,
     span_of,
 )
-from ptformat_conformance.diagnosis.accounting import joined_saves
-from ptformat_conformance.diagnosis.accounting.account import Account
+from ptformat_conformance.diagnosis.accounting import joined_saves, xla
+from ptformat_conformance.diagnosis.accounting.account import Account, account_of
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger
 from ptformat_conformance.model.containers import having
 
@@ -155,6 +155,8 @@ def survey(
     if not found.faults and not tracer:
         with suppress(FormatError):  # Now, since checking will look up every record.
             found.account = Account(found)
+            if any(xla.is_reference(value) for value, _ in found.account.visits):
+                found.account = account_of(source, resource, limits, ignore_crc=True)
     if found.container and found.kind in having("parts") and found.faults and resource is None:
         for part in found.container.resources():
             with found.noting_faults():

@@ -83,7 +83,8 @@ class LenientDetector(Detector):
         if held := indexes or checkpoints:
             return holders.Holder(held, self.folder, load_file)
         self._refuse_other_weights(self.folder)
-        refuse("container.unknown", "this folder holds no checkpoint, shard index, .metadata or data.pkl")
+        message = "this folder holds no checkpoint, shard index, .metadata or data.pkl"
+        refuse("container.unknown", message + ": give the folder or the file further down, if there is one")
 
     def open(self, span: Span, rows: Sequence[Row] = BY_FIRST_BYTES) -> Container:
         row = first_row(span, rows)

@@ -155,6 +155,9 @@ def test_tensors_that_torch_xla_saved_apart_are_found_or_refused(run, packed):
     assert ".tensors" in converted(run, whole)
     assert "b.0" in run("ls", "model/m.pt")[1]
     assert converted(run, "model/m.pt") == {"a": A.tolist(), "b.0": B.tolist()}
+    explained = json.loads(run("explain", "model/m.pt", "--json")[1])
+    assert explained["torch_load"]["remedy"][0]["line"].startswith("ptformat convert")
+    assert (explained["tensors"], explained["unlisted"]) == (2, [])
     os.remove("out.pt")
     os.remove("model/m.pt.tensors/tensor_1.pt")
     assert "'m.pt.tensors': 'b.0'" in converted(run, "model/m.pt")

@@ -154,7 +154,7 @@ def test_a_file_in_parts_is_to_be_joined(explained):
     content = zipped(WEIGHTS)
     Path("model.pt.002").write_bytes(content[300:])
     (step,) = explained(content[:300], "--json", name="model.pt.001")["torch_load"]["remedy"]
-    assert "cat model.pt.001 model.pt.002 > model.pt" in step["text"]
+    assert step["line"] == "cat model.pt.001 model.pt.002 > model.pt"
 
 
 def test_a_limit_of_ours_says_nothing_about_torch(explained):

@@ -114,7 +114,8 @@ def _unused_members(archive: Archive, owner: Container, ledger: Ledger) -> Itera
             yield Omission("checkpoint.other-records", what, records, record=record, harmless=are_notes)
         else:
             usual = bool(re.fullmatch(EXAMPLE_INPUTS, resource))
-            what = f"the {'example inputs' if usual else 'tensors'} in {brief(resource)}, of {size}"
+            kind = "example inputs, which are not weights," if usual else "tensors"
+            what = f"the {kind} in {brief(resource)}, of {size}"
             yield Omission("container.resource", what, advice=f"use --resource {as_argument(resource)}", usual=usual)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptformat.inspection import Array, Record, Span, Storage, Tensor, WrapperTensor, brief
+from ptformat_conformance.diagnosis.accounting import xla
 from ptformat_conformance.diagnosis.accounting.ledger import Ledger, Run
 from ptformat_conformance.diagnosis.accounting.omission import (
     Omission,
@@ -78,7 +79,7 @@ def _hollow_wrappers(visits: Visits) -> Iterator[Omission]:
 
 def _hollow_weights(visits: Visits) -> Iterator[Omission]:
     """Such as a parameter that its own function rebuilds from bytes."""
-    weights = in_place_of_weights(visits)
+    weights = {weight for weight in in_place_of_weights(visits) if not xla.is_reference(weight)}
     hollow = {place.path: value for value, place in visits if isinstance(value, Record) and value in weights}
     for value, place in visits if hollow else ():
         is_listed = isinstance(value, Tensor | Storage) or (isinstance(value, Array) and value.tensor)

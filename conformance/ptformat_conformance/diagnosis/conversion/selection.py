@@ -183,7 +183,8 @@ def _take_tensors(
             selection.remarks.setdefault(doubt.why, []).append(name)
         if whole and whole.shard:
             selection.remarks.setdefault(f"with only this rank's shard of a {brief(whole.subclass)}", []).append(name)
-    if not choices.allow_shards and (why := _why_a_shard(account, shards, selection)):
+    chosen = [candidate.row for candidate in candidates if not candidate.reason]
+    if not choices.allow_shards and (why := _why_a_shard(account, shards, selection, chosen)):
         raise Refusal(f"this is a lone shard: {why}. --allow-shards converts it as it is")
     if collisions and not choices.allow_collisions:
         raise Refusal(f"different tensors have the same name: {some(collisions)}. --allow-collisions numbers them")
@@ -253,7 +254,7 @@ def _fits(row: Row, whole: Whole) -> bool:
     return fits and not whole.is_bookkeeping
 
 
-def _why_a_shard(account: Account, shards: list[str], selection: Selection) -> str | None:
+def _why_a_shard(account: Account, shards: list[str], selection: Selection, chosen: list[Row]) -> str | None:
     if shards:
         return (
             f"other ranks have the rest of {counted(len(set(shards)), 'tensor')} ({some(shards)}). "
@@ -261,4 +262,5 @@ def _why_a_shard(account: Account, shards: list[str], selection: Selection) -> s
         )
     placeholders = (caution.message for caution in account.cautions if caution.id == "zero3-placeholders")
     has_empty = any(tensor.shape == (0,) for tensor in selection.tensors.values())
-    return next((f"it has {message}" for message in placeholders if has_empty), None) or file_is_a_shard(account.ledger)
+    why = next((f"it has {message}" for message in placeholders if has_empty), None)
+    return why or file_is_a_shard(account.ledger, chosen)
