@@ -220,12 +220,6 @@ def test_loaders_are_counted_without_our_own_and_misread_only_on_everyday_files(
     assert [passage.figures for passage in figures.loaders(rows)] == [("Five", "three"), ("three", "one")]
 
 
-def test_the_closing_counts_of_the_planted_bugs_are_read():
-    output = "zip_a      2  zip/a\nnovel_b    1  core/b\n\n    2 planted\n    1 caught\n"
-    assert runs.mutants_figures(output) == {"planted": 2, "caught": 1}
-
-
-@pytest.mark.parametrize("read", [runs.mutants_figures, runs.coverage_figures])
-def test_output_without_the_figures_is_an_error(read):
+def test_output_without_the_figures_is_an_error():
     with pytest.raises(CannotDerive):
-        read("All is well.\n")
+        runs.coverage_figures("All is well.\n")

@@ -1,75 +1,71 @@
-"""The campaign takes minutes, so this checks only that its figures can be believed."""
+"""A campaign takes minutes, so this checks only that its figures can be believed."""
 
 import ast
+import sys
 from pathlib import Path
 
 import pytest
 
-from mutants import accuracy, campaign, loader, switches
-from ptformat_conformance.judge.tensors import match_tensors, within_reach
-from ptformat_conformance.model.corpus import frozen_corpus
-from ptformat_conformance.reports.attribution import attribute
+if sys.platform != "linux":
+    pytest.skip("a campaign forks under Linux's limit on address space", allow_module_level=True)
 
-CASES = ("core/state-dict", "core/transposed", "core/offset", "zip/deflated-pickle", "safety/run-by-reduce")
+from mutants import operators, subjects, trials
+from mutants.__main__ import EXCUSED, LABELS
+from ptformat_conformance.model.corpus import frozen_corpus, read_json
+
+CASES = ("core/offset", "tensors/negative-offset", frozen_corpus().case("tensors/negative-offset").data["twin"])
+
+
+def edits(tmp_path, name, source):
+    (path := tmp_path / name).write_text(source)
+    return {mutant.source().decode() for mutant in operators.mutants_of(path, tmp_path)}
+
+
+def test_each_clause_and_bound_of_a_check_is_edited_and_no_message(tmp_path):
+    assert edits(tmp_path, "a.py", 'require(a and b < 2, "rule", "{}", c + 1)\n') == {
+        "pass\n",
+        *(f'require({new}, "rule", "{{}}", c + 1)\n' for new in ("a", "b < 2", "a or b < 2", "a and b <= 2")),
+        *(f'require(a and b < {new}, "rule", "{{}}", c + 1)\n' for new in (1, 3)),
+    }
+
+
+def test_go_gets_the_same_edits(tmp_path):
+    found = edits(tmp_path, "a.go", "package a\nfunc f() { if !ok { n = int32(m) } }\n")
+    bodies = {source.partition("func f() ")[2].strip() for source in found}
+    assert bodies == {
+        "{ if ok { n = int32(m) } }",
+        "{ if (!ok) && false { n = int32(m) } }",
+        "{ if !ok {  } }",
+        "{ if !ok { n = uint32(m) } }",
+    }
 
 
 @pytest.fixture(scope="module")
-def scoring():
-    with campaign.started([frozen_corpus().case(identifier) for identifier in CASES]) as started:
-        yield started
+def mutants():
+    return {subject: subjects.all_mutants(subject) for subject in subjects.SOURCES}
 
 
-def test_every_switch_in_the_source_is_counted():
-    named = set()
-    for path in Path(switches.__file__).parent.glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Call) and path.name != "switches.py":
-                arguments = node.args if getattr(node.func, "id", "") == "bug" else []
-                arguments = [*arguments, *(keyword.value for keyword in node.keywords if keyword.arg == "unless")]
-                named |= set(map(ast.literal_eval, arguments))
-    assert named == set(switches.all_bugs().values())
-    assert len(named) >= 80
+def test_every_seed_has_enough_mutants_and_they_parse(mutants):
+    for own in mutants.values():
+        assert len({mutant.name for mutant in own}) == len(own)
+        assert min(sum(mutant.seed == seed for mutant in own) for seed in range(operators.SEEDS)) > 350
+    for mutant in mutants["reference"][:40]:
+        ast.parse(mutant.source())
 
 
-def test_no_bug_spoils_a_plain_state_dict(monkeypatch):
-    case = frozen_corpus().case(campaign.PLAIN_STATE_DICT)
-    for bug in switches.all_bugs().values():
-        monkeypatch.setattr(switches, "active", bug)
-        answer = loader.ptformat_answer(loader.load(case.entry), "tensors")
-        assert match_tensors(within_reach(case.expect["tensors"], "everything", None), answer, ()) is None, bug
+def test_a_label_is_a_known_one_and_gives_its_reason():
+    for subject in subjects.SOURCES:
+        for name, (label, reason) in read_json(LABELS)[subject].items():
+            assert label in (*EXCUSED, "gap") and reason, name
 
 
-@pytest.mark.parametrize(
-    ("identifier", "case", "outcome"),
-    [
-        ("views_ignores_strides", "core/transposed", "wrong"),
-        ("views_ignores_the_offset", "core/offset", "wrong"),
-        ("zip_cannot_inflate", "zip/deflated-pickle", "refused"),
-        ("safety_runs_functions_that_it_can_import", "safety/run-by-reduce", "accepted"),
-    ],
-)
-def test_a_bug_is_caught_by_the_case_for_it(scoring, identifier, case, outcome):
-    effect = scoring.examine(identifier)
-    assert effect.cases() == [case]
-    assert {result.outcome for result in effect.changed.values()} == {outcome}
-    assert effect.silent == (outcome != "refused")
+def test_a_mutant_is_killed_by_the_case_for_it_and_survives_without(mutants):
+    def named(file, edit):
+        return next(
+            one for one in mutants["reference"] if one.path == Path(subjects.REFERENCE, file) and edit in one.name
+        )
 
-
-def test_a_bug_survives_without_its_case(scoring):
-    assert not scoring.examine("flags_ignores_conj").changed
-
-
-def test_each_label_names_a_bug_and_real_rules():
-    labels = accuracy.broken_rules()
-    assert labels.keys() <= switches.all_bugs().keys()
-    assert {rule for rules in labels.values() for rule in rules} <= frozen_corpus().rules.keys()
-
-
-def test_accuracy_counts_a_wrong_rule_as_wrong(scoring):
-    effects = {bug: scoring.examine(bug) for bug in ("views_ignores_strides", "views_ignores_the_offset")}
-
-    def always_strides(results, corpus):
-        return dict.fromkeys(attribute(results, corpus), "tensor.strides")
-
-    assert accuracy.accuracy(effects, scoring.passed, attribute) == (100, 100)
-    assert accuracy.accuracy(effects, scoring.passed, always_strides, together=2) == (50, 50)
+    unchecked = named("tensors/dense.py", '«require(offset >= 0, "tensor.negative"')
+    unreached = named("containers/flat.py", "span.require(version «<= → <» 1")
+    tried = trials.Trials("reference", {case: frozen_corpus().case(case) for case in CASES})
+    assert list(trials.in_processes(tried.killer, [unchecked, unreached])) == ["tensors/negative-offset", None]

@@ -9,12 +9,11 @@ from derived.digests import corpus_digest, digest, source_digest
 from derived.passages import Passage, filled_in
 from derived.runs import PROJECT
 from derived.things import Recomputed, Stamped, Stamps, Thing
-from mutants.accuracy import broken_rules
 from ptformat_conformance.diagnosis import feature_table
 from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.generator.writer_cases import writer_corpus
-from ptformat_conformance.model.corpus import Corpus, Json, cases_folder, frozen_corpus, read_json
+from ptformat_conformance.model.corpus import Corpus, cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
 from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports import published_rows
@@ -33,14 +32,10 @@ def everything() -> list[Thing]:
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),
         *(_row(name, "writer") for name in [REFERENCE_ROW, *bundled.names("writer")]),
-        _measured("mutants", _mutants_sources, "mutants", runs.mutants_figures),
-        _measured("coverage", _cases_and("reference/ptformat"), "corpus_coverage", runs.coverage_figures),
+        Stamped("coverage", STAMPS, _coverage_sources, runs.measure_coverage),
         _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows())),
         _page("docs/corpus.md", lambda: figures.corpus_page(_corpus_now())),
-        _page(
-            "docs/measurements.md",
-            lambda: figures.measurements(_corpus_now(), STAMPS.figures("mutants"), STAMPS.figures("coverage")),
-        ),
+        _page("docs/measurements.md", lambda: figures.measurements(_corpus_now(), STAMPS.figures("coverage"))),
     ]
 
 
@@ -54,22 +49,8 @@ def _cases() -> str:
     return corpus_digest(frozen_corpus())
 
 
-def _cases_and(source: str) -> Callable[[], object]:
-    return lambda: [_cases(), source_digest(PROJECT / source)]
-
-
-def _measured(name: str, sources: Callable[[], object], module: str, figures_in: Callable[[str], Json]) -> Stamped:
-    def make() -> Json:
-        output = runs.run(module, may_fail=True)  # A missed target is a figure.
-        return {"corpus": frozen_corpus().version} | figures_in(output)
-
-    return Stamped(name, STAMPS, sources, make)
-
-
-def _mutants_sources() -> object:
-    reports = PROJECT / "conformance/ptformat_conformance/reports"
-    attribution = [source_digest(reports / f"{name}.py") for name in ("attribution", "exercised_rules", "symptoms")]
-    return [_cases_and("tools/mutants")(), broken_rules(), attribution, read_json(FEATURE_TABLE)]
+def _coverage_sources() -> object:
+    return [_cases(), source_digest(PROJECT / "reference/ptformat")]
 
 
 def _rules_text() -> str:

@@ -12,19 +12,6 @@ NUMBERS = (
     *("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
     *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
 )
-BUG_COUNTS = {
-    "Planted": "planted",
-    "Caught": "caught",
-    "Caught at the tensors level": "caught at the tensors level",
-    "Caught by the `core` profile": "caught by the core profile",
-    "Caught by one case only": "caught by one case only",
-    "Silent: they never raise an error on any case": "never raise an error",
-}
-ATTRIBUTION_TRIALS = {
-    "Held out, one at a time": "held out",
-    "Held out, 50 at a time": "together",
-    "The half that it was fitted to": "fitted",
-}
 
 
 def readme(corpus: Corpus, rows: dict[str, Json]) -> list[Passage]:
@@ -77,15 +64,9 @@ def corpus_page(corpus: Corpus) -> list[Passage]:
     return [sentence("earlier releases from {} on", _earliest_release(corpus))]
 
 
-def measurements(corpus: Corpus, mutants: Json, coverage: Json) -> list[Passage]:
+def measurements(corpus: Corpus, coverage: Json) -> list[Passage]:
     return [
         _torch_on_ecosystem(corpus),
-        *(sentence(f"| {label} | {{}} |\n", mutants[name]) for label, name in BUG_COUNTS.items()),
-        *(
-            sentence(f"| {label} | {{}}% | {{}}% | {{}}% | {{}}% |", *_attribution(mutants, trial))
-            for label, trial in ATTRIBUTION_TRIALS.items()
-        ),
-        sentence("This table and the next were measured on corpus {}.", mutants["corpus"]),
         sentence(
             "Corpus {} takes **{} of {} branches ({}%)**",
             *(coverage[name] for name in ("corpus", "taken", "branches", "percent")),
@@ -102,11 +83,6 @@ def _torch_on_ecosystem(corpus: Corpus) -> Passage:
         len(tried),
         sum(outcomes.get("weights_only") == "pass" for outcomes in tried),
     )
-
-
-def _attribution(mutants: Json, trial: str) -> list[int]:
-    methods, units = ("attribution", "the first rule"), ("failure", "bug")
-    return [mutants[f"% right by {method}, {trial}, per {unit}"] for method in methods for unit in units]
 
 
 def _spelled(number: int) -> str:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from derived.things import CannotDerive
-from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.corpus import Json, frozen_corpus
 
 PROJECT = Path(__file__).resolve().parents[2]
 LINES_SHOWN = 40
@@ -37,12 +37,9 @@ def score_row(name: str, *options: str) -> None:
     print(run("ptformat_conformance.results", name, *options), end="")
 
 
-def mutants_figures(output: str) -> Json:
-    closing = {what: int(count) for count, what in re.findall(r"^ *(\d+) (.+)$", output, re.MULTILINE)}
-    bugs = re.findall(r"^[a-z0-9]+_\w+ +\d+  \S+$", output, re.MULTILINE)
-    if closing.get("planted") != len(bugs):
-        raise CannotDerive("the output of `make mutants` does not list as many bugs as it says are planted")
-    return closing
+def measure_coverage() -> Json:
+    output = run("corpus_coverage", may_fail=True)  # A missed target is a figure.
+    return {"corpus": frozen_corpus().version} | coverage_figures(output)
 
 
 def coverage_figures(output: str) -> Json:

@@ -1,1 +1,1 @@
-"""A small loader with bugs that can be switched on one at a time, to measure what the corpus catches."""
+"""Mutants that nobody chose: every small edit of one loader's source, from one table of operators."""

@@ -1,43 +1,71 @@
-"""`python -m mutants [WORD...]` scores each bug, or those whose identifiers hold a WORD. It fails if one survives."""
+"""`python -m mutants reference|go`: how many of a seed's mutants the corpus kills, and the fuzzer.
 
+A survivor that labels.json does not class counts as a gap.
+"""
+
+import argparse
 import sys
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
 
-from mutants import accuracy, campaign, switches
-from ptformat_conformance.model.corpus import frozen_corpus
+from mutants.operators import SEEDS, Mutant
+from mutants.subjects import SOURCES, all_mutants
+from mutants.trials import STILLBORN, Trials, fuzzed, in_processes
+from ptformat_conformance.model.corpus import frozen_corpus, read_json
 
-
-def main(words: list[str]) -> int:
-    chosen = [name for name in switches.all_bugs() if not words or any(word in name for word in words)]
-    if not chosen:
-        sys.exit(f"no bug's identifier holds {' or '.join(words)}")
-    corpus = frozen_corpus()
-    cases, effects = corpus.cases(), {}
-    with campaign.started(cases) as scoring:
-        print(f"Without a bug, the loader passes {len({case for case, _ in scoring.passed})} of {len(cases)} cases.\n")
-        print(f"{'bug':72} {'cases':>5}  first case")
-        for identifier in chosen:
-            effects[identifier] = scoring.examine(identifier)
-            caught = effects[identifier].cases()
-            print(f"{identifier:72} {len(caught):5}  {caught[0] if caught else 'SURVIVED'}", flush=True)
-    survivors = [name for name, effect in effects.items() if not effect.changed]
-    blatant = [name for name, effect in effects.items() if not effect.reads_state_dict]
-    counts = {
-        "planted": len(effects),
-        "caught": len(effects) - len(survivors),
-        "caught at the tensors level": sum(bool(effect.cases("tensors")) for effect in effects.values()),
-        "caught by the core profile": sum(
-            any(corpus.case(case).profile == "core" for case in effect.cases()) for effect in effects.values()
-        ),
-        "caught by one case only": sum(len(effect.cases()) == 1 for effect in effects.values()),
-        "never raise an error": sum(effect.silent for effect in effects.values()),
-    }
-    print("", *(f"{count:5} {what}" for what, count in counts.items()), sep="\n")
-    print("", *(f"{share:5} {what}" for what, share in accuracy.figures(effects, scoring.passed)), sep="\n")
-    for name in survivors:
-        print(f"error: no case catches {name}")
-    for name in blatant:
-        print(f"error: {name} is too blatant to count: it fails {campaign.PLAIN_STATE_DICT}")
-    return 1 if survivors or blatant else 0
+LABELS = Path(__file__).with_name("labels.json")
+TARGETS = {"reference": 97, "go": 95}
+FUZZ_TARGET, FUZZ_FILES = 70, 1000
+EXCUSED = ("equivalent", "allowed", "unclaimed")
+"""The last shows only on files of a profile that the loader does not claim."""
 
 
-sys.exit(main(sys.argv[1:]))
+def verdicts(trials: Trials, mutants: list[Mutant]) -> Iterator[tuple[Mutant, str]]:
+    labels = read_json(LABELS)[trials.subject]
+    for mutant, killer in zip(mutants, in_processes(trials.killer, mutants), strict=True):
+        if killer != STILLBORN:
+            yield mutant, "killed" if killer else labels.get(mutant.name, ["unlabelled"])[0]
+
+
+def share(part: int, whole: int, what: str, target: int) -> bool:
+    print(f"{what} {part} of {whole} ({100 * part / max(whole, 1):.1f}%); the target is {target}%")
+    return 100 * part >= target * whole
+
+
+def fuzz(trials: Trials, mutants: list[Mutant], count: int) -> bool:
+    in_core = in_processes(partial(trials.killer, wanted=lambda case: case.profile == "core"), mutants)
+    sample = list(islice((mutant for mutant, killer in zip(mutants, in_core, strict=True) if not killer), count))
+    finds = list(in_processes(partial(fuzzed, trials.subject, files=FUZZ_FILES), sample))
+    for mutant, find in zip(sample, finds, strict=True):
+        print(f"{find or 'not found':12} {mutant.name}")
+    return share(sum(map(bool, finds)), len(sample), f"Of those that core misses, {FUZZ_FILES} files find", FUZZ_TARGET)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("subject", choices=SOURCES)
+    parser.add_argument("--seed", type=int, choices=range(SEEDS), default=SEEDS - 1)
+    parser.add_argument("--count", type=int, default=300, help="mutants that compile")
+    # Not a position: that moves with every edit to the source, and lets seen mutants into a sample.
+    parser.add_argument("--from-rank", type=int, default=0, metavar="N", help="pass over mutants of a lower rank")
+    parser.add_argument("--fuzz", type=int, default=0, metavar="N", help="also fuzz N mutants that core does not kill")
+    options = parser.parse_args()
+    trials = Trials(options.subject, {case.id: case for case in frozen_corpus().cases()})
+    mutants = [mutant for mutant in all_mutants(options.subject) if mutant.seed == options.seed]
+    mutants = [mutant for mutant in mutants if mutant.rank >= options.from_rank]
+    found = dict(islice(verdicts(trials, mutants), options.count))
+    for mutant, verdict in found.items():
+        if verdict != "killed":
+            print(f"{verdict:12} {mutant.name}")
+    counts = Counter(found.values())
+    print(f"{len(found)} mutants of seed {options.seed}:", ", ".join(f"{n} {word}" for word, n in counts.most_common()))
+    real = [mutant for mutant, verdict in found.items() if verdict not in EXCUSED]
+    met = share(counts["killed"], len(real), "Of the real bugs, the corpus kills", TARGETS[options.subject])
+    return not all([met, not options.fuzz or fuzz(trials, real, options.fuzz)])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -10,8 +10,8 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from mutants.mechanical.operators import Mutant, mutants_of
-from mutants.mechanical.subjects import Stillborn, go_program
+from mutants.operators import Mutant, mutants_of
+from mutants.subjects import Stillborn, go_program
 from ptformat_conformance.drivers import bundled, implementations
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.generator.writer_cases import writer_corpus

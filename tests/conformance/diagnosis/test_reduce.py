@@ -145,28 +145,28 @@ def test_what_torch_writes_keeps_its_features():
 
 
 @pytest.fixture
-def mutants(monkeypatch):
-    monkeypatch.chdir(PROJECT / "tools")
+def buggy_loaders(monkeypatch):
+    monkeypatch.chdir(PROJECT / "tests")
 
 
-@pytest.mark.usefixtures("mutants")
+@pytest.mark.usefixtures("buggy_loaders")
 def test_a_misreading_is_kept_and_all_else_goes(reduce):
     value = model()
     del value["config"]
     whole = np.arange(3000, dtype=np.float32).reshape(60, 50)
     value["slice"] = view(whole, whole[:, :16])
-    report, small = reduce(value, "--impl=mutants.loader:views_ignores_strides")
+    report, small = reduce(value, "--impl=buggy_loaders:ignores_strides")
     assert ["gaps" in of_tensor(tensor) for tensor in ptformat.load(small).values()] == [True]
     assert report["loader"]["original"]["outcome"] == report["loader"]["reduced"]["outcome"] == "wrong"
 
 
-@pytest.mark.usefixtures("mutants")
+@pytest.mark.usefixtures("buggy_loaders")
 def test_a_misreading_is_found_in_a_file_that_is_too_large_for_one_answer(reduce, monkeypatch):
     monkeypatch.setattr("ptformat_conformance.drivers.process.LONGEST_OUTPUT", 1 << 16)
     monkeypatch.setattr("ptformat_conformance.diagnosis.reduction.search.LARGEST_ANSWER", 1 << 14)
     whole = weights(300, 200)
     value = {"plain": weights(300, 200), "slice": view(whole, whole[:, :16])}
-    report, small = reduce(value, "--impl=mutants.loader:views_ignores_strides", "--no-anonymous")
+    report, small = reduce(value, "--impl=buggy_loaders:ignores_strides", "--no-anonymous")
     assert list(ptformat.load(small)) == ["slice"]
     assert [report["loader"][file]["outcome"] for file in ("original", "reduced")] == ["loaded", "wrong"]
 

@@ -9,8 +9,6 @@ import pytest
 import referencing
 
 import ptformat
-from mutants import loader as mutant
-from mutants import switches
 from ptformat_conformance import strategies
 from ptformat_conformance.drivers.in_process import InProcess
 from ptformat_conformance.fuzzing.replay import BadFind, read_finds
@@ -21,7 +19,7 @@ from ptformat_conformance.generator.files import save
 from ptformat_conformance.generator.model import tensor
 from ptformat_conformance.model.corpus import cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply
-from tests import PROJECT
+from tests import PROJECT, buggy_loaders
 
 
 def in_process(load, **declared):
@@ -35,35 +33,27 @@ def searched(load, count, profiles, seed=1, containers=("checkpoint",), rows=Tru
     return search
 
 
-@pytest.fixture
-def planted(monkeypatch):
-    monkeypatch.setattr(switches, "active", switches.active)
-    return lambda bug: getattr(mutant, bug)
-
-
 @pytest.mark.parametrize(
     ("bug", "profiles", "feature"),
     [
-        ("views_ignores_strides", ["core"], "strided"),
-        ("views_ignores_the_offset", ["core"], "offset"),
-        ("memo_appends_whatever_the_index", ["core", "pickle"], "memo:"),
+        (buggy_loaders.ignores_strides, ["core"], "strided"),
+        (buggy_loaders.ignores_offsets, ["core"], "offset"),
+        (buggy_loaders.needs_memo_indices_in_order, ["core", "pickle"], "memo:"),
     ],
 )
-def test_a_planted_bug_is_found_and_shrunk(planted, bug, profiles, feature):
-    finds = searched(planted(bug), 120, profiles, rows=False).finds
+def test_a_bug_is_found_and_shrunk(bug, profiles, feature):
+    finds = searched(bug, 120, profiles, rows=False).finds
     small = min((find.file for find in finds if feature in " ".join(find.file.tags)), key=lambda file: file.size)
     assert small.size < 2000
     assert len(small.tags) <= 4
     assert judge_file(small, in_process(ptformat.load)).outcome == "pass"
 
 
-def test_it_goes_on_past_refusals_and_puts_wrong_answers_first(planted):
-    buggy = planted("views_ignores_the_offset")
-
+def test_it_goes_on_past_refusals_and_puts_wrong_answers_first():
     def load(path):
         if b"HalfStorage" in Path(path).read_bytes() or b"cuda" in Path(path).read_bytes():
             raise NotImplementedError("half" if b"HalfStorage" in Path(path).read_bytes() else "cuda")
-        return buggy(path)
+        return buggy_loaders.ignores_offsets(path)
 
     search = searched(load, 150, ["core"])
     outcomes = [find.result.outcome for find in search.worst_first()]
@@ -152,8 +142,8 @@ def test_a_damaged_find_says_what_is_wrong(tmp_path, change, message):
 
 
 def test_a_run_fuzzes_after_failed_cases_and_its_replay_command_works(run, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tools"))
-    options = "--impl=mutants.loader:views_ignores_the_offset", "--claim=core", "--fuzz=30", "--fuzz-seed=1"
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tests"))
+    options = "--impl=buggy_loaders:ignores_offsets", "--claim=core", "--fuzz=30", "--fuzz-seed=1"
     ran = run(*options, "--fuzz-out=my finds", cases=["conformance::core/offset"])
     assert (ran.status, ran.outcomes) == (1, {"core/offset": "wrong"})
     assert "30 files with --fuzz-seed=1" in ran.output
@@ -173,18 +163,18 @@ def test_a_run_fuzzes_after_failed_cases_and_its_replay_command_works(run, tmp_p
     ("listed", "status"), [("core/offset wrong", 0), ("core/transposed wrong", 1), ("core/offset refused", 1)]
 )
 def test_only_a_cause_that_the_known_failures_list_is_passed_over(run, tmp_path, monkeypatch, listed, status):
-    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tools"))
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tests"))
     (tmp_path / "known.txt").write_text(listed)
     options = "--claim=core", "--fuzz=30", "--fuzz-seed=1", "--fuzz-only", "--fuzz-skip-known"
-    ran = run("--impl=mutants.loader:views_ignores_the_offset", *options, "--known-failures=known.txt", cases=[])
+    ran = run("--impl=buggy_loaders:ignores_offsets", *options, "--known-failures=known.txt", cases=[])
     assert ran.status == status
     assert ("as core/offset (tensor.offset)" in ran.output) == (not status)
     assert (tmp_path / "ptformat-finds").exists() == bool(status)
 
 
 def test_refusals_are_passed_over_only_when_asked(run, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tools"))
-    impl = "--impl=mutants.loader:dtypes_no_doublestorage"
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "tests"))
+    impl = "--impl=buggy_loaders:refuses_float64"
     options = impl, "--claim=core", "--fuzz=30", "--fuzz-seed=1", "--fuzz-only"
     assert run(*options, cases=[]).status == 1
     ran = run(*options, "--fuzz-skip-known", cases=[])

@@ -15,8 +15,8 @@ from random import Random
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
-from mutants.mechanical.operators import Mutant
-from mutants.mechanical.subjects import REFERENCE, Stillborn, started, warm_up
+from mutants.operators import Mutant
+from mutants.subjects import REFERENCE, Stillborn, started, warm_up
 from ptformat_conformance.fuzzing.search import Search
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES

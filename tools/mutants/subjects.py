@@ -14,14 +14,14 @@ from types import CodeType
 from typing import Any
 from unittest import mock
 
-from mutants.mechanical.operators import Mutant, mutants_of
+from mutants.operators import Mutant, mutants_of
 from ptformat_conformance.drivers import bundled, implementations
 from ptformat_conformance.drivers.in_process import InProcess
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.protocol import Declaration, Loader
 
-REFERENCE = Path(__file__).parents[3] / "reference" / "ptformat"
+REFERENCE = Path(__file__).parents[2] / "reference" / "ptformat"
 GO_LOADER = bundled.adapters_folder() / "ptformat-go"
 # What the specification's chapters on reading define. Recovery, limits and speed are the reference's own affair.
 SOURCES = {
