@@ -1,11 +1,21 @@
+import os
+import sys
+
 import pytest
 
+from ptformat_conformance.drivers.environments import cache
 from tests.systems import WINDOWS
 
-# The compatibility tests are never edited, so they are marked from here.
 NOT_ON_WINDOWS = {
     "test_an_adapter_without_root_keys_gets_none_and_a_run_can_be_interrupted": "Windows cannot send a process SIGINT",
 }
+
+
+def pytest_configure():
+    """Where writing bytecode is off, let child processes share it outside the tree, so that each need not compile."""
+    if sys.dont_write_bytecode:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(cache() / "bytecode"))
 
 
 def pytest_itemcollected(item):

@@ -185,18 +185,6 @@ def test_a_folder_case_says_how_to_unpack_it(page, tmp_path):
     assert (tmp_path / page.locator("p", has_text="Unpack it").locator("code").inner_text()).is_file()
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("website.html", "contributing.html#the-specification-and-the-site"),
-        ("options.html#limits", "scoring.html#time-and-memory"),
-    ],
-)
-def test_a_page_that_has_moved_leads_on(page, old, new):
-    visit(page, f"docs/{old}")
-    expect(page).to_have_url(f"{SITE.as_uri()}/docs/{new}")
-
-
 def test_from_a_failure_to_its_case_its_download_and_its_rule(page):
     visit(page, "index.html")
     page.get_by_role("link", name="The results", exact=True).click()

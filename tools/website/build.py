@@ -14,7 +14,6 @@ from website.downloads import copy_downloads
 from website.links import broken_links
 from website.loader_pages import loader_page
 from website.navigation import toctrees
-from website.redirects import write_redirects
 from website.rule_index import PROJECT
 from website.search import copy_search_library
 from website.staging import RESULTS, Stage
@@ -45,7 +44,6 @@ def build(site: Path) -> list[str]:
         problems.append("Sphinx gave the warnings or errors above")
     if not (site / WRITTEN_LAST).exists():
         return problems
-    write_redirects(site)
     copy_downloads(contents.corpus, site)
     copy_search_library(site)
     findings = [*contents.findings.values(), *contents.writers.findings.values()]
