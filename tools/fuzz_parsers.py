@@ -19,11 +19,13 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["ptformat", "ptformat_conformance.diagnosis"]):
+with atheris.instrument_imports(include=["ptformat", "ptformat_inspector", "ptformat_conformance.diagnosis"]):
     import ptformat
     import ptformat.tensors.content
     from ptformat import records
-    from ptformat_conformance.cli import check, convert, explain, ls, main  # noqa: F401 - to be instrumented.
+    from ptformat_conformance.cli import explain  # noqa: F401 - to be instrumented.
+    from ptformat_conformance.cli.main import COMMANDS as SUBCOMMANDS
+    from ptformat_inspector.cli import check, convert, ls, main  # noqa: F401 - to be instrumented.
 
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
@@ -41,7 +43,7 @@ COMMANDS = [
     ["convert", INPUT, "-o", os.path.join(SCRATCH.name, "out.safetensors"), "--allow-collisions"],
     ["convert", INPUT, "-o", os.path.join(SCRATCH.name, "out.pt"), "--allow-collisions"],
 ]
-PARSED = [main.parse(command) for command in COMMANDS]
+PARSED = [main.parse(command, SUBCOMMANDS) for command in COMMANDS]
 
 
 def read(data: bytes) -> None:

@@ -18,11 +18,11 @@ from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import Result
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.containers import CONTAINERS, LOAD_MODES
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus, read_json
-from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.model.protocol import Loader, Reply, Request
+from ptformat_inspector.atomic_write import write_atomically
+from ptformat_inspector.json_text import readable_json
 from recipes import frameworks, releases
 
 Outcomes = dict[str, dict[str, Result]]

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Case, Corpus, Json, cases_folder
-from ptformat_conformance.model.json_text import readable_json
+from ptformat_inspector.atomic_write import write_atomically
+from ptformat_inspector.json_text import readable_json
 from recipes.lock import Content, Lock, Locked, content_at, remove, seal
 
 

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ptformat_conformance.generator import scale
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Case, Corpus, Json, cases_folder, read_json
-from ptformat_conformance.model.json_text import readable_json
+from ptformat_inspector.atomic_write import write_atomically
+from ptformat_inspector.json_text import readable_json
 
 FORMAT = 1
 

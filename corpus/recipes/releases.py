@@ -49,7 +49,7 @@ def use_extras() -> None:
 
 def environment() -> dict[str, str]:
     """For running the project's own code under one of these interpreters, with the same result each time."""
-    folders = (PROJECT / name for name in ("reference", "conformance", "corpus"))
+    folders = (PROJECT / name for name in ("reference", "inspector", "conformance", "corpus"))
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders)), "PYTHONHASHSEED": "0"}
 
 

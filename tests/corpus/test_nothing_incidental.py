@@ -3,10 +3,10 @@
 import re
 from functools import cache
 
-from ptformat_conformance.diagnosis.features import of_tensor
-from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.model.corpus import VALID, frozen_corpus
 from ptformat_conformance.model.dtypes import STORAGE_CLASSES
+from ptformat_inspector.features import of_tensor
+from ptformat_inspector.survey import survey
 
 GEOMETRY = "offset|stride|view|storage-view|nested|jagged|unknown|fortran|wider|shape|bounds|no-axes|tensor.content"
 # For each feature of a tensor, the words in a case's id or rules that make it the subject.

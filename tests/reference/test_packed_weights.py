@@ -24,8 +24,8 @@ from ptformat.containers.slices import Place, Slices
 from ptformat.errors import filled
 from ptformat.recovery.opening import opened
 from ptformat.spans import Span
-from ptformat_conformance.diagnosis.checking import check
-from ptformat_conformance.diagnosis.survey import survey
+from ptformat_inspector.checking import check
+from ptformat_inspector.survey import survey
 from recipes.edits import rezip, tar, unzip
 from tests.reference.test_recovery import CORPUS, DATA, expected, listed, refusal, under, zipped
 

@@ -7,8 +7,8 @@ import pytest
 
 from differential import comparison
 from differential.search import changed_file
-from ptformat_conformance.diagnosis.pickle_rules import ALLOWED_GLOBALS
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 
 REFUSED = {"refused": "no"}
 

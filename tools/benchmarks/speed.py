@@ -14,6 +14,7 @@ import numpy as np
 
 import ptformat
 import ptformat_conformance
+import ptformat_inspector
 from ptformat_conformance.drivers import bundled
 from recipes import releases
 
@@ -167,7 +168,7 @@ def rows(folder: Path) -> Iterator[Row]:
 def main() -> int:
     missed = 0
     # As installing does, and as torch is: a checkout may have no bytecode.
-    for package in (ptformat, ptformat_conformance):
+    for package in (ptformat, ptformat_inspector, ptformat_conformance):
         compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         print(f"ptformat {ptformat.__version__}, torch {releases.CURRENT}, best of {ROUNDS}")

@@ -10,13 +10,13 @@ from derived.passages import Passage, filled_in
 from derived.runs import PROJECT
 from derived.things import Recomputed, Stamped, Stamps, Thing
 from ptformat_conformance.diagnosis import feature_table
-from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.model.corpus import Corpus, cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
-from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports import published_rows
+from ptformat_inspector.json_text import readable_json
+from ptformat_inspector.survey import survey
 from recipes import crosscheck, releases
 from website.rule_index import read_chapters, read_rules
 

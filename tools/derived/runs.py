@@ -14,7 +14,9 @@ LINES_SHOWN = 40
 
 
 def run(module: str, *arguments: str, may_fail: bool = False) -> str:
-    path = os.pathsep.join(str(PROJECT / folder) for folder in ("reference", "conformance", "corpus", "tools"))
+    path = os.pathsep.join(
+        str(PROJECT / folder) for folder in ("reference", "inspector", "conformance", "corpus", "tools")
+    )
     done = subprocess.run(
         [sys.executable, "-m", module, *arguments],
         stdin=subprocess.DEVNULL,

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from derived.digests import digest
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json, read_json
-from ptformat_conformance.model.json_text import readable_json
+from ptformat_inspector.atomic_write import write_atomically
+from ptformat_inspector.json_text import readable_json
 
 
 class CannotDerive(Exception):

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ptformat.inspection import Record, Row, SparseTensor
-from ptformat_conformance.diagnosis.checking import check
-from ptformat_conformance.diagnosis.features import holders
-from ptformat_conformance.diagnosis.findings import ERROR, Finding
-from ptformat_conformance.diagnosis.pickle_rules import is_converted
 from ptformat_conformance.diagnosis.stand_in import expected_rows, size_of
-from ptformat_conformance.diagnosis.survey import Survey, survey
 from ptformat_conformance.judge.results import Incomparable
 from ptformat_conformance.judge.tensors import match_listing
 from ptformat_conformance.model.corpus import Json
+from ptformat_inspector.checking import check
+from ptformat_inspector.features import holders
+from ptformat_inspector.findings import ERROR, Finding
+from ptformat_inspector.pickle_rules import is_converted
+from ptformat_inspector.survey import Survey, survey
 
 DEPARTURES = Path(__file__).parents[2] / "spec" / "departures.md"
 REFUSED_HERE, READ_OTHERWISE = "Refused here, and loaded by torch", "Read otherwise by torch"

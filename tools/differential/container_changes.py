@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
-from ptformat_conformance.generator import zip_builder
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.containers.polyglots import behind_tar_header, legacy_and_tar
@@ -16,7 +15,8 @@ from ptformat_conformance.generator.encoding import CHOICES, Encoding, Style
 from ptformat_conformance.generator.model import Persistent, tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.reductions import rebuild, storage_class
-from ptformat_conformance.generator.zip_builder import Archive, Member, extra_field
+from ptformat_inspector.encoders import zip_builder
+from ptformat_inspector.encoders.zip_builder import Archive, Member, extra_field
 
 HEADERS = {"local": "LOCAL", "central": "CENTRAL", "end": "END", "end64": "END64", "locator": "LOCATOR"}
 RECORDS = (

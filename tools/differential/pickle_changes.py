@@ -7,10 +7,10 @@ from random import Random
 from typing import Any
 
 from ptformat_conformance.generator import model
-from ptformat_conformance.generator.assembler import op
 from ptformat_conformance.generator.encoding import Style
 from ptformat_conformance.generator.model import Call, Global, Persistent, Raw, tensor, tensor_of
 from ptformat_conformance.generator.reductions import PARAMETER, rebuild, reduction, storage_class
+from ptformat_inspector.encoders.assembler import op
 
 TENSOR, MARK = Global("torch", "Tensor"), Raw(op("MARK"))
 FROM_TYPE = Global("torch._tensor", "_rebuild_from_type_v2")

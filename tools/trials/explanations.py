@@ -15,9 +15,9 @@ from io import StringIO
 from pathlib import Path
 
 from ptformat_conformance.cli.main import main as ptformat
-from ptformat_conformance.diagnosis.explanation import examine, explain
-from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.model.corpus import Json, frozen_corpus
+from ptformat_inspector.explanation import examine, explain
+from ptformat_inspector.survey import survey
 from recipes import frameworks
 
 # Each line runs in a fork, since what one allows or imports would change what the next one does.

@@ -10,8 +10,6 @@ from collections import Counter
 from typing import NamedTuple
 
 from ptformat_conformance.diagnosis import torch_modes
-from ptformat_conformance.diagnosis.explanation import examine
-from ptformat_conformance.diagnosis.features import Features
 from ptformat_conformance.diagnosis.forecast import (
     FAILURES,
     MISREADS,
@@ -22,10 +20,12 @@ from ptformat_conformance.diagnosis.forecast import (
     telling_outcome,
 )
 from ptformat_conformance.diagnosis.loader_forecasts import forecast_for
-from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.model.corpus import VALID, Json, frozen_corpus
 from ptformat_conformance.model.feature_table import shipped_table
 from ptformat_conformance.reports import published_rows
+from ptformat_inspector.explanation import examine
+from ptformat_inspector.features import Features
+from ptformat_inspector.survey import survey
 
 
 class File(NamedTuple):

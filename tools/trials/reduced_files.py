@@ -12,9 +12,9 @@ from collections import Counter
 from pathlib import Path
 
 import ptformat
-from ptformat_conformance.diagnosis.reduction import Unreducible
-from ptformat_conformance.diagnosis.reduction.reducer import Reducer
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_inspector.reduction import Unreducible
+from ptformat_inspector.reduction.reducer import Reducer
 from recipes import frameworks
 
 LOADS = """

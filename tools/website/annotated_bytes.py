@@ -4,10 +4,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ptformat.inspection import FormatError, Span, Storage, ZipArchive
-from ptformat_conformance.diagnosis.annotation import SMALL, Piece, Section, annotate
-from ptformat_conformance.diagnosis.survey import survey
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.elements import decode
+from ptformat_inspector.annotation import SMALL, Piece, Section, annotate
+from ptformat_inspector.survey import survey
 
 MOST_PIECES = 400
 MOST_BYTES = 512

@@ -95,7 +95,7 @@ def grouped(cases: Iterable[Case], field: str) -> dict[str, list[Case]]:
 
 @cache
 def catalogue() -> Catalogue:
-    sources = read_sources(PROJECT, "reference", "conformance/ptformat_conformance")
+    sources = read_sources(PROJECT, "reference", "inspector", "conformance/ptformat_conformance")
     rows, written = published_rows.rows(), published_rows.rows("writer")
     writers = Writers(writer_corpus(), written, _findings(written, "writer"))
     return Catalogue(frozen_corpus(), read_chapters(), sources, rows, _findings(rows, "loader"), writers)

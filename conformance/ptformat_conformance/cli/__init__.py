@@ -1,1 +1,1 @@
-"""The `ptformat` command. Each subcommand is a module, imported only when it is chosen."""
+"""The `ptformat` command: the subcommands of the inspector, and those of the suite."""

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from ptformat_conformance.cli.complaints import BAD_FILE, complain
 from ptformat_conformance.cli.documents import print_document
-from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.reports.comparison import Comparison
 from ptformat_conformance.reports.score_file import BadScore, read_score, subject
+from ptformat_inspector.cli.complaints import BAD_FILE, complain
+from ptformat_inspector.json_text import readable_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

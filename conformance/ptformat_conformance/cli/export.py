@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from ptformat.errors import printable
-from ptformat_conformance.cli.complaints import BAD_USAGE, complain
 from ptformat_conformance.cli.vendoring import CannotExport, export
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.selection import BadSelection, Selection, names
+from ptformat_inspector.cli.complaints import BAD_USAGE, complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

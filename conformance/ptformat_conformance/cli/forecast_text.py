@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ptformat_conformance.cli.paragraphs import joined, paragraph, wrapped
-from ptformat_conformance.diagnosis.features import describe
 from ptformat_conformance.diagnosis.forecast import MISREADS, READS, REFUSES, UNKNOWN
 from ptformat_conformance.model.corpus import Json
+from ptformat_inspector.cli.paragraphs import joined, paragraph, wrapped
+from ptformat_inspector.features import describe
 
 SHOWN_ELSEWHERE = ("container", "wrapper", "global")
 

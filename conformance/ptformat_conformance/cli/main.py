@@ -1,58 +1,16 @@
-"""Arguments, exit statuses and error messages of the `ptformat` command."""
+"""The `ptformat` command."""
 
-import argparse
-import importlib
-import sys
+from ptformat_inspector.cli import main as inspector
 
-import ptformat
-from ptformat.signals import unwinding_on_signals
-from ptformat_conformance.cli.complaints import BAD_FILE, complain, complain_of_system
-from ptformat_conformance.cli.streams import guarded_output, require_open
-
-COMMANDS = {
-    "ls": "list the tensors in a file",
-    "show": "print a file's value as a short tree, with its settings",
-    "dump": "print a file's whole value, in the canonical JSON form",
-    "convert": "write a file's weights as safetensors, or as a plain state dict",
-    "check": "report every rule that a file breaks",
-    "explain": "say what torch.load does with a file, why, and what to do about it",
-    "reduce": "make a file of a few KB with the same features, for a bug report",
+SUMMARIES = {
+    "explain": inspector.SUMMARIES["explain"],
+    "reduce": inspector.SUMMARIES["reduce"],
     "report": "make an HTML, Markdown, JUnit or SVG report from a score file",
     "compare": "show how two score files differ",
     "export": "copy the corpus out, for a project to vendor",
 }
-
-
-def parse(arguments: list[str]) -> argparse.Namespace:
-    top = argparse.ArgumentParser(prog="ptformat", description="Look inside PyTorch files without running them.")
-    top.add_argument("--version", action="version", version=f"ptformat {ptformat.__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    chosen = [name for name in arguments[:1] if name in COMMANDS]
-    for name in chosen or COMMANDS:
-        summary = COMMANDS[name]
-        parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if chosen:
-            module = importlib.import_module(f"{__package__}.{name}")
-            module.add_arguments(parser)
-            parser.set_defaults(run=module.run)
-    return top.parse_args(arguments)
+COMMANDS = inspector.COMMANDS | {name: ("ptformat_conformance.cli", summary) for name, summary in SUMMARIES.items()}
 
 
 def main(arguments: list[str] | None = None) -> int:
-    with guarded_output(), unwinding_on_signals():
-        return run(parse(sys.argv[1:] if arguments is None else arguments))
-
-
-def run(options: argparse.Namespace) -> int:
-    file = getattr(options, "file", options.command)
-    try:
-        require_open(sys.stdout, "standard output")
-        status: int = options.run(options)
-        sys.stdout.flush()
-        return status
-    except ptformat.FormatError as error:
-        return complain(f"{file}: {error}", BAD_FILE)
-    except OSError as error:
-        return complain_of_system(error, file)
-    except KeyboardInterrupt:
-        return 130
+    return inspector.main(arguments, COMMANDS)

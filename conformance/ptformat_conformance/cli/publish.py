@@ -12,12 +12,12 @@ from pathlib import Path
 
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.drivers.environments import MissingToolchain
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json, read_json
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.headline import Headline
+from ptformat_inspector.atomic_write import write_atomically
 
 REFERENCE = "reference"
 RUNNER = "import sys; from ptformat_conformance.plugin.entry import main; sys.exit(main())"

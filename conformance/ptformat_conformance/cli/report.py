@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from ptformat_conformance.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_conformance.cli.documents import print_document
 from ptformat_conformance.generator.on_demand import corpus_with
-from ptformat_conformance.model.atomic_write import require_replaceable, write_atomically
 from ptformat_conformance.reports.formats import FORMATS, RENDERERS, SPEC_URL_HELP, format_of, web_address
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import BadScore, read_score, subject
+from ptformat_inspector.atomic_write import require_replaceable, write_atomically
+from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import ptformat
-from ptformat_conformance.model.atomic_write import blaming, require_replaceable
 from ptformat_conformance.model.corpus import Case, Corpus, Json, read_json
-from ptformat_conformance.model.json_text import readable_json
+from ptformat_inspector.atomic_write import blaming, require_replaceable
+from ptformat_inspector.json_text import readable_json
 
 FORMAT = 1
 MANIFEST = "SHA256SUMS"

@@ -1,1 +1,1 @@
-"""What is in a file, what is wrong with it, and what can be made of it: what `ptformat` does to a file."""
+"""What the suite adds to the inspector: the forecast, `reduce --impl`, and judging files that have no frozen answer."""

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable
 
-from ptformat_conformance.diagnosis.features import features
-from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.model.corpus import EVERYDAY, Case
+from ptformat_inspector.features import features
+from ptformat_inspector.survey import Survey
 
 FORMAT = 2
 

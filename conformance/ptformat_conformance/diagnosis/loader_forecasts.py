@@ -1,14 +1,14 @@
 """What the suite adds to `ptformat explain`: how unusual each feature is, and a forecast for each published loader."""
 
 from ptformat_conformance.diagnosis import torch_modes
-from ptformat_conformance.diagnosis.features import Features, describe
-from ptformat_conformance.diagnosis.findings import ERROR, Finding
 from ptformat_conformance.diagnosis.forecast import REFUSES, UNKNOWN, Forecast, Forecaster
-from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.model.corpus import Json, frozen_corpus
 from ptformat_conformance.model.feature_table import FeatureTable, shipped_table
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.attribution import attribute
+from ptformat_inspector.features import Features, describe
+from ptformat_inspector.findings import ERROR, Finding
+from ptformat_inspector.survey import Survey
 
 # A feature is usual if at least this share of the core cases has it.
 USUAL_SHARE = 0.05

@@ -7,13 +7,13 @@ from functools import partial
 from math import prod
 
 from ptformat.inspection import DenseTensor, FormatError, Limits, Tensor, Writer, written_by
-from ptformat_conformance.diagnosis.conversion.blocks import blocks_of, nbytes
-from ptformat_conformance.diagnosis.survey import Survey
 from ptformat_conformance.drivers.python_worker.contents import numpy_bytes, pieces
 from ptformat_conformance.judge.results import Incomparable
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import expectation
+from ptformat_inspector.conversion.blocks import blocks_of, nbytes
+from ptformat_inspector.survey import Survey
 
 MOST_STEPS = 5_000_000
 # What trainers call the parts of a checkpoint that are not the model.

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from ptformat_conformance.diagnosis import safe_globals, weights_only
-from ptformat_conformance.diagnosis.features import Features
-from ptformat_conformance.diagnosis.findings import Finding
 from ptformat_conformance.diagnosis.forecast import MISREADS, READS, REFUSES, UNKNOWN
-from ptformat_conformance.diagnosis.plain_data import KNOWN
-from ptformat_conformance.diagnosis.survey import Survey
+from ptformat_inspector import safe_globals, weights_only
+from ptformat_inspector.features import Features
+from ptformat_inspector.findings import Finding
+from ptformat_inspector.plain_data import KNOWN
+from ptformat_inspector.survey import Survey
 
 OWN_CONTAINERS = {
     "torch-jit": "torchscript",

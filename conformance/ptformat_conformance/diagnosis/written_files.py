@@ -8,11 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ptformat.inspection import FormatError, Tensor, Writer, brief, written_by
-from ptformat_conformance.diagnosis.checking import check
-from ptformat_conformance.diagnosis.findings import ERROR, Finding, of_fault, refusal
-from ptformat_conformance.diagnosis.pickle_rules import KNOWN_DEVICE
-from ptformat_conformance.diagnosis.survey import Survey, survey
-from ptformat_conformance.diagnosis.weights_only import obstacles
 from ptformat_conformance.drivers.python_worker.contents import named_dtype_content
 from ptformat_conformance.generator.writer_values import content, positions, tensors_in
 from ptformat_conformance.judge.results import SILENT, Incomparable, Result
@@ -21,6 +16,11 @@ from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import DICTS, definitions, type_of
 from ptformat_conformance.model.writing import WriterDeclaration
+from ptformat_inspector.checking import check
+from ptformat_inspector.findings import ERROR, Finding, of_fault, refusal
+from ptformat_inspector.pickle_rules import KNOWN_DEVICE
+from ptformat_inspector.survey import Survey, survey
+from ptformat_inspector.weights_only import obstacles
 
 REFUSED_BY_TORCH = "torch.load refuses the file by default"
 TAKEN_BY_TORCH = "torch.load takes the file all the same, but other loaders need not"

@@ -13,11 +13,11 @@ from ptformat_conformance.generator.tables.rows import Row
 from ptformat_conformance.generator.writer_cases import writer_case
 from ptformat_conformance.generator.writer_values import parts, profiles_of, tensors_in
 from ptformat_conformance.judge.results import Result
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.expectations import type_of
-from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.model.protocol import Loader
+from ptformat_inspector.atomic_write import write_atomically
+from ptformat_inspector.json_text import readable_json
 
 # The rules that a feature calls for. Any other feature is a dtype, or plain.
 RULES = {

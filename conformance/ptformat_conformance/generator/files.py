@@ -18,11 +18,11 @@ from ptformat_conformance.generator.containers.tar import tar
 from ptformat_conformance.generator.containers.torchscript import CONSTANT, state_dict_paths, torchscript
 from ptformat_conformance.generator.encoding import CHOICES, SCRIPTS, Encoding, Style
 from ptformat_conformance.generator.traits import TRAITS, traits
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus
 from ptformat_conformance.model.expectations import expectation, row
-from ptformat_conformance.model.json_text import readable_json
+from ptformat_inspector.atomic_write import write_atomically
+from ptformat_inspector.json_text import readable_json
 
 Content = bytes | dict[str, bytes]
 

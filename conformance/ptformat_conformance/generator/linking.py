@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from ptformat_conformance.generator.assembler import op
 from ptformat_conformance.generator.encoding import USUAL, Style
+from ptformat_inspector.encoders.assembler import op
 
 FRAME_TARGET = 64 * 1024
 LARGE_MEMO = 300

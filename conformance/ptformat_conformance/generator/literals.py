@@ -4,8 +4,8 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from ptformat_conformance.generator.assembler import op, quoted, twos_complement
 from ptformat_conformance.generator.encoding import SCRIPTS, USUAL, Style
+from ptformat_inspector.encoders.assembler import op, quoted, twos_complement
 
 PYTHON2_STRINGS = ("SHORT_BINSTRING", "BINSTRING", "STRING")
 # CPython refuses decimal integers of more than 4,300 digits.

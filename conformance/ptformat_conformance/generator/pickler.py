@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ptformat_conformance.generator import literals
-from ptformat_conformance.generator.assembler import op
 from ptformat_conformance.generator.canonical import in_order
 from ptformat_conformance.generator.encoding import USUAL, Encoding, Style
 from ptformat_conformance.generator.linking import Memo, link
 from ptformat_conformance.generator.model import Call, Global, Persistent, Raw, Size, holds_itself
 from ptformat_conformance.generator.reductions import reduction
+from ptformat_inspector.encoders.assembler import op
 
 Identify = Callable[[Any], Any]
 """Given a storage, a tensor or a global, what a container writes in its place. None if nothing."""

@@ -28,11 +28,11 @@ from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.reductions import rebuild, storage_class
 from ptformat_conformance.generator.tables import sizes
 from ptformat_conformance.generator.tables.rows import file_of
-from ptformat_conformance.generator.zip_builder import Member, extra_field
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import row
+from ptformat_inspector.encoders.zip_builder import Member, extra_field
 
 GIB = 1 << 30
 ZEROS = bytes(1 << 24)

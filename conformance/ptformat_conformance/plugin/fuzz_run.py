@@ -19,13 +19,13 @@ from ptformat_conformance.fuzzing.writer_search import WriterSearch
 from ptformat_conformance.generator.files import features
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES, OUTCOMES
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.messages import plain, plural
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.plugin.collection import SUITE, Failed, RunContext, SuiteItem, adapter_failure
 from ptformat_conformance.plugin.known_causes import REFUSAL, KnownCauses
 from ptformat_conformance.plugin.options import FINDS_FOLDER
+from ptformat_inspector.atomic_write import write_atomically
 
 # The options that bear on an outcome, and so belong in the command that replays it.
 JUDGING_OPTIONS = (

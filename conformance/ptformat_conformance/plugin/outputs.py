@@ -9,8 +9,8 @@ import pytest
 from ptformat.errors import printable
 from ptformat_conformance.drivers.implementations import named_files
 from ptformat_conformance.drivers.scratch import input_files
-from ptformat_conformance.model.atomic_write import require_replaceable
 from ptformat_conformance.model.corpus import Case, cases_folder
+from ptformat_inspector.atomic_write import require_replaceable
 
 
 def check_outputs(config: pytest.Config, cases: Sequence[Case]) -> None:

@@ -10,9 +10,7 @@ from ptformat.errors import printable
 from ptformat_conformance.drivers.code_trial import TRUST_ADVICE
 from ptformat_conformance.judge.outcomes import UNDESCRIBED
 from ptformat_conformance.judge.results import FAILURES, Result
-from ptformat_conformance.model.atomic_write import write_atomically
 from ptformat_conformance.model.corpus import Json
-from ptformat_conformance.model.json_text import readable_json
 from ptformat_conformance.model.messages import plain, plural
 from ptformat_conformance.plugin.collection import RunContext, case_of
 from ptformat_conformance.plugin.failure_sections import FailureSections
@@ -22,6 +20,8 @@ from ptformat_conformance.reports.cause_lines import cause_lines
 from ptformat_conformance.reports.causes import causes
 from ptformat_conformance.reports.formats import RENDERERS, format_of
 from ptformat_conformance.reports.report import Report
+from ptformat_inspector.atomic_write import write_atomically
+from ptformat_inspector.json_text import readable_json
 
 LETTERS = {"wrong": "W", "dropped": "D", "accepted": "A", "invalid": "I", "crash": "C", "timeout": "T", "refused": "R"}
 

@@ -9,9 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ptformat.errors import FormatError, printable
-from ptformat_conformance.diagnosis.plain_data import doubt_about_file
 from ptformat_conformance.diagnosis.stand_in import expected_rows, root_key_of, size_of
-from ptformat_conformance.diagnosis.survey import Survey, survey
 from ptformat_conformance.drivers.code_trial import doubt_about_loader
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.scratch import input_files, stamp
@@ -19,6 +17,8 @@ from ptformat_conformance.model.corpus import USER_FILES, Case, Json
 from ptformat_conformance.model.expectations import TooManyPaths
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.model.selection import BadSelection
+from ptformat_inspector.plain_data import doubt_about_file
+from ptformat_inspector.survey import Survey, survey
 
 # Bytes of content that one answer spells out. Within them, a failure can name the element.
 SPELLED_OUT = 1 << 24

@@ -12,11 +12,11 @@ from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.generator.writer_values import profiles_of, tensors_in
 from ptformat_conformance.judge.results import FAILURES, SILENT, Result
-from ptformat_conformance.model.atomic_write import require_replaceable
 from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError, Request
 from ptformat_conformance.model.writing import SaveRequest, WriterDeclaration
+from ptformat_inspector.atomic_write import require_replaceable
 
 DISAGREES = "torch-disagrees"
 """Stands for the rule in a warning that real torch does not bear the judge out."""

@@ -7,11 +7,11 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ptformat_conformance.generator.assembler import assemble, op
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.files import encode
 from ptformat_conformance.generator.model import Global, Raw, Tensor, tensor
-from ptformat_conformance.generator.zip_builder import Archive
+from ptformat_inspector.encoders.assembler import assemble, op
+from ptformat_inspector.encoders.zip_builder import Archive
 from recipes.drafts import Draft
 from recipes.synthesised.making import SYNTHESISED, encoded, faulty, made, then_control, two_tensors
 from recipes.synthesised.spellings import NO_MEMO, announcing, bare, named, small, text

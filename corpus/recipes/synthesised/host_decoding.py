@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ptformat_conformance.generator.assembler import assemble
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.model import Array, Call, Global, Raw, pack
+from ptformat_inspector.encoders.assembler import assemble
 from recipes.drafts import Draft
 from recipes.synthesised.making import encoded, faulty, made, then_control
 from recipes.synthesised.safety import contained

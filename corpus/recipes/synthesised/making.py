@@ -10,9 +10,9 @@ from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import bare_pickle, legacy
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Global, Tensor, tensor
-from ptformat_conformance.generator.zip_builder import Archive, Member
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.expectations import expectation
+from ptformat_inspector.encoders.zip_builder import Archive, Member
 from recipes.drafts import Draft
 
 SYNTHESISED = "The generator wrote this file."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat_conformance.generator.assembler import op
+from ptformat_inspector.encoders.assembler import op
 from recipes.drafts import Draft
 from recipes.synthesised.spellings import Instruction, bare, both, broken, small, text
 

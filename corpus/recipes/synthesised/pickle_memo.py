@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble, op
 from ptformat_conformance.generator.model import Call
+from ptformat_inspector.encoders.assembler import assemble, op
 from recipes.drafts import Draft
 from recipes.synthesised.making import fixture
 from recipes.synthesised.spellings import Program, bare, bare_file, both, broken, broken_file, named, small, text

@@ -4,10 +4,10 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble, op
 from ptformat_conformance.generator.encoding import CHOICES, Encoding
 from ptformat_conformance.generator.model import Global, tensor
-from ptformat_conformance.generator.zip_builder import Archive
+from ptformat_inspector.encoders.assembler import assemble, op
+from ptformat_inspector.encoders.zip_builder import Archive
 from recipes.drafts import Draft
 from recipes.synthesised.making import Edit, encoded, faulty, made, respelling
 from recipes.synthesised.spellings import named, small, text

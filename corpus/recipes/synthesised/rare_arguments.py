@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import (
@@ -24,6 +23,7 @@ from ptformat_conformance.generator.model import (
     tensor_of,
 )
 from ptformat_conformance.generator.reductions import reduction
+from ptformat_inspector.encoders.assembler import assemble
 from recipes.drafts import Draft
 from recipes.synthesised.making import encoded, faulty, fixture, made, tensors_only, then_control
 from recipes.synthesised.spellings import named, small

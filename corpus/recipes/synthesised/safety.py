@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.model import Call, Global, tensor
 from ptformat_conformance.generator.reductions import rebuild
-from ptformat_conformance.generator.zip_builder import Archive
+from ptformat_inspector.encoders.assembler import assemble
+from ptformat_inspector.encoders.zip_builder import Archive
 from recipes.drafts import Draft
 from recipes.synthesised import spellings
 from recipes.synthesised.making import (

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble, op
 from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.model import Call, Global, Persistent, Raw, Size, Storage, Tensor, tensor, tensor_of
 from ptformat_conformance.generator.reductions import rebuild
-from ptformat_conformance.generator.zip_builder import DEFLATED, Archive, deflate
 from ptformat_conformance.model.expectations import row
+from ptformat_inspector.encoders.assembler import assemble, op
+from ptformat_inspector.encoders.zip_builder import DEFLATED, Archive, deflate
 from recipes.drafts import Draft
 from recipes.synthesised import spellings
 from recipes.synthesised.making import (

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import OPCODES, assemble, op
 from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.model import Global, Raw
-from ptformat_conformance.generator.zip_builder import Archive
 from ptformat_conformance.model.expectations import expectation
+from ptformat_inspector.encoders.assembler import OPCODES, assemble, op
+from ptformat_inspector.encoders.zip_builder import Archive
 from recipes.drafts import Draft
 from recipes.synthesised.making import SYNTHESISED, Edit, faulty, made, then_control
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble, op
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.model import Call, Device, Global, Persistent, Raw, Size, tensor
 from ptformat_conformance.generator.reductions import rebuild
+from ptformat_inspector.encoders.assembler import assemble, op
 from recipes.drafts import Draft
 from recipes.synthesised.making import control, fixture, made, respelling, tensors_only, then_control
 from recipes.synthesised.spellings import NO_MEMO, named, small, text

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.model import tensor
-from ptformat_conformance.generator.zip_builder import DEFLATED, SATURATED, Archive, deflate, extra_field
+from ptformat_inspector.encoders.zip_builder import DEFLATED, SATURATED, Archive, deflate, extra_field
 from recipes.drafts import Draft
 from recipes.synthesised.making import (
     LAST,

@@ -11,7 +11,7 @@ from itertools import count
 from ptformat_conformance.generator.containers.archives import OWNER, TIMESTAMP
 from ptformat_conformance.generator.encoding import Encoding
 from ptformat_conformance.generator.model import Storage, Tensor, tensor
-from ptformat_conformance.generator.zip_builder import DEFLATED, SATURATED, Archive, Member, deflate, extra_field
+from ptformat_inspector.encoders.zip_builder import DEFLATED, SATURATED, Archive, Member, deflate, extra_field
 from recipes.drafts import Draft
 from recipes.synthesised.making import (
     OTHER_DATA,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ptformat_conformance.generator.containers.checkpoint import DECOY
 from ptformat_conformance.generator.model import tensor
-from ptformat_conformance.generator.zip_builder import Archive, Member
+from ptformat_inspector.encoders.zip_builder import Archive, Member
 from recipes.drafts import Draft
 from recipes.synthesised.making import LAST, OTHER_DATA, Edit, inserting, made, on_every_member, setting
 from recipes.synthesised.zip_layouts import laid_out

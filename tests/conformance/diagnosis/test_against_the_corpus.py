@@ -6,18 +6,18 @@ from functools import cache
 
 from ptformat import FormatError
 from ptformat_conformance.diagnosis import torch_modes
-from ptformat_conformance.diagnosis.checking import check, check_quickly
-from ptformat_conformance.diagnosis.explanation import examine, explain
-from ptformat_conformance.diagnosis.features import describe, features
-from ptformat_conformance.diagnosis.findings import ERROR
 from ptformat_conformance.diagnosis.forecast import FAILURES, READS, UNKNOWN, Forecaster
 from ptformat_conformance.diagnosis.loader_forecasts import forecast_for
-from ptformat_conformance.diagnosis.releases import likely_releases
-from ptformat_conformance.diagnosis.survey import survey
-from ptformat_conformance.diagnosis.weights_only import is_certain, obstacles
 from ptformat_conformance.model import feature_table
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
+from ptformat_inspector.checking import check, check_quickly
+from ptformat_inspector.explanation import examine, explain
+from ptformat_inspector.features import describe, features
+from ptformat_inspector.findings import ERROR
+from ptformat_inspector.releases import likely_releases
+from ptformat_inspector.survey import survey
+from ptformat_inspector.weights_only import is_certain, obstacles
 
 
 @cache

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from ptformat_conformance.cli.main import main
-from ptformat_conformance.model.atomic_write import require_replaceable, write_atomically
 from ptformat_conformance.model.corpus import cases_folder, frozen_corpus
+from ptformat_inspector.atomic_write import require_replaceable, write_atomically
 from tests.systems import needs_symlinks
 
 

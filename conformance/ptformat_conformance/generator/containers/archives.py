@@ -4,7 +4,7 @@ import struct
 import zlib
 
 from ptformat_conformance.generator.encoding import USUAL, Style
-from ptformat_conformance.generator.zip_builder import DEFLATED, SATURATED, Archive, Member, deflate, extra_field
+from ptformat_inspector.encoders.zip_builder import DEFLATED, SATURATED, Archive, Member, deflate, extra_field
 
 PREFIXES = {
     USUAL: "archive",

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble
 from ptformat_conformance.generator.containers.archives import archive_of
 from ptformat_conformance.generator.containers.storage_ids import StorageIds
 from ptformat_conformance.generator.contents import swapped
 from ptformat_conformance.generator.encoding import CHOICES, ZIPPED, Style
 from ptformat_conformance.generator.pickler import dumps
 from ptformat_conformance.generator.traits import TRAITS, traits
-from ptformat_conformance.generator.zip_builder import Archive, Member
+from ptformat_inspector.encoders.assembler import assemble
+from ptformat_inspector.encoders.zip_builder import Archive, Member
 
 DECOY = assemble(("PROTO", 2), "EMPTY_DICT STOP")
 AFTER_STOP = {"bytes": b"\0\xff not opcodes", "pickle": DECOY}

@@ -10,9 +10,9 @@ from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.documents import spelled
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Storage, Tensor, tensor
-from ptformat_conformance.generator.zip_builder import Archive, Member
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import EXPORT_CODES
+from ptformat_inspector.encoders.zip_builder import Archive, Member
 
 STRIDED = 7
 SAMPLE = tensor((2,), first=90)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ptformat_conformance.generator import literals
-from ptformat_conformance.generator.assembler import assemble
 from ptformat_conformance.generator.containers.archives import archive_of
 from ptformat_conformance.generator.containers.documents import spelled
 from ptformat_conformance.generator.containers.torchscript import is_script_module
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Call, Storage, Tensor, descendants
 from ptformat_conformance.model.corpus import Json
+from ptformat_inspector.encoders.assembler import assemble
 
 DATA_TYPES = {
     "float32": "FLOAT",

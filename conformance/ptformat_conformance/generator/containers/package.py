@@ -7,7 +7,7 @@ from ptformat_conformance.generator.containers.storage_ids import StorageIds
 from ptformat_conformance.generator.encoding import USUAL, Encoding, Style
 from ptformat_conformance.generator.model import Global, descendants, tensor
 from ptformat_conformance.generator.pickler import dumps
-from ptformat_conformance.generator.zip_builder import Archive
+from ptformat_inspector.encoders.zip_builder import Archive
 
 RESOURCES = {USUAL: "model/model.pkl", "deep": "a/b/c/weights.pkl", "among-others": "model/model.pkl"}
 # The importer resolves only the modules that the package lists, and their submodules.

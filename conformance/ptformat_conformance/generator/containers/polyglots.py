@@ -3,9 +3,9 @@
 import tarfile
 from dataclasses import replace
 
-from ptformat_conformance.generator.assembler import assemble
 from ptformat_conformance.generator.containers.legacy import Legacy
 from ptformat_conformance.generator.containers.tar import Tar
+from ptformat_inspector.encoders.assembler import assemble
 
 CHECKSUM = slice(148, 156)
 

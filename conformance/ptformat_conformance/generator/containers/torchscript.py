@@ -12,7 +12,7 @@ from ptformat_conformance.generator.containers.storage_ids import StorageIds
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Call, Global, Tensor, tensor
 from ptformat_conformance.generator.pickler import dumps
-from ptformat_conformance.generator.zip_builder import Archive
+from ptformat_inspector.encoders.zip_builder import Archive
 
 SCALAR_TYPES = {bool: "bool", int: "int", float: "float", str: "str", type(None): "Optional[int]", Tensor: "Tensor"}
 LIST_BUILDERS = {"List[int]": "int", "List[float]": "double", "List[bool]": "bool", "List[Tensor]": "tensor"}

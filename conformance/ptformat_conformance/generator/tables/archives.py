@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import op
 from ptformat_conformance.generator.containers.bundles import gzipped
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.model import tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.tables.rows import Edit, Row
-from ptformat_conformance.generator.zip_builder import DEFLATED, SATURATED, Archive, Member, deflate, extra_field
+from ptformat_inspector.encoders.assembler import op
+from ptformat_inspector.encoders.zip_builder import DEFLATED, SATURATED, Archive, Member, deflate, extra_field
 
 ZIP = Row("clauses", "archive with", "A checkpoint with {}.", "", "zip")
 USUAL_FLAGS = 0x808

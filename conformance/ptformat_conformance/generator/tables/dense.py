@@ -11,8 +11,8 @@ from ptformat_conformance.generator.reductions import PARAMETER, rebuild, storag
 from ptformat_conformance.generator.tables.arguments import COO, DENSE, QUANTIZED, call_of
 from ptformat_conformance.generator.tables.pickles import applied
 from ptformat_conformance.generator.tables.rows import Edit, Row, fixture
-from ptformat_conformance.generator.zip_builder import Archive, Member
 from ptformat_conformance.model.dtypes import EARLY_DTYPES, STORAGE_CLASSES
+from ptformat_inspector.encoders.zip_builder import Archive, Member
 
 TENSOR = Row("clauses", "tensor with", "A tensor with {}.", "", "tensors", value=DENSE)
 FLOAT_STORAGE, FLOAT_TENSOR = storage_class("float32"), Global("torch", "FloatTensor")

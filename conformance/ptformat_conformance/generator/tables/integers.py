@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import assemble, op
 from ptformat_conformance.generator.model import Raw, Tensor
 from ptformat_conformance.generator.tables import bundles, dense, scripts, sequences
 from ptformat_conformance.generator.tables.archives import ZIP, member, whole
 from ptformat_conformance.generator.tables.arguments import DENSE
 from ptformat_conformance.generator.tables.pickles import PICKLE, RECORD, ending
 from ptformat_conformance.generator.tables.rows import Edit, Row
-from ptformat_conformance.generator.zip_builder import Archive, extra_field
+from ptformat_inspector.encoders.assembler import assemble, op
+from ptformat_inspector.encoders.zip_builder import Archive, extra_field
 
 SIGN = {16: 1 << 15, 32: 1 << 31, 64: 1 << 63}
 Fields = dict[str, Any]

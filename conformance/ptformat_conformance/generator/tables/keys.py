@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ptformat_conformance.generator import model
-from ptformat_conformance.generator.assembler import op
 from ptformat_conformance.generator.model import Call, Global, Raw, tensor
 from ptformat_conformance.generator.tables.pickles import RECORDER, WITH_TENSORS, applied
 from ptformat_conformance.generator.tables.rows import MARK, Row, fixture
+from ptformat_inspector.encoders.assembler import op
 
 KEYS = WITH_TENSORS.but(table="forms", is_root=True, layers=("zip",))
 # The rule, the opcode, and each name with its spelling.

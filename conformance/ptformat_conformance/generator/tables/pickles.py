@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ptformat_conformance.generator import model
-from ptformat_conformance.generator.assembler import assemble, op
 from ptformat_conformance.generator.encoding import Style
 from ptformat_conformance.generator.model import Call, Global, Raw, tensor
 from ptformat_conformance.generator.reductions import PARAMETER, reduction
 from ptformat_conformance.generator.tables.rows import MARK, Edit, Row, fixture
-from ptformat_conformance.generator.zip_builder import Archive
+from ptformat_inspector.encoders.assembler import assemble, op
+from ptformat_inspector.encoders.zip_builder import Archive
 
 PICKLE = Row("clauses", "", "A pickle with {}.", "", "pickle", ("checkpoint", "legacy", "pickle"), ("zip", "pickle"))
 WITH_TENSORS = PICKLE.but(containers=("checkpoint", "legacy"))

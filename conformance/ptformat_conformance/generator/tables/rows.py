@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ptformat_conformance.generator.assembler import op
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.files import PICKLED_TENSORS, File, content_of, file_holding, lay_out
 from ptformat_conformance.generator.model import Call, Global, Raw, Tensor, tensor
 from ptformat_conformance.model.containers import CONTAINERS, having
+from ptformat_inspector.encoders.assembler import op
 
 SAME: Any = object()
 MARK = Raw(op("MARK"))

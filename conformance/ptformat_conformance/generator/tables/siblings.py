@@ -8,7 +8,7 @@ from ptformat_conformance.generator import model
 from ptformat_conformance.generator.encoding import CHOICES, MIXED
 from ptformat_conformance.generator.tables.arguments import DENSE
 from ptformat_conformance.generator.tables.rows import Row
-from ptformat_conformance.generator.zip_builder import Archive, Member
+from ptformat_inspector.encoders.zip_builder import Archive, Member
 
 PLAIN = Row("siblings", "plain", "Plain float32 tensors, with {}.", "", layers=())
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ptformat_conformance.generator.model import Storage, Tensor
 from ptformat_conformance.generator.tables.rows import Row
-from ptformat_conformance.generator.zip_builder import Archive, Member
 from ptformat_conformance.model.containers import CONTAINERS
+from ptformat_inspector.encoders.zip_builder import Archive, Member
 
 SIZES = {"64 KiB": 1 << 16, "1 MiB": 1 << 20}
 MEMO_ENTRIES = (1 << 16) + 100

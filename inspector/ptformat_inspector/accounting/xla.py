@@ -1,0 +1,57 @@
+"""torch_xla's `save`, which puts each tensor into a file of its own, in the folder FILE.tensors."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, TypeGuard
+
+from ptformat.inspection import Record, brief, read, span_of
+from ptformat_inspector.accounting.ledger import Ledger
+from ptformat_inspector.accounting.omission import Omission, counted, some
+from ptformat_inspector.accounting.walk import Place, field, walk
+
+REFERENCE = "torch_xla.utils.serialization.TensorReference"
+
+
+def is_reference(value: object) -> TypeGuard[Record]:
+    return isinstance(value, Record) and value.name == REFERENCE
+
+
+def fetch_tensors(ledger: Ledger) -> None:
+    """Put each tensor in the place of its reference. One whose file is missing stays a reference."""
+    if not (ledger.path and os.path.isfile(ledger.path) and os.path.isdir(folder := f"{ledger.path}.tensors")):
+        return
+
+    folder_name = os.path.basename(folder)
+
+    @cache
+    def stored(number: int) -> Any:
+        name = f"tensor_{number}.pt"
+        if not os.path.isfile(path := os.path.join(folder, name)):
+            return None
+        return read(span_of(path).named(f"{folder_name}/{name}"), ledger, None)[1]
+
+    def fetched(value: Any) -> Any:
+        number = field(value, "tid") if is_reference(value) else None
+        tensor = stored(number) if type(number) is int and 0 <= number < 1 << 63 else None
+        return value if tensor is None else tensor
+
+    for holder, _ in list(walk(ledger.value)):
+        if isinstance(holder, list):
+            holder[:] = map(fetched, holder)
+        elif isinstance(holder, dict):
+            for key, item in list(dict.items(holder)):
+                holder[key] = fetched(item)
+    ledger.value = fetched(ledger.value)
+    if stored.cache_info().currsize:
+        ledger.warn("xla", "torch_xla saved the tensors in the folder {!r}, and they are read from there", folder_name)
+
+
+def omissions(ledger: Ledger, visits: list[tuple[Any, Place]]) -> Iterator[Omission]:
+    if references := [(value, place) for value, place in visits if is_reference(value)]:
+        is_file = ledger.path and ledger.container and ledger.container.name != "holder"
+        folder = f"{os.path.basename(ledger.path or '') if is_file else 'FILE'}.tensors"
+        names = some(place.name for _, place in references)
+        what = f"{counted(len(references), 'tensor')} that torch_xla saved in the folder {brief(folder)}: {names}"
+        advice = "ls and convert read them from there, if that folder lies whole beside the file and you give its path"
+        yield Omission("value.record", what, advice=advice, values=tuple(value for value, _ in references))

@@ -1,0 +1,56 @@
+"""The arguments of every subcommand that reads a PyTorch file."""
+
+import argparse
+import sys
+from dataclasses import fields, replace
+from typing import Any
+
+import ptformat
+from ptformat_inspector.cli.streams import standard_input
+
+LIMIT_NAMES = [field.name for field in fields(ptformat.Limits)]
+DEFAULTS = ", ".join(f"{field.name}={field.default}" for field in fields(ptformat.Limits))
+
+
+class ChangeLimit(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, options: argparse.Namespace, text: Any, _: Any = None) -> None:
+        name, _, value = text.partition("=")
+        if name not in LIMIT_NAMES or not (value.isascii() and value.isdecimal()):
+            parser.error(f"--limit takes NAME=NUMBER, with NAME one of {', '.join(LIMIT_NAMES)}")
+        options.limits = replace(options.limits, **{name: int(value)})
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), min(10 * options.limits.nesting, 1 << 30)))
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a file or a folder; - for standard input")
+    add_reading_options(parser)
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    """They give `options.resource` and `options.limits`."""
+    parser.add_argument("--resource", metavar="NAME", help="read this part of the file only")
+    parser.add_argument(
+        "--limit",
+        dest="limits",
+        action=ChangeLimit,
+        default=ptformat.Limits(),
+        metavar="NAME=N",
+        help=f"change a limit; the defaults are {DEFAULTS}",
+    )
+
+
+def add_content_options(parser: argparse.ArgumentParser) -> None:
+    """For the commands that give out what a file holds."""
+    parser.add_argument("--ignore-crc", action="store_true", help="read damaged records as they are")
+    parser.add_argument(
+        "--unlisted",
+        type=int,
+        action="append",
+        default=[],
+        metavar="N",
+        help="read what a warning names, such as a second save, instead of the file's own value",
+    )
+
+
+def source(name: str) -> Any:
+    return standard_input() if name == "-" else name

@@ -1,0 +1,68 @@
+"""`ptformat check`: every rule that a file breaks."""
+
+import argparse
+import json
+from collections import Counter
+
+from ptformat.errors import printable
+from ptformat_inspector.accounting.omission import counted
+from ptformat_inspector.checking import bytes_to_sum, check
+from ptformat_inspector.cli.arguments import add_reading_options, source
+from ptformat_inspector.cli.complaints import BAD_FILE, complain_of_system
+from ptformat_inspector.cli.progress import progress
+from ptformat_inspector.findings import ERROR, WARNING, Finding
+from ptformat_inspector.json_text import Json
+from ptformat_inspector.survey import survey
+
+FORMAT = 1
+SHOWN_OF_A_RULE = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", nargs="+", help="a file or a folder; - for standard input")
+    add_reading_options(parser)
+    parser.add_argument("--json", action="store_true", help="print a JSON object")
+    parser.add_argument("--strict", action="store_true", help="exit with 1 on a warning too")
+    parser.add_argument("--all", action="store_true", help=f"show more than {SHOWN_OF_A_RULE} findings of one rule")
+
+
+def run(options: argparse.Namespace) -> int:
+    status, reports = 0, []
+    for file in options.files:
+        try:
+            with progress(f"reading {file}"):
+                found = survey(source(file), options.resource, options.limits)
+        except OSError as error:
+            status = complain_of_system(error, file)
+            continue
+        with progress(f"checking {file}", bytes_to_sum(found)) as advance:
+            findings = check(found, advance)
+        if any(options.strict or finding.severity == ERROR for finding in findings):
+            status = max(status, BAD_FILE)
+        if options.json:
+            reports.append(as_json(file, found.kind, findings))
+        else:
+            print(*map(printable, lines(file, findings, options.all)), sep="\n")
+    if options.json:
+        print(json.dumps({"format": FORMAT, "files": reports}, indent=1))
+    return status
+
+
+def as_json(file: str, container: str, findings: list[Finding]) -> Json:
+    groups = {f"{kind}s": [f.as_json() for f in findings if f.severity == kind] for kind in (ERROR, WARNING)}
+    return {"file": file, "container": container, **groups}
+
+
+def lines(file: str, findings: list[Finding], everything: bool) -> list[str]:
+    counts = Counter(finding.severity for finding in findings)
+    summary = ", ".join(counted(counts[kind], kind) for kind in (ERROR, WARNING) if counts[kind])
+    by_rule: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        by_rule.setdefault((finding.severity, finding.rule), []).append(finding)
+    shown = [f"{file}: {summary or 'fine'}"]
+    for (severity, rule), group in by_rule.items():
+        most = len(group) if everything or len(group) == SHOWN_OF_A_RULE + 1 else SHOWN_OF_A_RULE
+        shown += [f"  {severity:7}  {finding}" for finding in group[:most]]
+        if group[most:]:
+            shown.append(f"  {severity:7}  {rule}: and {len(group) - most:,} more (--all shows them)")
+    return shown

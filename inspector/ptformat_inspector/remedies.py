@@ -1,0 +1,209 @@
+"""The one thing to do about a file that plain `torch.load` refuses. It clears every obstacle.
+
+A line that can run the file's code says so. Of the text inside a file, only a plain name can reach a line.
+"""
+
+import itertools
+import json
+import os
+import re
+import shlex
+from contextlib import suppress
+from typing import NamedTuple
+
+from ptformat.inspection import DEFAULT_LIMITS
+from ptformat_inspector import weights_only
+from ptformat_inspector.accounting.omission import as_argument, some
+from ptformat_inspector.accounting.ranks import file_is_a_shard
+from ptformat_inspector.conversion import NoSuchPart, Refusal
+from ptformat_inspector.conversion.outputs import CHECKPOINT
+from ptformat_inspector.conversion.parts import model_parts
+from ptformat_inspector.conversion.selection import Choices, select
+from ptformat_inspector.findings import ERROR, Finding
+from ptformat_inspector.plain_load import (
+    FOR_TORCH_LOAD,
+    PlainLoad,
+    is_safetensors,
+    is_whole_safetensors,
+    split_advice,
+)
+from ptformat_inspector.survey import Survey
+from ptformat_inspector.torch_errors import devices, is_named_safetensors
+
+MOST_PARTS_TRIED = 4
+UNPACKERS = {"gzip": "gzip", "xz": "lzma", "bzip2": "bz2"}
+WITH_ITS_CODE = {
+    "torchscript": 'import torch; model = torch.jit.load({}, map_location="cpu")',
+    "export": "import torch; program = torch.export.load({})",
+}
+AGAIN = "Download or copy the file again."
+
+
+class Step(NamedTuple):
+    text: str
+    line: str | None = None
+    """To be pasted."""
+    language: str | None = None
+    """Of the line: python or shell."""
+
+
+def remedy(survey: Survey, findings: list[Finding], outcome: PlainLoad) -> list[Step]:
+    errors = [finding for finding in findings if finding.severity == ERROR]
+    if survey.span is not None and is_safetensors(survey):
+        if outcome.loads:
+            return [Step("torch.load needs the safetensors package for it:", "pip install safetensors", "shell")]
+        return _for_safetensors(_path(survey)) if is_whole_safetensors(survey.span) else [Step(AGAIN)]
+    if errors and survey.span is None and os.path.isfile(beside := os.path.join(_path(survey), "model.safetensors")):
+        return _for_safetensors(beside)
+    if errors:
+        return _for_damage(survey, errors[0])
+    if outcome.loads:
+        return []
+    return _in_python(survey, findings) or _by_converting(survey)
+
+
+def if_trusted(survey: Survey, findings: list[Finding]) -> Step | None:
+    """torch's own way to get the whole model, which runs the file's code and may need its packages."""
+    is_sound = not any(finding.severity == ERROR for finding in findings)
+    if survey.kind in WITH_ITS_CODE and is_sound and not survey.wrapper:
+        text = "If you trust the file, try this for the whole model. It can run code from the file:"
+        return Step(text, WITH_ITS_CODE[survey.kind].format(_literal(_path(survey))), "python")
+    return None
+
+
+def _for_safetensors(path: str) -> list[Step]:
+    line = f"import safetensors.torch; weights = safetensors.torch.load_file({_literal(path)})"
+    return [Step("Load it in Python with the safetensors package (pip install safetensors):", line, "python")]
+
+
+def _for_damage(survey: Survey, error: Finding) -> list[Step]:
+    if error.rule.startswith("limits."):
+        return [Step("If you trust the file, raise that limit with --limit NAME=N, and run explain again.")]
+    if error.rule == "container.resource":
+        return [Step("Run explain again without --resource, or with a name that the file has.")]
+    if "--unlisted N" in error.message:
+        line = f"ptformat convert {_argument(_path(survey))} --unlisted 1 -o {_argument(_new_name(survey, 'weights'))}"
+        return [Step("Take one save at a time. For the weights of the first, run this in a shell:", line, "shell")]
+    advice = split_advice(error.message)[1]
+    if advice and "git lfs" in advice:
+        return [Step("Download the real file. In a clone of its repository, run:", "git lfs pull", "shell")]
+    if advice and (cut := re.match(r"`(tail -c \+[0-9]+)`", advice)):
+        out = _new_name(survey, "cut")
+        line = f"{cut[1]} {_argument(_path(survey))} > {_argument(out)} && ptformat explain {_argument(out)}"
+        return [Step("Cut the checkpoint out, and see whether anything else is in the way. In a shell:", line, "shell")]
+    if advice and (join := re.search(r"`(cat [^`]+)` in their folder", advice)):
+        return [Step("Join the parts. In a shell, in their folder:", join[1], "shell")]
+    if advice:
+        return [Step(f"{advice[0].upper()}{advice[1:]}.")]
+    if error.rule == "zip.crc":
+        return [Step(f"{AGAIN} Do not use this copy: some of its values are not those that were saved.")]
+    if error.message.startswith("this is not a PyTorch file"):
+        return [Step("Check that this is the file that you meant, and download or copy it again.")]
+    if error.rule.startswith(("zip.", "pickle.", "legacy.")):
+        return [Step(f"{AGAIN} If the new copy is the same, its author has to save it again.")]
+    return [Step("ptformat knows no line that is sure to load this. Start from the cause above.")]
+
+
+def _in_python(survey: Survey, findings: list[Finding]) -> list[Step]:
+    """Arguments of torch.load that get the whole value, if any do."""
+    if survey.kind not in FOR_TORCH_LOAD or survey.span is None or survey.wrapper not in (None, *UNPACKERS):
+        return []
+    inside = [finding for finding in findings if finding.rule != "container.content"]
+    allowing = weights_only.remedy(survey, inside)
+    if weights_only.obstacles(survey, inside) and not allowing["line"]:
+        return []
+    # Whatever the line imports, it binds the name torch.
+    statements, source = [allowing["line"] or "import torch"], _literal(_path(survey))
+    if survey.wrapper:
+        statements.insert(0, f"import io, {UNPACKERS[survey.wrapper]}")
+        source = f"io.BytesIO({UNPACKERS[survey.wrapper]}.open({source}).read())"
+    elif is_named_safetensors(survey):
+        source = f'open({source}, "rb")'
+    on_cpu = ', map_location="cpu"' if devices(survey) else ""
+    statements.append(f"checkpoint = torch.load({source}{on_cpu})")
+    text = "Load it with this line of Python, which keeps torch's safety check on"
+    if allowing["line"]:
+        text += ". What it adds to the safe list is only plain data"
+    return [Step(f"{text}:", "; ".join(statements), "python"), *map(Step, allowing["provisos"])]
+
+
+def _by_converting(survey: Survey) -> list[Step]:
+    out = _new_name(survey, "weights")
+    try:
+        options = _conversion_options(survey)
+    except Refusal as refusal:
+        return [
+            Step(f"`ptformat convert` cannot get the weights out: {str(refusal).rstrip('.')}."),
+            *_last_resort(survey),
+        ]
+    weights = f"the weights whose names begin with {options[1]!r}" if options else "the weights"
+    others = [part for part in model_parts(survey.account) if part != options[1]] if options and survey.account else []
+    if survey.resource is not None:
+        options.append(f"--resource={shlex.quote(survey.resource)}")
+    options += [
+        f"--limit={name}={value}"
+        for name in DEFAULT_LIMITS.__dataclass_fields__
+        if (value := getattr(survey.limits, name)) != getattr(DEFAULT_LIMITS, name)
+    ]
+    command = " ".join(["ptformat convert", _argument(_path(survey)), *options, "-o", _argument(out)])
+    return [
+        Step(f"Copy {weights} to a new file. None of this file's code is run. In a shell:", command, "shell"),
+        Step("Then load the new file in Python:", f"import torch; weights = torch.load({_literal(out)})", "python"),
+        *([Step(f"The file also has weights under {some(others)}: change --part to get those.")] if others else []),
+    ]
+
+
+def _last_resort(survey: Survey) -> list[Step]:
+    """For objects that only their own classes can make sense of. One rank's file is of no use even so."""
+    if survey.kind not in FOR_TORCH_LOAD or survey.wrapper or survey.span is None or _is_one_rank(survey):
+        return []
+    text = "Only if you trust the file, since this runs its code: install the packages that it needs, and try"
+    line = f'import torch; checkpoint = torch.load({_literal(_path(survey))}, map_location="cpu", weights_only=False)'
+    return [Step(f"{text}:", line, "python")]
+
+
+def _is_one_rank(survey: Survey) -> bool:
+    wholes = survey.account.wholes if survey.account else ()
+    return any(whole and whole.shard for whole in wholes) or bool(file_is_a_shard(survey))
+
+
+def _conversion_options(survey: Survey) -> list[str]:
+    """Those with which `convert` leaves out none of the weights. If there are none, this raises its refusal."""
+    if survey.account is None:
+        raise Refusal(survey.faults[0].message if survey.faults else "it cannot be listed")
+    for part in (part for part in model_parts(survey.account)[:MOST_PARTS_TRIED] if as_argument(part) == part):
+        with suppress(Refusal, NoSuchPart):
+            selection = select(survey.account, Choices(part), CHECKPOINT.obstacle)
+            if selection.is_whole and selection.tensors:
+                return ["--part", part]
+    selection = select(survey.account, Choices(), CHECKPOINT.obstacle)
+    if not selection.is_whole:
+        lost = (f"it has tensors {reason.why}. {reason.way}" for reason in selection.left_out if reason.way)
+        raise Refusal(next(lost, None) or selection.unread[0])
+    if not selection.tensors:
+        raise Refusal("it holds no tensor")
+    return []
+
+
+def _path(survey: Survey) -> str:
+    return survey.path or "FILE"
+
+
+def _new_name(survey: Survey, word: str) -> str:
+    """Beside the input, and not yet taken."""
+    path = os.path.normpath(_path(survey))
+    if survey.span is not None and (survey.kind in ("shards", "distributed") or survey.wrapper == "folder"):
+        # The file stands for its folder, and a new file in there could be taken for a part of the model.
+        path = os.path.dirname(path)
+    folder, name = os.path.split(os.path.abspath(path) if os.path.basename(path) in ("", ".", "..") else path)
+    stem = os.path.join(folder, f"{name.partition('.')[0]}-{word}".lstrip("-"))
+    names = itertools.chain([f"{stem}.pt"], (f"{stem}-{number}.pt" for number in itertools.count(2)))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _literal(path: str) -> str:
+    return json.dumps(path, ensure_ascii=False) if path.isprintable() else ascii(path)
+
+
+def _argument(path: str) -> str:
+    return shlex.quote(f"./{path}" if path.startswith("-") else path)

@@ -1,0 +1,59 @@
+"""The line of Python after which `weights_only=True` loads a file that it refuses only for names of plain data."""
+
+from collections.abc import Iterator
+
+from ptformat.inspection import Global, Record, brief
+from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
+from ptformat_inspector.plain_data import ALLOWED_BY_IMPORT, NUMPY, PLAIN_DATA, doubt_about_pickles
+from ptformat_inspector.survey import Pickle
+
+NUMPY_NUMBERS = {"i": "Int", "u": "UInt", "f": "Float", "c": "Complex"}
+
+
+class NoLine(Exception):
+    """Says why none would do."""
+
+
+def refused_names(pickles: list[Pickle]) -> list[Global]:
+    return list(dict.fromkeys(name for each in pickles for name in each.globals if str(name) not in ALLOWED_GLOBALS))
+
+
+def allowing_line(pickles: list[Pickle]) -> str:
+    """Every name in it is from our own lists, so no text of the file's reaches the line."""
+    if doubt := doubt_about_pickles(pickles):
+        raise NoLine(doubt)
+    _require_fillable(pickles)
+    refused = set(map(str, refused_names(pickles)))
+    imports = [module for module, names in ALLOWED_BY_IMPORT.items() if names & refused]
+    needed = refused.difference(*ALLOWED_BY_IMPORT.values())
+    if others := needed - PLAIN_DATA:
+        raise NoLine(f"{brief(min(others))} is a reconstructor that weights_only does not take")
+    if not needed:
+        return f"import {', '.join(imports)}"
+    names = sorted({*needed, *(name for pickle in pickles for name in _dtype_classes(pickle))})
+    listed = ", ".join('"{}:{}"'.format(*name.rsplit(".", 1)) for name in names)
+    # With its name beside it, since a class may have moved since the file was written.
+    pairs = f'[(pkgutil.resolve_name(name), name.replace(":", ".")) for name in [{listed}]]'
+    return f"import {', '.join(['pkgutil', 'torch', *imports])}; torch.serialization.add_safe_globals({pairs})"
+
+
+def provisos(pickles: list[Pickle]) -> Iterator[str]:
+    """torch's list belongs to the process, and NumPy's names were checked only as this file uses them."""
+    if not NUMPY.isdisjoint(map(str, refused_names(pickles))):
+        yield "The line suits this file only: call torch.serialization.clear_safe_globals() before you load another."
+
+
+def _require_fillable(pickles: list[Pickle]) -> None:
+    for record in (call.result for pickle in pickles for call in pickle.calls if isinstance(call.result, Record)):
+        if record.entries and record.name != "collections.Counter":
+            raise NoLine(f"weights_only fills no dict of another class, and the file has a {brief(record.name)}")
+        if record.items and record.name != "builtins.list":
+            raise NoLine(f"weights_only appends only to lists, and the file has a {brief(record.name)}")
+
+
+def _dtype_classes(pickle: Pickle) -> Iterator[str]:
+    """The file does not name them, but an object is given its state only if its class is allowed."""
+    for call in pickle.calls:
+        if str(call.target) == "numpy.dtype":
+            kind, size = call.args[0][0], int(call.args[0][1:])
+            yield "numpy.dtypes.BoolDType" if kind == "b" else f"numpy.dtypes.{NUMPY_NUMBERS[kind]}{8 * size}DType"

@@ -1,0 +1,81 @@
+"""Whether `torch.load(path, map_location="cpu", weights_only=True)` loads a file, in the current release."""
+
+import struct
+from typing import Any
+
+from ptformat.inspection import zip_profile
+from ptformat_inspector import safe_globals
+from ptformat_inspector.checking import check_quickly
+from ptformat_inspector.containers import FOR_TORCH_LOAD, NOT_FOR_TORCH_LOAD
+from ptformat_inspector.findings import Finding
+from ptformat_inspector.pickle_rules import not_allowed
+from ptformat_inspector.survey import Survey
+from ptformat_inspector.survey import survey as take_survey
+
+LARGEST_MENDED = 1 << 28
+# torch reads past some faults against these rules and not others, by what Python happens to convert or to ignore.
+UNPREDICTABLE = {
+    *("storage.id", "storage.view", "legacy.count", "legacy.keys", "legacy.one-key", "zip.nul", "zip.attributes"),
+    *("pickle.build", "pickle.call", "value.new", "early.other-classes", "tensor.arguments", "tensor.negative"),
+    *("tensor.state", "quantized.parameters", "sparse.parts", "nested.parts"),
+}
+
+
+def obstacles(survey: Survey, findings: list[Finding]) -> list[str]:
+    """Why it would not load. None, if it would."""
+    if reason := NOT_FOR_TORCH_LOAD.get(survey.kind):
+        return [reason]
+    if (seen := _as_torch_sees_it(survey)) is not None:
+        findings = check_quickly(take_survey(seen, None, survey.limits))
+    return list(dict.fromkeys(finding.message for finding in findings if finding.stops_torch))
+
+
+def is_certain(survey: Survey, findings: list[Finding]) -> bool:
+    """Whether `obstacles` can be relied on. It can for any file that a real writer made."""
+    if survey.kind in NOT_FOR_TORCH_LOAD:
+        return True
+    if stopping := {finding.rule for finding in findings if finding.stops_torch}:
+        return not stopping <= UNPREDICTABLE
+    return not any(finding.rule == "writer.calls" for finding in findings)
+
+
+def remedy(survey: Survey, findings: list[Finding]) -> dict[str, Any]:
+    """For a file that names what is not allowed: the `line` that makes it load, or else why there is `no_line`."""
+    line = no_line = None
+    if survey.kind in FOR_TORCH_LOAD and not survey.faults and (names := safe_globals.refused_names(survey.pickles)):
+        try:
+            if {finding.message for finding in findings if finding.stops_torch} - set(map(not_allowed, names)):
+                raise safe_globals.NoLine("the names are not the only obstacle")
+            line = safe_globals.allowing_line(survey.pickles)
+        except safe_globals.NoLine as reason:
+            no_line = str(reason)
+    provisos = list(safe_globals.provisos(survey.pickles)) if line else []
+    return {"line": line, "provisos": provisos, "no_line": no_line}
+
+
+def _as_torch_sees_it(survey: Survey) -> bytes | None:
+    """torch does not ask that the directory end where the end records begin. Cut off what it would not look at."""
+    if survey.span is None or len(survey.span) > LARGEST_MENDED or [f.rule for f in survey.faults] != ["zip.directory"]:
+        return None
+    data, fault = survey.span.tobytes(), survey.faults[0]
+    end = data.rfind(zip_profile.END_SIGNATURE, 0, len(data) - zip_profile.END.size + 4)
+    if end < zip_profile.LOCATOR.size or fault.record is not None:
+        return None
+    count, size, offset, _ = zip_profile.END.unpack_from(data, end)
+    signature, end64 = zip_profile.LOCATOR.unpack_from(data, end - zip_profile.LOCATOR.size)
+    if fault.code == "zip.directory:surplus" and fault.offset is not None:
+        size = fault.offset - offset
+    elif signature != zip_profile.LOCATOR_SIGNATURE:
+        # It takes whatever is too much to lie in front of the archive.
+        return data[end - size - offset :] if offset + size < end else None
+    elif data[end64 : end64 + 4] != zip_profile.END64_SIGNATURE or end64 != offset + size:
+        return None
+    else:
+        _, length, *numbers = zip_profile.END64.unpack_from(data, end64)
+        if numbers != [count, size, offset] or 12 + length < zip_profile.END64.size:
+            return None
+    return (
+        data[: offset + size]
+        + zip_profile.END_SIGNATURE
+        + struct.pack("<4xHHIIH", count, count, max(size, 0), offset, 0)
+    )
