@@ -35,7 +35,7 @@ def blaming(place: Path | str) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """The folder is made if need be. An error in writing names `path`."""
-    from ptformat.writing.targets import opened  # Late, so that drawing a file loads none of the reference.
+    from ptformat.files.targets import opened  # Late, so that drawing a file loads none of the reference.
 
     with blaming(path):
         path.resolve().parent.mkdir(parents=True, exist_ok=True)

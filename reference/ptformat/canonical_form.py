@@ -7,8 +7,7 @@ from math import prod
 from typing import Any, TypeGuard
 
 from ptformat.errors import refuse
-from ptformat.limits import DEFAULT_LIMITS, Budget, Limits
-from ptformat.tensors.dtypes import DTYPES
+from ptformat.limits import Budget, Limits
 from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, Tensor, whole_storage
 from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import Storage
@@ -18,27 +17,10 @@ Node = dict[str, Any]
 
 HAS_IDENTITY = (list, dict, set, bytearray, Record, Tensor)
 COMPOUND = (*HAS_IDENTITY, tuple, frozenset, Storage)
+BYTES_PER_REPEAT = 256
+"""Text, bytes or an integer that is written again counts towards `repeats` by this measure."""
 LARGEST_SPARSE = 1 << 24
 """Elements. A larger sparse tensor is given by its parts alone."""
-WEIGHT_OF_HOLDING = 8
-"""Towards `expanded_bytes`, for each byte of content that a canonical form holds in hex."""
-BYTES_OF_A_FLOAT = 128
-"""The content that takes about as much memory as one float's node."""
-
-
-def canonical(value: object, limits: Limits = DEFAULT_LIMITS) -> Any:
-    return within_limits(value, limits)
-
-
-def within_limits(value: object, limits: Limits, input_size: int | None = None) -> Any:
-    """Measured before any content is read: against `input_size` if that is known, or else against the storages."""
-    written_by(size := ContentSize(limits), value)
-    stored = sum(size.stored.values()) if input_size is None else input_size
-    if input_size is None:  # The storages may themselves have been inflated.
-        limits.enforce("expanded_bytes", size.distinct - stored)
-    limits.enforce_expansion(size.distinct, stored, WEIGHT_OF_HOLDING)
-    limits.enforce_expansion(size.distinct + size.tied, stored)
-    return written_by(Writer(limits), value)
 
 
 def content_key(tensor: Tensor) -> object:
@@ -85,7 +67,7 @@ class Writer:
             first["id"] = None
             self.references.setdefault(id(first), []).append(reference)
             return reference
-        self._pay_if_repeated(value)
+        self._count_if_repeated(value)
         if not isinstance(value, COMPOUND):
             return _scalar(value)
         node: Node = {"type": None}
@@ -94,16 +76,16 @@ class Writer:
         node |= self._fields(value, depth + 1)
         return node
 
-    def _pay_if_repeated(self, value: object) -> None:
+    def _count_if_repeated(self, value: object) -> None:
         """What has no identity is written out again each time."""
         if id(value) not in self.kept:
             self.kept[id(value)] = value
         elif isinstance(value, tuple | frozenset):
             self.budget.spend(len(value))
         elif isinstance(value, int):
-            self.budget.spend(value.bit_length() >> 11)
+            self.budget.spend(value.bit_length() // 8 // BYTES_PER_REPEAT)
         elif isinstance(value, str | bytes | Global):
-            self.budget.spend(len(value if isinstance(value, bytes) else str(value)) >> 8)
+            self.budget.spend(len(value if isinstance(value, bytes) else str(value)) // BYTES_PER_REPEAT)
 
     def _fields(self, value: object, depth: int) -> Node:
         match value:
@@ -140,7 +122,7 @@ class Writer:
         return [[self.node(key, depth), self.node(item, depth)] for key, item in type(entries).items(entries)]
 
     def _record(self, record: Record, depth: int) -> Node:
-        self._pay_if_repeated(record.args)
+        self._count_if_repeated(record.args)
         node = {"type": "record", "callable": self.node(record.callable, depth)}
         rest = {
             "args": self._items(record.args, depth),
@@ -194,49 +176,6 @@ class Writer:
         if isinstance(numbers, Tensor):
             numbers = numbers.numpy(self.limits).reshape(-1).tolist()
         return [_scalar(float(number)) for number in (numbers if isinstance(numbers, list) else [numbers])]
-
-
-class ContentSize(Writer):
-    """Adds up the content that a writer would make, in bytes, and reads none of it."""
-
-    def __init__(self, limits: Limits) -> None:
-        super().__init__(limits)
-        self.distinct = self.tied = 0
-        self.seen: set[object] = set()
-        self.stored: dict[object, int] = {}
-
-    def content(self, tensor: Tensor) -> Node:
-        if tensor.has_content and not is_given_by_parts(tensor):
-            size = prod(tensor.shape) * DTYPES[tensor.dtype].size
-            if (key := content_key(tensor)) in self.seen:
-                self.tied += size
-            else:
-                self.seen.add(key)
-                self.distinct += size
-                self._note_source(tensor)
-        return {}
-
-    def _note_source(self, tensor: Tensor) -> None:
-        if isinstance(tensor, DenseTensor):
-            self.stored[tensor.storage.fetch] = tensor.storage.nbytes
-        elif isinstance(tensor, SparseTensor) and tensor.layout != "sparse_coo":
-            matrices = prod(next(iter(tensor.parts.values())).shape[:-1])
-            self.budget.spend(matrices - 1)  # Each matrix of a batch is filled in by itself.
-
-    def _members(self, members: Any, depth: int) -> list[Any]:
-        """Sorting spells out each member, so that ties save nothing."""
-        before = self.tied
-        self._items(members, depth)
-        self.distinct, self.tied = self.distinct + self.tied - before, before
-        return []
-
-    def _floats(self, numbers: Any) -> list[Node]:
-        if isinstance(numbers, Tensor):
-            self._note_source(numbers)
-            self.distinct += BYTES_OF_A_FLOAT * prod(numbers.shape)
-        elif isinstance(numbers, list):
-            self.distinct += BYTES_OF_A_FLOAT * len(numbers)
-        return []
 
 
 def _scalar(value: object) -> Any:

@@ -36,7 +36,7 @@ class WriteError(TypeError, ValueError):
         self.message, self.path = message, path
 
     def __str__(self) -> str:
-        steps = "".join(f"[{brief(step)}]" for step in self.path[:20]) + "..." * (len(self.path) > 20)
+        steps = "".join(f"[{brief(step)}]" for step in self.path[:20]) + ("..." if len(self.path) > 20 else "")
         return f"cannot save value{steps}: {self.message}"
 
 

@@ -1,8 +1,16 @@
 """limits.md: bounds on what a file may ask for. Each is far above what real checkpoints need."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NoReturn
 
 from ptformat.errors import refuse
+
+USUAL_INFLATION = 16
+# Work allowed per byte of input. Only a pickle that was compressed, or that shares large values, can need more.
+ITEMS_PER_BYTE, INSTRUCTIONS_PER_BYTE = 4, 2
+# Not a choice of the caller's: torch computes with at most 64 axes.
+LARGEST_RANK = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,31 +32,50 @@ class Limits:
     repeats: int = 1 << 18
     """Items that are copied, hashed or listed again because a file shares them."""
 
+    # These three rise and fall with the limits above.
+
+    @property
+    def inflated_pickle_bytes(self) -> int:
+        """What a pickle inflates to, beyond 32 times its stored size: 4 MiB. Unlike a storage, it stays in memory."""
+        return self.inflated_bytes // 256
+
+    @property
+    def extra_instructions(self) -> int:
+        """Instructions beyond two per byte of input: 32,768."""
+        return self.inflated_bytes // 32_768
+
+    @property
+    def extra_rows(self) -> int:
+        """Rows of a listing beyond one for each mention of a tensor and three for each tensor: 16,384."""
+        return self.repeats // 16
+
+    def refuse(self, name: str) -> NoReturn:
+        message = "the file passes the limit '{}', which is {}; raise it if you trust the file"
+        refuse(f"limits.refuse:{name}", message, name, getattr(self, name))
+
     def enforce(self, name: str, amount: int) -> None:
-        if amount > (bound := getattr(self, name)):
-            message = "the file passes the limit '{}', which is {}; raise it if you trust the file"
-            refuse(f"limits.refuse:{name}", message, name, bound)
+        if amount > getattr(self, name):
+            self.refuse(name)
 
-    def enforce_inflation(self, inflated: int, compressed: int, weight: int = 1) -> None:
-        self.enforce("inflated_bytes", weight * (inflated - USUAL_INFLATION * compressed))
+    def enforce_inflation(self, inflated: int, stored: int) -> None:
+        self.enforce("inflated_bytes", inflated - USUAL_INFLATION * stored)
 
-    def enforce_expansion(self, content: int, stored: int, weight: int = 1) -> None:
-        if (excess := weight * (content - USUAL_INFLATION * stored)) > self.expanded_bytes:
-            message = (
-                "{} stored bytes give {} bytes of content, so the file passes the limit 'expanded_bytes', which is {}; "
-                "raise it to {} if you trust the file"
-            )
-            refuse("limits.refuse:expanded_bytes", message, stored, content, self.expanded_bytes, excess)
+    def enforce_pickle_size(self, inflated: int, stored: int) -> None:
+        self.enforce("pickle_bytes", inflated)
+        if inflated > 32 * stored + self.inflated_pickle_bytes:
+            self.refuse("inflated_bytes")
 
 
-USUAL_INFLATION = 16
-# What each byte of a file pays for, as it is stored. Only a pickle that was compressed or is run again can need more.
-ITEMS_FOR_EACH_BYTE, INSTRUCTIONS_FOR_EACH_BYTE = 4, 2
-# Each further instruction counts as so many bytes towards `inflated_bytes`.
-INSTRUCTION_WEIGHT = 1 << 15
 DEFAULT_LIMITS = Limits()
-# Not a choice of the caller's: torch computes with at most 64 axes.
-LARGEST_RANK = 256
+
+
+def size_of(value: object) -> int:
+    """The items of a container. In text, bytes or an integer, eight bytes are an item."""
+    if isinstance(value, str | bytes | bytearray):
+        return len(value) // 8
+    if isinstance(value, int):
+        return value.bit_length() // 64
+    return len(value) if isinstance(value, list | tuple | dict | set | frozenset) else 0
 
 
 class Budget:
@@ -56,26 +83,41 @@ class Budget:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.spent = 0
+        self.items_left, self.instructions_left = limits.repeats, limits.extra_instructions
         self.stored_bytes = 0
         """The size of the input, in all its files."""
-        self.instructions_left = limits.inflated_bytes // INSTRUCTION_WEIGHT
         self.keys_by_hash: dict[int, list[object]] = {}
 
     def allow_for(self, stored_bytes: int) -> None:
         self.stored_bytes += stored_bytes
-        self.spent -= ITEMS_FOR_EACH_BYTE * stored_bytes
-        self.instructions_left += INSTRUCTIONS_FOR_EACH_BYTE * stored_bytes
+        self.items_left += ITEMS_PER_BYTE * stored_bytes
+        self.instructions_left += INSTRUCTIONS_PER_BYTE * stored_bytes
 
     def allow_for_inflated(self, length: int) -> None:
-        """Enough to decode it and to make an array of it, if it is one long text."""
-        self.spent -= length // 4
+        """Allow inflated data to be copied twice: an array's bytes are decoded from text, and then made an array."""
+        self.items_left += 2 * length // 8
+
+    def spend(self, items: int) -> None:
+        self.items_left -= items
+        if self.items_left < 0:
+            self.limits.refuse("repeats")
 
     def spend_instruction(self) -> None:
         self.instructions_left -= 1
         if self.instructions_left < 0:
-            self.limits.enforce("inflated_bytes", self.limits.inflated_bytes + 1)
+            self.limits.refuse("inflated_bytes")
 
-    def spend(self, amount: int) -> None:
-        self.spent += amount
-        self.limits.enforce("repeats", self.spent)
+    def spend_on_key(self, key: object) -> None:
+        """Count the work of hashing a key or a set's member, and of comparing it with others of the same hash."""
+        if type(key) is str or (type(key) is int and key.bit_length() < 60):
+            return  # A file cannot make the hashes of these collide.
+        level, depth = [key], 0
+        while level:
+            self.spend(sum(map(size_of, level)))
+            self.limits.enforce("nesting", depth := depth + 1)
+            level = [inner for item in level if isinstance(item, tuple | frozenset) for inner in item]
+        with suppress(TypeError):  # It has no hash, and will be refused for that.
+            colliding = self.keys_by_hash.setdefault(hash(key), [])
+            self.spend(len(colliding))
+            if key not in colliding:
+                colliding.append(key)

@@ -6,8 +6,10 @@ from typing import BinaryIO
 
 from ptformat.containers import flat
 from ptformat.containers.zip import ZipArchive
-from ptformat.sources import Source, Target, span_of, write_all
-from ptformat.writing.targets import opened
+from ptformat.files.quick import QuickZipOutput
+from ptformat.files.sources import Source, Target, span_of, spooled
+from ptformat.files.targets import opened
+from ptformat.writing.streams import write_all
 from ptformat.writing.zip import ZipOutput
 
 __all__ = ["FlatReader", "FlatWriter", "ZipReader", "ZipWriter", "write_flat", "write_zip"]
@@ -15,7 +17,7 @@ __all__ = ["FlatReader", "FlatWriter", "ZipReader", "ZipWriter", "write_flat", "
 
 class ZipReader:
     def __init__(self, source: Source, *, ignore_crc: bool = False) -> None:
-        self._archive = ZipArchive(span_of(source), ignore_crc=ignore_crc)
+        self._archive = ZipArchive(span_of(source), ignore_crc=ignore_crc, collect=spooled)
 
     def names(self) -> list[str]:
         """Below the archive's folder, in the order of its directory."""
@@ -40,7 +42,7 @@ class ZipWriter:
 def write_zip(target: Target) -> Iterator[ZipWriter]:
     """The file appears when the `with` block ends without an error."""
     with opened(target) as file:
-        output = ZipOutput(file)
+        output = QuickZipOutput(file)
         yield ZipWriter(output)
         output.finish()
 

@@ -4,12 +4,24 @@ import io
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 from ptformat.errors import FormatError, filled
-from ptformat.file_bytes import FileBytes
 
-Data = bytes | FileBytes
+
+class LazyBytes(Protocol):
+    """Bytes that are read when they are asked for."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int | slice) -> Any: ...
+    def find(self, wanted: bytes, start: int, end: int | None = None) -> int: ...
+    def rfind(self, wanted: bytes, start: int, end: int) -> int: ...
+    def view(self, start: int, end: int) -> memoryview: ...
+
+
+Data = bytes | LazyBytes
+Collect = Callable[[Iterator[bytes]], "Span"]
+"""Keeps blocks of inflated data somewhere, and gives them as one span."""
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -57,12 +69,12 @@ class Span:
         return layout.unpack(self.part(offset, layout.size, rule, what).head(layout.size))
 
     def head(self, length: int) -> bytes:
-        """A look at the structure. Unlike the methods below, it compares no CRC, so it reads nothing else."""
+        """The first bytes. Unlike the methods below, this compares no CRC, so it reads nothing else."""
         return self.data[self.start : min(self.start + length, self.end)]
 
     def view(self) -> memoryview:
         data, start, end = self.data, self.start, self.end
-        content = data.view(start, end) if isinstance(data, FileBytes) else memoryview(data)[start:end]
+        content = memoryview(data)[start:end] if isinstance(data, bytes) else data.view(start, end)
         self.verify(content)
         return content
 
@@ -80,6 +92,10 @@ class Span:
     def file(self) -> Any:
         """These bytes as a file object, for the standard library's readers."""
         return _SpanFile(self)
+
+
+def in_memory(blocks: Iterator[bytes]) -> Span:
+    return Span.of(b"".join(blocks))
 
 
 class _SpanFile(io.BufferedIOBase):

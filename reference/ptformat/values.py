@@ -3,10 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ptformat.errors import require
-from ptformat.limits import Budget
-
-MUTABLE, HASHED_WITH_THEIR_ITEMS = (list, dict, set, bytearray), (tuple, frozenset)
+from ptformat.errors import refuse
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,22 +89,10 @@ def attributes(state: object) -> dict[Any, Any] | None:
     return None
 
 
-def as_key(value: object, budget: Budget) -> object:
-    """Check that `value` can be a key or a set member, and pay for hashing it."""
-    if type(value) is str or (type(value) is int and value.bit_length() < 60):
-        return value  # A file cannot make the hashes of these collide.
-    level, depth = [value], 0
-    while level:
-        mutable = any(issubclass(kind, MUTABLE) for kind in set(map(type, level)))
-        require(not mutable, "pickle.key", "a key or set member holds a list, dict, set or bytearray")
-        nested = [item for item in level if isinstance(item, HASHED_WITH_THEIR_ITEMS)]
-        budget.spend(sum(map(len, nested)) + sum(item.bit_length() >> 8 for item in level if type(item) is int))
-        depth += 1
-        budget.limits.enforce("nesting", depth)
-        level = [inner for item in nested for inner in item]
-    # Python's hashes of numbers are public, so a file can make them all collide.
-    colliding = budget.keys_by_hash.setdefault(hash(value), [])
-    budget.spend(len(colliding))
-    if value not in colliding:
-        colliding.append(value)
+def as_key(value: object) -> object:
+    """Check that `value` can be a key or a set's member."""
+    try:
+        hash(value)
+    except TypeError:
+        refuse("pickle.key", "a key or set member holds a list, dict, set or bytearray")
     return value

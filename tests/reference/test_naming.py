@@ -35,7 +35,7 @@ def test_four_hundred_layers_that_list_each_other_are_listed_once_each():
     assert names(layers) == [f"{number}.weight" for number in range(400)]
 
 
-def test_a_module_keeps_every_name_that_has_the_fewest_detours():
+def test_a_module_keeps_every_name_that_has_the_fewest_plain_attributes():
     shared, helper = module(), module()
     root = module(a=shared, b=shared)
     root.state |= {"alias": shared, "first": helper, "second": [helper]}

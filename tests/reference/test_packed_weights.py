@@ -22,7 +22,7 @@ from ptformat.containers.compression import ZSTD_MODULE
 from ptformat.containers.folders import Folder
 from ptformat.containers.slices import Place, Slices
 from ptformat.errors import filled
-from ptformat.recovery.opening import opened
+from ptformat.files.opening import opened
 from ptformat.spans import Span
 from ptformat_inspector.checking import check
 from ptformat_inspector.survey import survey

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import ptformat
-from ptformat import open_files, records
-from ptformat.sources import SMALL
+from ptformat import records
+from ptformat.files import open_files
+from ptformat.files.sources import SMALL
 
 WEIGHT = np.arange(SMALL, dtype="<i4")
 windows_only = pytest.mark.skipif(os.name != "nt", reason="other systems replace such a file")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import ptformat
-from ptformat import sources
+from ptformat.files import sources
 from ptformat_conformance.model.corpus import frozen_corpus
 
 

@@ -23,12 +23,17 @@ from ptformat_conformance.model.protocol import Declaration, Loader
 
 REFERENCE = Path(__file__).parents[2] / "reference" / "ptformat"
 GO_LOADER = bundled.adapters_folder() / "ptformat-go"
-# What the specification's chapters on reading define. Recovery, limits and speed are the reference's own affair.
+# What the specification's chapters on reading define. Files, limits and speed are the reference's own affair.
 SOURCES = {
-    "reference": (REFERENCE, ("containers/*.py", "pickle/*.py", "tensors/*.py", "naming.py", "values.py"), "costs.py"),
+    "reference": (
+        REFERENCE,
+        ("containers/*.py", "pickle/*.py", "tensors/*.py", "naming.py", "walk.py", "values.py"),
+        "costs.py",
+    ),
     "go": (GO_LOADER, ("*.go",), "main.go"),
 }
-REFERENCE_ADAPTER = f"{implementations.PYTHON_WORKER}.reference"
+REFERENCE_ADAPTER = "plain_reference"  # The quick reader would go round an edit.
+ADAPTER_MODULES = (REFERENCE_ADAPTER, f"{implementations.PYTHON_WORKER}.reference")
 
 
 class Stillborn(Exception):
@@ -67,9 +72,8 @@ def _compiled(path: str) -> CodeType:
 
 
 def _reference(mutant: Mutant | None) -> Loader:
-    for name in [name for name in sys.modules if name.partition(".")[0] == "ptformat" or name == REFERENCE_ADAPTER]:
+    for name in [name for name in sys.modules if name.partition(".")[0] == "ptformat" or name in ADAPTER_MODULES]:
         del sys.modules[name]
-    sys.modules["ptformat.speed"] = mock.Mock()  # Its shortcuts would go round the edit.
 
     def get_code(loader: Any, name: str) -> CodeType | None:
         is_edited = mutant and Path(loader.path) == mutant.path

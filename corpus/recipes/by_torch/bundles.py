@@ -283,7 +283,7 @@ def _nemo() -> Iterator[Draft]:
     yield packed.broken(
         "bundles/nemo-gzip-cut",
         "The gzip stream ends in the middle.",
-        "nemo.gzip",
+        "container.compressed nemo.gzip",
         packed.data[: len(packed.data) // 2],
         "",
     )

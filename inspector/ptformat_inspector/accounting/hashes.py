@@ -4,7 +4,15 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from ptformat.inspection import ContentSize, Limits, SparseTensor, Tensor, content_key, is_given_by_parts
+from ptformat.inspection import (
+    ContentSize,
+    Limits,
+    SparseTensor,
+    Tensor,
+    content_key,
+    enforce_expansion,
+    is_given_by_parts,
+)
 
 
 def hashes(tensors: Sequence[Tensor], limits: Limits, input_size: int) -> list[str | None]:
@@ -14,7 +22,7 @@ def hashes(tensors: Sequence[Tensor], limits: Limits, input_size: int) -> list[s
     for tensor in distinct.values():
         for each in (tensor, *(tensor.parts.values() if isinstance(tensor, SparseTensor) else ())):
             size.content(each)
-    limits.enforce_expansion(size.distinct + size.tied, input_size)
+    enforce_expansion(limits, size.distinct + size.tied, input_size)
     digests = {key: _sha256(tensor, limits) for key, tensor in distinct.items()}
     return [digests.get(content_key(tensor)) for tensor in tensors]
 

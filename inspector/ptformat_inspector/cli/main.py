@@ -5,7 +5,7 @@ import importlib
 import sys
 
 import ptformat
-from ptformat.signals import unwinding_on_signals
+from ptformat.files.signals import unwinding_on_signals
 from ptformat_inspector.cli.complaints import BAD_FILE, complain, complain_of_system
 from ptformat_inspector.cli.streams import guarded_output, require_open
 

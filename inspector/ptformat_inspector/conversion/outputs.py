@@ -127,5 +127,5 @@ def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -
     limits.enforce("expanded_bytes", max((nbytes(t) for t in streamed if nbytes(t) > t.storage.nbytes), default=0))
     total = sum(map(nbytes, streamed))
     stored = sum(storage.nbytes for storage in {tensor.storage for tensor in streamed})
-    limits.enforce_inflation(total, stored, WEIGHT_OF_WRITING)
+    limits.enforce_inflation(WEIGHT_OF_WRITING * total, WEIGHT_OF_WRITING * stored)
     return total

@@ -1,31 +1,42 @@
 """What every container has in common, and the context that it is read in."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from ptformat.containers.storage_records import ArchiveStorages
 from ptformat.containers.zip import ZipArchive
 from ptformat.errors import require
 from ptformat.limits import Budget, Limits
 from ptformat.pickle.calls import Persistent, Reconstructors, no_persistent_ids
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import Machine, Operations
-from ptformat.spans import Span
+from ptformat.spans import Span, in_memory
 
 
 class Context:
     """One reading of a file. Every archive and every pickle passes through here, so a subclass can watch them."""
 
+    # The plain code. `files.quick` has a subclass that names quicker subclasses of these.
+    machine_class: ClassVar = Machine
+    calls_class: ClassVar = MeteredCalls
+    storages_class: ClassVar = ArchiveStorages
+
     def __init__(self, limits: Limits, ignore_crc: bool = False) -> None:
         self.limits, self.budget, self.ignore_crc = limits, Budget(limits), ignore_crc
 
+    def collect(self, blocks: Iterator[bytes]) -> Span:
+        """Keep inflated data."""
+        return in_memory(blocks)
+
     def open_zip(self, span: Span) -> ZipArchive:
-        archive = ZipArchive(span, self.limits, self.ignore_crc)
+        archive = ZipArchive(span, self.limits, self.ignore_crc, self.collect)
         self.budget.spend(len(archive.directory) // 8)  # A file can name one archive again and again.
         return archive
 
     def run_pickle(self, span: Span, operations: Operations, container: "Container", part: str) -> tuple[Any, Span]:
         """`part` is the name that the chapter of `container` gives this pickle."""
-        return Machine(span, operations).run()
+        return self.machine_class(span, operations).run()
 
     def warn(self, code: str, message: str, *values: object) -> None:
         """The value lacks something that the input has, or is not as one would expect. `values` are as in `require`."""
@@ -62,6 +73,6 @@ class Container(ABC):
         binary_text: bool = False,
     ) -> tuple[Any, Span]:
         """The value of the pickle at the start of `span`, and what follows it."""
-        operations = MeteredCalls(self.context.budget, persistent, own)
+        operations = self.context.calls_class(self.context.budget, persistent, own)
         operations.binary_text = binary_text
         return self.context.run_pickle(span, operations, self, part)

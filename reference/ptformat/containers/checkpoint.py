@@ -1,15 +1,10 @@
 """checkpoint.md: what `torch.save` writes by default: a zip with one pickle, and a record for each storage."""
 
-from collections.abc import Callable
-from functools import cache, partial
 from typing import Any
 
-from ptformat.containers.archive import STORED, Archive
+from ptformat.containers.archive import Archive
 from ptformat.containers.base import Container, Context
-from ptformat.errors import require
 from ptformat.pickle.calls import Persistent, Reconstructors, no_persistent_ids
-from ptformat.spans import Span
-from ptformat.tensors.storages import Storage, StorageId, StorageTable, parse_storage_id
 
 
 class Zipped(Container):
@@ -25,11 +20,8 @@ class Zipped(Container):
         own: Reconstructors | None = None,
         binary_text: bool = False,
     ) -> Any:
-        member, limits = self.archive.member(name, "checkpoint.pickle"), self.context.limits
-        limits.enforce("pickle_bytes", member.size)
-        limits.enforce_inflation(
-            member.size, 2 * member.stored_size, weight=256
-        )  # Unlike a storage, it stays in memory.
+        member = self.archive.member(name, "checkpoint.pickle")
+        self.context.limits.enforce_pickle_size(member.size, member.stored_size)
         self.context.budget.allow_for_inflated(max(0, member.size - member.stored_size))
         record = self.archive.open(member)
         record.verify()
@@ -40,48 +32,8 @@ class Checkpoint(Zipped):
     name = "checkpoint"
 
     def load(self) -> Any:
-        return self.unpickle_record("data.pkl", ArchiveStorages(self.archive, self._record_name).resolve)
+        return self.unpickle_record("data.pkl", self.context.storages_class(self.archive, self._record_name).resolve)
 
     def _record_name(self, key: str) -> str:
         early_dialect = f"data/{key}" not in self.archive and f"tensors/{key}" in self.archive
         return f"tensors/{key}" if early_dialect else f"data/{key}"
-
-
-# Storages
-
-
-class ArchiveStorages:
-    """Gives persistent ids their storages, from the record that `record_name` gives each key."""
-
-    def __init__(self, archive: Archive, record_name: Callable[[str], str]) -> None:
-        self.archive, self.record_name = archive, record_name
-        self.byteorder = byte_order(archive)
-        self.table = StorageTable(self._create)
-
-    def resolve(self, identifier: object) -> Storage:
-        parsed = parse_storage_id(identifier)
-        require(parsed.view is None, "storage.id", "a storage in a zip archive is a view of another")
-        return self.table.resolve(parsed)
-
-    def _create(self, identifier: StorageId) -> Storage:
-        name, nbytes = self.record_name(identifier.key), identifier.nbytes
-        size, fetch = lazy_record(self.archive, name)
-        message = "record {!r} holds {} bytes, but its storage has {}"
-        require(size >= nbytes, "checkpoint.storage-size", message, name, size, nbytes)
-        return Storage(identifier.dtype.name, nbytes, identifier.location, fetch, self.byteorder)
-
-
-def lazy_record(archive: Archive, name: str) -> tuple[int, Callable[[], Span]]:
-    """The size of a storage's record, and a function that opens it. It is inflated once, for all its tensors."""
-    member = archive.member(name, "checkpoint.storage-record")
-    fetch = partial(archive.open, member)
-    return member.size, fetch if member.method == STORED else cache(fetch)
-
-
-def byte_order(archive: Archive) -> str:
-    if "byteorder" not in archive:
-        return "little"
-    record = archive.record("byteorder")
-    text, message = record.head(16).strip(), "the byte order is {!r}, not little or big"
-    record.require(text in (b"little", b"big"), "checkpoint.byteorder", message, text)
-    return text.decode()

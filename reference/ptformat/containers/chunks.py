@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from ptformat.containers.base import Context
 from ptformat.errors import require
 from ptformat.spans import Span
-from ptformat.tensors import content
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, Tensor, WrapperTensor, contiguous_strides
 from ptformat.tensors.storages import Storage
@@ -69,6 +68,8 @@ def put_together(name: str, dtype: str, shape: tuple[int, ...], chunks: list[Chu
     limits.enforce("expanded_bytes", prod(shape) * size - sum(chunk.tensor.storage.nbytes for chunk in chunks))
 
     def assemble() -> Span:
+        from ptformat.tensors import content  # It needs NumPy, which a listing does not.
+
         data = content.assembled(shape, size, ((chunk.block(), chunk.tensor.tobytes(limits)) for chunk in chunks))
         require(data is not None, "distributed.chunks", "the chunks of {!r} overlap", name)
         return Span.of(data or b"")

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from ptformat.limits import Limits
-from ptformat.sources import spooled
 from ptformat.spans import Span
 
 
@@ -30,7 +29,7 @@ METHODS = {
 
 
 def inflating(span: Span, method: str, rule: str) -> Iterator[bytes]:
-    """Block by block, so that the caller can stop at its limit. A damaged stream breaks `rule`."""
+    """Inflate block by block, so that the caller can stop at its limit. A damaged stream breaks `rule`."""
     module, own_error = _module(span, method), METHODS[method].error
     damage = (OSError, EOFError, MemoryError, getattr(module, own_error) if own_error else zlib.error)
     span.verify()
@@ -43,15 +42,13 @@ def inflating(span: Span, method: str, rule: str) -> Iterator[bytes]:
         span.refuse(rule, "the {} stream is damaged: {}", method, error)
 
 
-def within(limits: Limits, stored_size: int, blocks: Iterator[bytes]) -> Span:
-    """All of `blocks`, which were inflated from `stored_size` bytes."""
-
-    def counted(total: int = 0) -> Iterator[bytes]:
-        for block in blocks:
-            limits.enforce_inflation(total := total + len(block), stored_size)
-            yield block
-
-    return spooled(counted())
+def within(limits: Limits, stored_size: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Pass on `blocks`, which were inflated from `stored_size` bytes, up to the limit."""
+    total = 0
+    for block in blocks:
+        total += len(block)
+        limits.enforce_inflation(total, stored_size)
+        yield block
 
 
 def _module(span: Span, method: str) -> Any:

@@ -121,8 +121,8 @@ class Detector:
         return first_row(span, rows).open(self, span)
 
     def open_compressed(self, span: Span, method: str) -> Container:
-        rule = "nemo.gzip" if method == "gzip" else "container.compressed"
-        inflated = within(self.context.limits, len(span), inflating(span, method, rule))
+        blocks = within(self.context.limits, len(span), inflating(span, method, "container.compressed"))
+        inflated = self.context.collect(blocks)
         self.context.budget.allow_for_inflated(len(inflated))
         return self.open(replace(inflated, record=span.record), UNCOMPRESSED)
 

@@ -9,8 +9,9 @@ from typing import Any
 from ptformat.containers.archive import Archive
 from ptformat.containers.bare_pickle import BarePickle
 from ptformat.containers.base import Context
-from ptformat.containers.checkpoint import Checkpoint, Zipped, byte_order, lazy_record
+from ptformat.containers.checkpoint import Checkpoint, Zipped
 from ptformat.containers.json_documents import Document
+from ptformat.containers.storage_records import byte_order, lazy_record
 from ptformat.errors import require
 from ptformat.pickle.calls import Persistent, Reconstructors, no_persistent_ids
 from ptformat.spans import Span
@@ -109,7 +110,7 @@ class Export(Zipped):
 
     def _opaque(self, record: str) -> Any:
         member = self.archive.member(record, "checkpoint.storage-record")
-        self.context.limits.enforce_inflation(member.size, 2 * member.stored_size, weight=256)  # As for any pickle.
+        self.context.limits.enforce_pickle_size(member.size, member.stored_size)
         return BarePickle(self.archive.open(member), self.context).load()
 
     def _tensor(self, json: Document, entry: object, record: str) -> Tensor:

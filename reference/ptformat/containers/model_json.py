@@ -6,8 +6,9 @@ from typing import Any
 
 from ptformat.containers.archive import Archive
 from ptformat.containers.base import Context
-from ptformat.containers.checkpoint import Zipped, lazy_record
+from ptformat.containers.checkpoint import Zipped
 from ptformat.containers.json_documents import Document
+from ptformat.containers.storage_records import lazy_record
 from ptformat.containers.torchscript import code_or_extra, is_code_or_extra
 from ptformat.tensors.dense import view
 from ptformat.tensors.kinds import DenseTensor, Quantization

@@ -6,7 +6,7 @@ from typing import Any
 
 from ptformat.containers.archive import Archive, fold
 from ptformat.containers.base import Context
-from ptformat.containers.checkpoint import ArchiveStorages, Zipped
+from ptformat.containers.checkpoint import Zipped
 from ptformat.containers.torchscript import with_constants
 from ptformat.errors import refuse, require
 from ptformat.tensors.storages import Storage, is_count, parse_storage_id
@@ -26,7 +26,7 @@ class Package(Zipped):
             archive.enter(archive.prefix, _key)
         self.scripts: dict[str, object] = {}
         # A script module's keys have the suffix already.
-        self.storages = ArchiveStorages(archive, lambda key: f".data/{key.removesuffix('.storage')}.storage")
+        self.storages = context.storages_class(archive, lambda key: f".data/{key.removesuffix('.storage')}.storage")
 
     def load(self) -> dict[str, Any]:
         """Every resource, by name."""

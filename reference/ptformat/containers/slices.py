@@ -68,7 +68,8 @@ class Slices:
                     ends[-1] += len(block)
                     yield block
 
-        whole = within(self.context.limits, sum(len(self.file(name)) for name in {p.file for p in places}), blocks())
+        stored_size = sum(len(self.file(name)) for name in {place.file for place in places})
+        whole = self.context.collect(within(self.context.limits, stored_size, blocks()))
         return {
             place: Span(whole.data, start, end).named(f"{place.file}:zstd at {place.offset}")
             for place, start, end in zip(places, ends, ends[1:], strict=False)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ptformat.containers.archive import Archive
-from ptformat.containers.checkpoint import ArchiveStorages, Zipped
+from ptformat.containers.checkpoint import Zipped
 from ptformat.errors import require
 from ptformat.values import Record
 
@@ -29,7 +29,8 @@ class TorchScript(Zipped):
             shared = name == "bytecode.pkl" and key.endswith(".storage")
             return f"{'constants' if shared else name.removesuffix('.pkl')}/{key}"
 
-        return self.unpickle_record(name, ArchiveStorages(self.archive, record_name).resolve, binary_text=True)
+        storages = self.context.storages_class(self.archive, record_name)
+        return self.unpickle_record(name, storages.resolve, binary_text=True)
 
 
 def with_constants(module: Any, constants: Any) -> Any:

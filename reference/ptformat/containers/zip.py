@@ -10,8 +10,7 @@ from ptformat.containers.archive import DEFLATED, STORED, Archive, Member
 from ptformat.containers.compression import inflating
 from ptformat.errors import brief
 from ptformat.limits import DEFAULT_LIMITS, Limits
-from ptformat.sources import spooled
-from ptformat.spans import Span
+from ptformat.spans import Collect, Span, in_memory
 
 LOCAL_SIGNATURE = b"PK\3\4"
 CENTRAL_SIGNATURE = b"PK\1\2"
@@ -122,14 +121,16 @@ def _widen(extras: Span, fields: list[int]) -> list[int]:
 
 
 class ZipArchive(Archive):
-    def __init__(self, span: Span, limits: Limits = DEFAULT_LIMITS, ignore_crc: bool = False) -> None:
+    def __init__(
+        self, span: Span, limits: Limits = DEFAULT_LIMITS, ignore_crc: bool = False, collect: Collect = in_memory
+    ) -> None:
         count, self.directory = find_directory(span)
         limits.enforce("members", count)
         super().__init__(read_directory(self.directory, count), limits)
         self.span, self.body = span, replace(span, end=self.directory.start)
         self.inflated: set[Member] = set()
         self.inflated_size = self.summed_size = 0
-        self.ignore_crc = ignore_crc
+        self.ignore_crc, self.collect = ignore_crc, collect
         self.true_crcs: dict[Member, int] = {}
 
     def require(self, condition: object, rule: str, message: str, *values: object) -> None:
@@ -159,7 +160,9 @@ class ZipArchive(Archive):
         message = "record {!r} has no local header where it should"
         self.body.require(signature == LOCAL_SIGNATURE, "zip.local-header", message, name, at=at)
         data = self.body.part(at + LOCAL.size + n + e, member.stored_size, "zip.extent", f"record {brief(name)}")
-        record = data.named(name) if member.method == STORED else _decompress(data.named(name), member)
+        record = data.named(name)
+        if member.method != STORED:
+            record = replace(self.collect(_decompressed(record, member)), record=record.record)
         if member.crc and not self.ignore_crc:
             record.check_crc = partial(self._check_crc, member, replace(record, check_crc=None))
         return record
@@ -176,16 +179,13 @@ class ZipArchive(Archive):
         record.require(self.true_crcs[member] == member.crc, "zip.crc", WRONG_CRC, self.true_crcs[member], member.crc)
 
 
-def _decompress(data: Span, member: Member) -> Span:
-    def blocks() -> Iterator[bytes]:
-        total, message = 0, "the compressed data does not inflate to its {} bytes, but to {}"
-        for block in _inflated(data) if member.method == DEFLATED else inflating(data, "bzip2", "zip.method"):
-            total += len(block)
-            data.require(total <= member.size, "zip.deflate", message, member.size, "more")
-            yield block
-        data.require(total == member.size, "zip.deflate:short", message, member.size, total)
-
-    return replace(spooled(blocks()), record=data.record)
+def _decompressed(data: Span, member: Member) -> Iterator[bytes]:
+    total, message = 0, "the compressed data does not inflate to its {} bytes, but to {}"
+    for block in _inflated(data) if member.method == DEFLATED else inflating(data, "bzip2", "zip.method"):
+        total += len(block)
+        data.require(total <= member.size, "zip.deflate", message, member.size, "more")
+        yield block
+    data.require(total == member.size, "zip.deflate:short", message, member.size, total)
 
 
 def _inflated(data: Span) -> Iterator[bytes]:

@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 from ptformat.errors import refuse, require
-from ptformat.limits import Budget
 from ptformat.pickle.standard_types import FILLED_LATER, FIXED_TYPES, STANDARD_TYPES
 from ptformat.tensors import dense, early, special, unknown
 from ptformat.tensors.kinds import DenseTensor
@@ -37,10 +36,8 @@ def no_persistent_ids(identifier: object) -> object:
 class Calls:
     """The operations of one pickle. Its container defines `persistent`, and may add reconstructors of its `own`."""
 
-    def __init__(
-        self, budget: Budget, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None
-    ) -> None:
-        self.budget, self.persistent = budget, persistent
+    def __init__(self, persistent: Persistent = no_persistent_ids, own: Reconstructors | None = None) -> None:
+        self.persistent = persistent
         self.binary_text = False
         self.reconstructors = RECONSTRUCTORS | (own or {})
         self.signature = cache(inspect.signature)
@@ -58,7 +55,7 @@ class Calls:
         if name in self.reconstructors or name in dense.FROM_TYPE:
             return self.reconstruct(name, args)
         early.require_no_other_class(name)
-        if name in STANDARD_TYPES and (value := STANDARD_TYPES[name](args, self.budget)) is not None:
+        if name in STANDARD_TYPES and (value := STANDARD_TYPES[name](args)) is not None:
             return value
         if (record := self.other_spelling_of_new(f, args)) is not None:
             return record

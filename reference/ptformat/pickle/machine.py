@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from ptformat.errors import FormatError, refuse, require
-from ptformat.limits import Budget
+from ptformat.limits import Budget, size_of
 from ptformat.pickle import literals
 from ptformat.spans import Span
 from ptformat.values import Global, Record, as_key, note_discarded
@@ -87,6 +87,10 @@ class Machine:
         require(self.marked, "pickle.mark", "an opcode needs a MARK, and none is open")
         values, self.stack = self.stack, self.marked.pop()
         return values
+
+    def key(self, value: object) -> object:
+        self.budget.spend_on_key(value)
+        return as_key(value)
 
     # Operands
 
@@ -211,7 +215,7 @@ def next_buffer(m: Machine) -> None:
 def readonly_buffer(m: Machine) -> None:
     data = m.pop()
     require(isinstance(data, bytes | bytearray), "pickle.buffer", "READONLY_BUFFER is applied to {!r}", data)
-    m.budget.spend(len(data) >> 6)
+    m.budget.spend(size_of(data))
     m.stack.append(bytes(data))
 
 
@@ -278,7 +282,7 @@ def set_entries(m: Machine, flat: list[Any], target: Any) -> object:
     require(len(flat) % 2 == 0, "pickle.items", "a key has no value")
     entries = target.entries if isinstance(target, Record) else target
     for key, value in zip(flat[::2], flat[1::2], strict=True):
-        entries[as_key(key, m.budget)] = value
+        entries[m.key(key)] = value
     return target
 
 
@@ -289,7 +293,7 @@ def add(m: Machine, members: list[Any]) -> object:
         target.items.extend(members)
         target.set_like = True
     else:
-        target.update(as_key(member, m.budget) for member in members)
+        target.update(map(m.key, members))
     return target
 
 
@@ -308,7 +312,7 @@ pushes("SETITEM", b"s", lambda m: set_entries(m, m.pop_many(2), m.pop()))
 pushes("SETITEMS", b"u", lambda m: set_entries(m, m.pop_mark(), m.pop()))
 pushes("EMPTY_SET", b"\x8f", lambda m: set())
 pushes("ADDITEMS", b"\x90", lambda m: add(m, m.pop_mark()))
-pushes("FROZENSET", b"\x91", lambda m: frozenset(as_key(member, m.budget) for member in m.pop_mark()))
+pushes("FROZENSET", b"\x91", lambda m: frozenset(map(m.key, m.pop_mark())))
 
 # Names, calls and state
 

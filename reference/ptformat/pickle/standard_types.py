@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ptformat.limits import Budget
 from ptformat.tensors.storages import is_count
 from ptformat.values import Device, Global, Size, as_key
 
@@ -18,16 +17,16 @@ Arguments = tuple[Any, ...]
 DILL_BUILTINS = ("bytes", "bytearray", "set", "frozenset", "complex", "object", "list", "dict")
 
 
-def as_ordered_dict(args: Arguments, budget: Budget) -> OrderedDict[object, object] | None:
+def as_ordered_dict(args: Arguments) -> OrderedDict[object, object] | None:
     match args:
         case ():
             return OrderedDict()
         case ([*pairs],) if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
-            return OrderedDict((as_key(key, budget), value) for key, value in pairs)  # Python 2's form.
+            return OrderedDict((as_key(key), value) for key, value in pairs)  # Python 2's form.
     return None
 
 
-def as_bytes(args: Arguments, budget: Budget) -> bytes | None:
+def as_bytes(args: Arguments) -> bytes | None:
     match args:
         case ():
             return b""
@@ -39,40 +38,40 @@ def as_bytes(args: Arguments, budget: Budget) -> bytes | None:
     return None
 
 
-def as_bytearray(args: Arguments, budget: Budget) -> bytearray | None:
-    data = as_bytes(args, budget)
+def as_bytearray(args: Arguments) -> bytearray | None:
+    data = as_bytes(args)
     return None if data is None else bytearray(data)
 
 
-def as_set(args: Arguments, budget: Budget) -> set[object] | None:
+def as_set(args: Arguments) -> set[object] | None:
     match args:
         case ():
             return set()
         case ([*members],):
-            return {as_key(member, budget) for member in members}
+            return {as_key(member) for member in members}
     return None
 
 
-def as_frozenset(args: Arguments, budget: Budget) -> frozenset[object] | None:
-    members = as_set(args, budget)
+def as_frozenset(args: Arguments) -> frozenset[object] | None:
+    members = as_set(args)
     return None if members is None else frozenset(members)
 
 
-def as_complex(args: Arguments, budget: Budget) -> complex | None:
+def as_complex(args: Arguments) -> complex | None:
     match args:
         case (float(real), float(imaginary)):
             return complex(real, imaginary)
     return None
 
 
-def as_size(args: Arguments, budget: Budget) -> Size | None:
+def as_size(args: Arguments) -> Size | None:
     match args:
         case ([*sizes],) if all(type(size) is int and abs(size) < 1 << 63 for size in sizes):
             return Size(sizes)
     return None
 
 
-def as_device(args: Arguments, budget: Budget) -> Device | None:
+def as_device(args: Arguments) -> Device | None:
     match args:
         case (str(text),) if parts := re.fullmatch(r"(\w+)(?::([0-9]{1,9}))?", text):
             return Device(parts[1], int(parts[2]) if parts[2] else None)
@@ -81,14 +80,14 @@ def as_device(args: Arguments, budget: Budget) -> Device | None:
     return None
 
 
-def as_builtin(args: Arguments, budget: Budget) -> Global | None:
+def as_builtin(args: Arguments) -> Global | None:
     """dill asks for a built-in class by a call, where Python's pickler names it."""
     return Global("builtins", args[0]) if len(args) == 1 and args[0] in DILL_BUILTINS else None
 
 
-STANDARD_TYPES: dict[str, Callable[[Arguments, Budget], object]] = {
+STANDARD_TYPES: dict[str, Callable[[Arguments], object]] = {
     "collections.OrderedDict": as_ordered_dict,
-    "_codecs.encode": lambda args, budget: as_bytes(args, budget) if len(args) == 2 else None,
+    "_codecs.encode": lambda args: as_bytes(args) if len(args) == 2 else None,
     "builtins.bytes": as_bytes,
     "builtins.bytearray": as_bytearray,
     "builtins.set": as_set,

@@ -1,4 +1,7 @@
-"""The kinds of tensor that reconstructors make, and the content of each."""
+"""The kinds of tensor that reconstructors make, and the content of each.
+
+`content` is imported on first use, since NumPy takes longer to import than a large file takes to list.
+"""
 
 from dataclasses import dataclass, field
 from math import prod
@@ -7,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from ptformat.errors import FormatError, refuse, require
 from ptformat.limits import DEFAULT_LIMITS, Limits
-from ptformat.tensors import content
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global, Record
@@ -99,10 +101,14 @@ class DenseTensor(Tensor):
         return True
 
     def numpy(self, limits: Limits = DEFAULT_LIMITS) -> "NDArray[Any]":
+        from ptformat.tensors import content
+
         self._limit_expansion(limits)
         return content.dense(self)
 
     def tobytes(self, limits: Limits = DEFAULT_LIMITS) -> bytes:
+        from ptformat.tensors import content
+
         self._limit_expansion(limits)
         return content.dense(self, bytes_only=True).tobytes()
 
@@ -141,6 +147,8 @@ class SparseTensor(Tensor):
         return True
 
     def numpy(self, limits: Limits = DEFAULT_LIMITS) -> "NDArray[Any]":
+        from ptformat.tensors import content
+
         limits.enforce("expanded_bytes", prod(self.shape) * DTYPES[self.dtype].size)
         if self.layout != "sparse_coo":  # Each matrix of a batch is filled in by itself.
             limits.enforce("repeats", prod(next(iter(self.parts.values())).shape[:-1]))
@@ -149,6 +157,8 @@ class SparseTensor(Tensor):
         return content.sparse(self.layout, self.shape, parts)
 
     def check_indices(self, limits: Limits = DEFAULT_LIMITS) -> None:
+        from ptformat.tensors import content
+
         *indices, values = self.parts.values()
         if prod(self.shape):
             content.check_indices(self.layout, self.shape, [part.numpy(limits) for part in indices], values.shape)

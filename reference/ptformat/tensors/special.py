@@ -8,7 +8,6 @@ from typing import Any
 from ptformat.errors import refuse, require
 from ptformat.limits import LARGEST_RANK
 from ptformat.spans import Span
-from ptformat.tensors import content
 from ptformat.tensors.dense import WRONG_ARGUMENT, dtype_name, geometry, view
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import (
@@ -171,6 +170,8 @@ def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_gra
     require(converts, "tensor.dtype", "a {} tensor is to be made from {} data", wanted.name, stored.name)
 
     def convert() -> Span:
+        from ptformat.tensors import content  # It needs NumPy, which a listing does not.
+
         return Span.of(content.converted(source.tobytes(), stored, wanted))
 
     shape, storage = source.shape, Storage(wanted.name, prod(source.shape) * wanted.size, str(device), convert)

@@ -12,6 +12,22 @@ RESERVED_PREFIXES = ("torch._utils._rebuild_", "torch._tensor._rebuild_")
 CANNOT_READ = "{} is made by {!r}, a reconstructor that ptformat does not know"
 
 
+class UnknownCalls:
+    """Tells the calls of unknown reconstructors. It looks at each tuple once, since many calls can share a long one."""
+
+    def __init__(self) -> None:
+        self.answers: dict[tuple[int, bool], bool] = {}
+
+    def includes(self, record: Record) -> bool:
+        return record.name.startswith(RESERVED_PREFIXES) or self._has_a_view(record.args, outermost=True)
+
+    def _has_a_view(self, items: tuple[Any, ...], outermost: bool) -> bool:
+        if (key := (id(items), outermost)) not in self.answers:
+            inner = (item for item in items if outermost and type(item) is tuple)
+            self.answers[key] = holds_a_view(items) or any(self._has_a_view(item, False) for item in inner)
+        return self.answers[key]
+
+
 def holds_a_view(items: tuple[Any, ...]) -> bool:
     """Whether a storage is followed by what can be a shape."""
     start = next((index for index, item in enumerate(items) if isinstance(item, Storage)), len(items))

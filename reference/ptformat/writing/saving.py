@@ -7,22 +7,13 @@ from ptformat.containers import legacy
 from ptformat.containers.package import EXTERN_MODULES
 from ptformat.errors import WriteError
 from ptformat.limits import Limits
-from ptformat.sources import Target, write_all
 from ptformat.writing import payloads
 from ptformat.writing.lowering import Lowering
 from ptformat.writing.pickler import Pickler
-from ptformat.writing.targets import opened
+from ptformat.writing.streams import write_all
 from ptformat.writing.zip import ZipOutput
 
 T = TypeVar("T")
-
-
-def save(value: object, target: Target, container: str, limits: Limits) -> None:
-    writers = {"checkpoint": _checkpoint, "legacy": _legacy, "package": _package}
-    if container not in writers:
-        raise ValueError(f"the container is {container!r}, not one of checkpoint, legacy and package")
-    with opened(target) as file:
-        writers[container](value, file, limits)
 
 
 def _with_ties(container: str, pickle: Callable[[Lowering], T]) -> tuple[T, dict[payloads.Payload, int]]:
@@ -35,8 +26,7 @@ def _with_ties(container: str, pickle: Callable[[Lowering], T]) -> tuple[T, dict
     return pickled, lowering.keys
 
 
-def _archive(file: BinaryIO, records: Mapping[str, bytes], keys: dict[payloads.Payload, int], pattern: str) -> None:
-    archive = ZipOutput(file)
+def _archive(archive: ZipOutput, records: Mapping[str, bytes], keys: dict[payloads.Payload, int], pattern: str) -> None:
     for name, data in records.items():
         archive.add(name, len(data), [data])
     for payload, key in keys.items():
@@ -44,12 +34,12 @@ def _archive(file: BinaryIO, records: Mapping[str, bytes], keys: dict[payloads.P
     archive.finish()
 
 
-def _checkpoint(value: object, file: BinaryIO, limits: Limits) -> None:
+def write_checkpoint(value: object, archive: ZipOutput, limits: Limits) -> None:
     pickled, keys = _with_ties("checkpoint", lambda lower: Pickler(lower, limits).dumps(value))
-    _archive(file, {"data.pkl": pickled, "byteorder": b"little", "version": b"3\n"}, keys, "data/{}")
+    _archive(archive, {"data.pkl": pickled, "byteorder": b"little", "version": b"3\n"}, keys, "data/{}")
 
 
-def _legacy(value: object, file: BinaryIO, limits: Limits) -> None:
+def write_legacy(value: object, file: BinaryIO, limits: Limits) -> None:
     def plain(part: object) -> bytes:
         return Pickler(Lowering("legacy", {}), limits).dumps(part)
 
@@ -64,7 +54,7 @@ def _legacy(value: object, file: BinaryIO, limits: Limits) -> None:
             write_all(file, chunk)
 
 
-def _package(value: object, file: BinaryIO, limits: Limits) -> None:
+def write_package(value: object, archive: ZipOutput, limits: Limits) -> None:
     if not isinstance(value, dict):
         raise WriteError("a package is saved from a dict of resources, such as {'model/weights.pkl': ...}", ())
     modules: set[str] = set()
@@ -81,7 +71,7 @@ def _package(value: object, file: BinaryIO, limits: Limits) -> None:
 
     records, keys = _with_ties("package", lambda lower: {name: resource(name, v, lower) for name, v in value.items()})
     records |= {EXTERN_MODULES: _extern_modules(records, modules), ".data/version": b"6\n", "byteorder": b"little"}
-    _archive(file, records, keys, ".data/{}.storage")
+    _archive(archive, records, keys, ".data/{}.storage")
 
 
 def _extern_modules(records: Mapping[str, bytes], modules: set[str]) -> bytes:

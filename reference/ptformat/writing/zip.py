@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from ptformat.containers import zip as layout
 from ptformat.containers.archive import STORED
-from ptformat.sources import write_all
+from ptformat.writing.streams import write_all
 
 ALIGNMENT = 64
 FLAGS = 0x0808  # UTF-8 names; the CRC and sizes follow the data.

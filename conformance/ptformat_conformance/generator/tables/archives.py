@@ -182,14 +182,8 @@ def _compressed() -> Iterator[Row]:
     for name, compress in COMPRESSORS.items():
         packed = row.but(prepare=lambda archive, compress=compress: compress(archive.tobytes()))
         yield packed.reads(name)
-        yield packed.refuses(
-            f"{name} that is cut short", edit=lambda data: data[:-30], rule="nemo.gzip" if name == "gzip" else row.rule
-        )
-        yield packed.refuses(
-            f"{name} that is damaged",
-            edit=lambda data: data[:40] + b"\xff" * 40 + data[80:],
-            rule="nemo.gzip" if name == "gzip" else row.rule,
-        )
+        yield packed.refuses(f"{name} that is cut short", edit=lambda data: data[:-30])
+        yield packed.refuses(f"{name} that is damaged", edit=lambda data: data[:40] + b"\xff" * 40 + data[80:])
 
 
 ROWS = (*_members(), *_records(), *_compressed())

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from ptformat.open_files import replace
-from ptformat.signals import unwinding_on_signals
-from ptformat.sources import Target
+from ptformat.files.open_files import replace
+from ptformat.files.signals import unwinding_on_signals
+from ptformat.files.sources import Target
 
 
 @contextmanager

@@ -8,12 +8,12 @@ import weakref
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import IO, BinaryIO, cast
+from typing import BinaryIO, cast
 
-from ptformat.errors import require
-from ptformat.file_bytes import FileBytes
-from ptformat.open_files import hold, read_into
+from ptformat.files.file_bytes import FileBytes
+from ptformat.files.open_files import hold, read_into
 from ptformat.spans import Span
+from ptformat.writing.streams import write_all
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 Target = str | os.PathLike[str] | BinaryIO
@@ -26,7 +26,7 @@ CHANGED = "the file has changed since it was opened: load it again when it is wh
 
 
 def span_of(source: Source | Span, lazy: bool = False) -> Span:
-    """It outlives a file object that it was made from, unless it is `lazy`."""
+    """The source's bytes. They stay valid after a file object is closed, unless `lazy` is true."""
     if isinstance(source, Span):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
@@ -66,7 +66,7 @@ def _of_file(file: BinaryIO, path: str | None) -> Span:
 
 
 def reopened(path: str, status: os.stat_result) -> Span:
-    """It holds no descriptor: a checkpoint can have more files than a process may open."""
+    """A file that is opened for each read: a checkpoint can have more files than a process may open."""
 
     def fill(buffer: memoryview, offset: int) -> None:
         with open(path, "rb", buffering=0) as file:
@@ -90,7 +90,7 @@ def _require_unchanged(descriptor: int, then: os.stat_result, path: str | None) 
 
 
 def _is_scarce(descriptor: int) -> bool:
-    """A copy takes the lowest descriptor that is free. Windows has no such limit."""
+    """Whether few descriptors are left. A copy takes the lowest that is free. Windows has no such limit."""
     os.close(copy := os.dup(descriptor))
     return hasattr(os, "sysconf") and 0 < os.sysconf("SC_OPEN_MAX") <= copy + SPARE_DESCRIPTORS
 
@@ -138,26 +138,3 @@ def _in_a_temporary_file(blocks: Iterator[bytes | bytearray]) -> Span:
                 raise OSError(error.errno, cause, tempfile.gettempdir()) from None
         file.seek(0)
         return _of_file(cast(BinaryIO, file), None)
-
-
-def write_all(file: IO[bytes], data: bytes | bytearray | memoryview) -> None:
-    """An unbuffered file may take only a part of what it is given."""
-    rest = memoryview(data)
-    while len(rest):
-        written: int | None = file.write(rest)
-        rest = rest[len(rest) if written is None else written :]
-
-
-def sibling(folder: str | None, name: str) -> str:
-    """The path of the file that another file names. The name cannot lead out of `folder`.
-
-    Links are followed: they are the user's, and Hugging Face's cache is made of them.
-    """
-    is_plain = name.isprintable() and "\\" not in name and ":" not in name
-    leads_outside = name.startswith("/") or ".." in name.split("/")
-    require(is_plain, "bundle.path", "{!r} is not a plain file name", name)
-    require(not leads_outside, "bundle.path", "the file name {!r} leads outside its folder", name)
-    require(folder, "bundle.missing", "{!r} is needed too, so this file must be given by its path", name)
-    path, message = os.path.join(str(folder), name), "the file {!r} is needed, and is not in the same folder"
-    require(os.path.isfile(path), "bundle.missing", message + ": download it too", name)
-    return path

@@ -4,8 +4,8 @@ import os
 
 from ptformat.containers.archive import STORED, Archive, Member
 from ptformat.containers.detection import BY_RECORDS
+from ptformat.files.sources import reopened
 from ptformat.limits import Limits
-from ptformat.sources import reopened
 from ptformat.spans import Span
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from ptformat.containers.bare_pickle import BarePickle
 from ptformat.containers.compression import METHODS
 from ptformat.errors import FormatError, refuse
+from ptformat.files.misplaced_zips import misplaced_zip
 from ptformat.pickle.calls import Persistent, Reconstructors, no_persistent_ids
-from ptformat.recovery.misplaced_zips import misplaced_zip
 from ptformat.spans import Span
 
 AGAIN = "download or copy it again"
@@ -46,7 +46,7 @@ JOBLIB_ARRAYS = [
 ]
 CUT_SHORT = (
     *("zip.end-record", "legacy.data", "pickle.truncated", "pickle.frame", "tar.archive"),
-    *("nemo.gzip", "container.compressed"),
+    "container.compressed",
 )
 # The faults that a piece cut from a sound file can have.
 OF_A_PIECE = (*CUT_SHORT, "pickle.", "container.unknown", "checkpoint.pickle", "zip.directory", "tar.members")

@@ -13,9 +13,11 @@ from ptformat.containers.detection import BY_FIRST_BYTES, BY_RECORDS, PROTO, Det
 from ptformat.containers.folders import Folder
 from ptformat.containers.safetensors import is_safetensors
 from ptformat.errors import FormatError, refuse, require
-from ptformat.recovery import holders, model_folders, other_files, pieces, wrappers
-from ptformat.sources import Source, span_of
+from ptformat.files import holders, model_folders, other_files, pieces, wrappers
+from ptformat.files.folders import folder_on_disk
+from ptformat.files.sources import Source, span_of
 from ptformat.spans import Span
+from ptformat.wording import some
 
 
 @contextmanager
@@ -24,7 +26,7 @@ def opened(source: Source | Span, context: Context, resource: str | None = None)
     path = _whole(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
     is_folder = path is not None and os.path.isdir(path)
     beside = path if is_folder or path is None else os.path.dirname(path) or "."
-    detector = LenientDetector(context, Folder.on_disk(beside, context.budget), resource=resource)
+    detector = LenientDetector(context, folder_on_disk(beside, context.budget), resource=resource)
     span = None if is_folder else span_of(source)
     try:
         if span is None:
@@ -131,7 +133,7 @@ class LenientDetector(Detector):
         require(not elsewhere, "container.unknown", "{}", elsewhere)
         if deeper := holders.unread_weights(folder):
             message = "this is no whole checkpoint, but has {}, and no index to them; {}"
-            refuse("container.unknown", message, holders.some(deeper), _way_to_read(deeper, self.searched[-1][1]))
+            refuse("container.unknown", message, some(deeper), _way_to_read(deeper, self.searched[-1][1]))
 
     def how_to_join(self, error: FormatError, name: str | None) -> str | None:
         """If what failed is a part of a split file: the file `name`, or one in a folder that was searched."""
@@ -147,16 +149,16 @@ class LenientDetector(Detector):
                 unread = self._warn_beside_a_model(weights, unread, way)
             if unread:
                 message = "other files here may hold weights, and were not read: {}; {}"
-                self.context.warn("unread-files", message, holders.some(unread), _way_to_read(unread, way))
+                self.context.warn("unread-files", message, some(unread), _way_to_read(unread, way))
 
     def _warn_beside_a_model(self, weights: str, unread: list[str], way: str) -> list[str]:
         """Gives the files that may be further parts of the model."""
         if preferred := list(filter(model_folders.PREFERRED_SAFETENSORS.fullmatch, unread)):
             message = "Hugging Face's libraries would load {}, which may be newer than {!r}; to read the latter, {}"
-            self.context.warn("unread-files", message, holders.some(preferred), weights, way)
+            self.context.warn("unread-files", message, some(preferred), weights, way)
         if copies := list(filter(model_folders.OTHER_COPY.fullmatch, unread)):
             message = "the model is in {!r}; these seem to be other copies of it, and were not read: {}"
-            self.context.warn("other-copies", message, weights, holders.some(copies))
+            self.context.warn("other-copies", message, weights, some(copies))
         known = {*preferred, *copies}
         return [name for name in unread if name not in known and not model_folders.TRAINING_STATE.fullmatch(name)]
 

@@ -4,9 +4,10 @@ import os
 from typing import Any, BinaryIO, cast
 
 from ptformat.containers.base import Container, Context
+from ptformat.files.opening import opened
+from ptformat.files.quick import QuickContext, collector_paused
+from ptformat.files.sources import Source, is_seekable, span_of
 from ptformat.limits import DEFAULT_LIMITS, Limits
-from ptformat.recovery.opening import opened
-from ptformat.sources import Source, is_seekable, span_of
 from ptformat.spans import Span
 
 
@@ -25,7 +26,7 @@ def load(
     can seek is not copied, and has to stay open for as long as tensors are read. With `ignore_crc`, damaged records
     are read as they are.
     """
-    context = Context(limits, ignore_crc)
+    context = QuickContext(limits, ignore_crc)
     if isinstance(source, str | os.PathLike):
         return read(source, context, resource)[1]
     file = cast(BinaryIO, source)
@@ -38,12 +39,15 @@ def load(
     return value
 
 
+@collector_paused()
 def read(source: Source | Span, context: Context, resource: str | None) -> tuple[Container, Any]:
+    """With a plain `Context`, this is the plain reader."""
     with opened(source, context, resource) as container:
         return container, container.load() if resource is None else container.load_resource(resource)
 
 
 def resources(source: Source, *, limits: Limits = DEFAULT_LIMITS, lazy: bool = False) -> list[str]:
     """The names of the parts that `load` can read one at a time. A plain checkpoint has none."""
-    with opened(source if isinstance(source, str | os.PathLike) else span_of(source, lazy), Context(limits)) as file:
+    given = source if isinstance(source, str | os.PathLike) else span_of(source, lazy)
+    with opened(given, QuickContext(limits)) as file:
         return file.resources()

@@ -1,13 +1,14 @@
 """An ordinary archive or folder with checkpoints among its files, and the weights in it that go unread."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ptformat.containers.base import Container
 from ptformat.containers.folders import Folder
-from ptformat.errors import FormatError, brief, require
-from ptformat.recovery.model_folders import TRAINING_STATE
-from ptformat.recovery.wrappers import is_litter
+from ptformat.errors import FormatError, require
+from ptformat.files.model_folders import TRAINING_STATE
+from ptformat.files.wrappers import is_litter
+from ptformat.wording import some
 
 CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".ptl", ".pt2", ".nemo", ".pth.tar")
 OTHER_FORMATS = {
@@ -45,10 +46,6 @@ def outermost_folder(names: Iterable[str]) -> str:
     first, last = (pick(kept, default="").split("/")[:-1] for pick in (min, max))
     depth = next((at for at, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), min(len(first), len(last)))
     return "".join(f"{part}/" for part in first[:depth])
-
-
-def some(names: Sequence[str]) -> str:
-    return ", ".join(map(brief, names[:5])) + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
 def _ending(names: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:

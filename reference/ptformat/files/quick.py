@@ -1,10 +1,8 @@
-"""Speed, and no meaning. This module puts quicker code in place of some of the rest, and may be deleted.
+"""Speed, and no meaning: subclasses of the plain code, which `load` and `save` choose.
 
 A shortcut takes only what is common and regular, and leaves the rest to the plain code, so only that reports a fault.
-The tests read the corpus with this module and without it, and hold the two to the same results.
+The tests read the corpus with the plain reader and with this one, and hold the two to the same results.
 """
-
-# ruff: noqa: E402 - imports have to be deferred before they are met.
 
 import gc
 import itertools
@@ -14,32 +12,18 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
-
-class Deferred(ModuleType):
-    """Stands in for a module until it is first used."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(import_module(self.__name__), name)
-
-
-# NumPy, above all, takes longer to import than a large file takes to list.
-for package, module in (("tensors", "content"), ("writing", "saving"), ("containers", "tar")):
-    setattr(import_module(f"ptformat.{package}"), module, Deferred(f"ptformat.{package}.{module}"))
-
-from ptformat import naming, reading
-from ptformat.containers import base
 from ptformat.containers.archive import STORED, fold
-from ptformat.containers.checkpoint import ArchiveStorages
+from ptformat.containers.base import Context
+from ptformat.containers.storage_records import ArchiveStorages
 from ptformat.containers.zip import FOLDER_ATTRIBUTE, LOCAL, UNREADABLE, ZipArchive
-from ptformat.file_bytes import FileBytes
+from ptformat.files.file_bytes import FileBytes
+from ptformat.files.sources import spooled
 from ptformat.pickle.costs import MeteredCalls
 from ptformat.pickle.machine import DOUBLE, Machine
-from ptformat.tensors import content
-from ptformat.tensors.dtypes import STORAGE_CLASSES, DType
+from ptformat.spans import Span
+from ptformat.tensors.dtypes import STORAGE_CLASSES
 from ptformat.tensors.kinds import DenseTensor
 from ptformat.tensors.storages import Storage
 from ptformat.values import Global
@@ -54,10 +38,10 @@ class QuickMachine(Machine):
 
     def next_opcode(self) -> int:
         """First run the commonest opcodes, in one loop, up to any other."""
-        data, at = self.data, self.position
-        if at >= self.end:
+        whole, at = self.data, self.position
+        if at >= self.end or not isinstance(whole, (bytes, FileBytes)):
             return super().next_opcode()
-        first, data = data.block_with(at, at + 1) if isinstance(data, FileBytes) else (0, data)
+        first, data = (0, whole) if isinstance(whole, bytes) else whole.block_with(at, at + 1)
         at -= first
         if not self.shortcuts[code := data[at]]:
             self.instruction, self.position = self.position, self.position + 1
@@ -138,16 +122,17 @@ class QuickMachine(Machine):
         return super().next_opcode()
 
 
-def call(self: MeteredCalls, f: Any, args: Any, plain: Any = MeteredCalls.call) -> object:
-    """Nearly every call in a large file makes a plain tensor, or the empty dict of its hooks."""
-    if type(f) is Global and type(args) is tuple:
-        if not args and f.full_name == "collections.OrderedDict":
-            return OrderedDict()
-        if len(args) == 6 and f.full_name == "torch._utils._rebuild_tensor_v2" and _is_regular(*args):
-            storage, offset, size, stride, _, _ = args
-            self.budget.spend(6 + 2 * len(size))
-            return DenseTensor(storage.dtype, size, stride, storage=storage, offset=offset)
-    return plain(self, f, args)
+class QuickCalls(MeteredCalls):
+    def call(self, f: Any, args: Any) -> object:
+        """Nearly every call in a large file makes a plain tensor, or the empty dict of its hooks."""
+        if type(f) is Global and type(args) is tuple:
+            if not args and f.full_name == "collections.OrderedDict":
+                return OrderedDict()
+            if len(args) == 6 and f.full_name == "torch._utils._rebuild_tensor_v2" and _is_regular(*args):
+                storage, offset, size, stride, _, _ = args
+                self.budget.spend(6 + 2 * len(size))
+                return DenseTensor(storage.dtype, size, stride, storage=storage, offset=offset)
+        return super().call(f, args)
 
 
 def _is_regular(storage: Any, offset: Any, size: Any, stride: Any, requires_grad: Any, hooks: Any) -> bool:
@@ -161,46 +146,48 @@ def _is_regular(storage: Any, offset: Any, size: Any, stride: Any, requires_grad
     return True
 
 
-def resolve(self: ArchiveStorages, identifier: Any, plain: Any = ArchiveStorages.resolve) -> Any:
-    """Nearly every id is the first mention of a storage, whose record is stored in a sound zip."""
-    archive, known = self.archive, self.table.by_key
-    if type(identifier) is tuple and len(identifier) == 5 and type(archive) is ZipArchive and not archive.duplicates:
+class QuickStorages(ArchiveStorages):
+    def resolve(self, identifier: Any) -> Storage:
+        """Nearly every id is the first mention of a storage, whose record is stored in a sound zip."""
+        archive, known = self.archive, self.table.by_key
+        if type(identifier) is not tuple or len(identifier) != 5 or type(archive) is not ZipArchive:
+            return super().resolve(identifier)
         tag, cls, key, location, count = identifier
         if tag == "storage" and type(cls) is Global and type(key) is type(location) is str and type(count) is int:
             dtype, member = STORAGE_CLASSES.get(cls.name), archive.by_name.get(fold(self.record_name(key)))
             is_odd = not member or member.flags & UNREADABLE or member.attributes & FOLDER_ATTRIBUTE or "\0" in key
-            if dtype and member and not is_odd and key not in known and member.method == STORED:
+            if dtype and member and member.method == STORED and not (is_odd or archive.duplicates or key in known):
                 room = archive.body.end - archive.body.start - LOCAL.size - member.header_offset
                 if 0 <= (nbytes := count * dtype.size) <= member.size == member.stored_size <= room:
                     archive.needed.add(member.name)
                     known[key] = Storage(dtype.name, nbytes, location, partial(archive.open, member), self.byteorder)
                     return known[key]
-    return plain(self, identifier)
+        return super().resolve(identifier)
 
 
-def converted(data: bytes, source: DType, target: DType) -> Any:
-    """ml_dtypes takes most of a second to import, and the one conversion that real files ask for only drops zeros."""
-    exact = (source.name, target.name) == ("float32", "bfloat16") and not (data[0::4] + data[1::4]).strip(b"\0")
-    if exact and b"\x7f" not in data[3::4] and b"\xff" not in data[3::4]:  # Then none is a NaN.
-        return memoryview(data).cast("H")[1::2].tobytes()
-    return import_module(content.__name__).converted(data, source, target)
+class QuickContext(Context):
+    machine_class, calls_class, storages_class = QuickMachine, QuickCalls, QuickStorages
+
+    def collect(self, blocks: Iterator[bytes]) -> Span:
+        return spooled(blocks)
 
 
-def write_summed(self: ZipOutput, chunk: bytes | memoryview, crc: int, plain: Any = ZipOutput.write_summed) -> Any:
-    """Summing takes as long as writing, so a second core does it."""
-    if len(chunk) < 1 << 20:
-        return plain(self, chunk, crc)
-    from concurrent.futures import ThreadPoolExecutor
+class QuickZipOutput(ZipOutput):
+    def write_summed(self, chunk: bytes | memoryview, crc: int) -> int:
+        """Summing takes as long as writing, so a second core does it."""
+        if len(chunk) < 1 << 20:
+            return super().write_summed(chunk, crc)
+        from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(1) as pool:
-        summed = pool.submit(zlib.crc32, chunk, crc)
-        self._write(chunk)
-        return summed.result()
+        with ThreadPoolExecutor(1) as pool:
+            summed = pool.submit(zlib.crc32, chunk, crc)
+            self._write(chunk)
+            return summed.result()
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Reading makes many objects and drops almost none, so Python's search for garbage would be a third of it."""
+    """Stop Python's search for garbage. Reading drops almost no object, and the search would be a third of it."""
     if not gc.isenabled():  # Whoever stopped it, another thread perhaps, will start it again.
         yield
         return
@@ -212,16 +199,3 @@ def collector_paused() -> Iterator[None]:
             gc.freeze()  # With the next line, this makes them all old, or the first search would walk every one.
             gc.unfreeze()
         gc.enable()
-
-
-for owner, name, quicker in (
-    (base, "Machine", QuickMachine),
-    (MeteredCalls, "call", call),
-    (ArchiveStorages, "resolve", resolve),
-    (content, "converted", converted),
-    (ZipOutput, "write_summed", write_summed),
-    (reading, "read", collector_paused()(reading.read)),
-    (naming, "listing", collector_paused()(naming.listing)),
-):
-    assert isinstance(owner, Deferred) or hasattr(owner, name), f"the shortcut for {name} has nothing to replace"
-    setattr(owner, name, quicker)
