@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from .user import CONFORMANCE, PYTEST, assert_has, environment, outcomes, python_command, run, score
+from .user import CONFORMANCE, PYTEST, assert_has, environment, installed, outcomes, python_command, run, score
 
 SERVE = "--impl=cmd:" + python_command("scripted.py", "serve")
 REFUSE = {"reply": {"refused": "not in the script"}}
@@ -210,7 +210,7 @@ def test_an_adapter_without_root_keys_gets_none_and_a_run_can_be_interrupted(cor
     write_script(corpus, steps, declaration={"protocol": 1, "reach": "root", "root_keys": False})
     log = Path("requests.jsonl")
     log.touch()
-    command = [*CONFORMANCE, SERVE, "--case-timeout=60", *(f"conformance::{case}" for case in steps)]
+    command = [*installed(CONFORMANCE), SERVE, "--case-timeout=60", *(f"conformance::{case}" for case in steps)]
     # A shell starts background jobs with SIGINT ignored, and a child would inherit that.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

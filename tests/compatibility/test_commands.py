@@ -10,17 +10,17 @@ import pytest
 
 import ptformat
 
-from .user import LOADERS, PTFORMAT, Corpus, assert_has, printed_json, read_json, run
+from .user import LOADERS, PTFORMAT, Corpus, assert_has, installed, printed_json, read_json, run
 
 SHORT_RECORD = {"rule": "checkpoint.storage-size", "record": "data.pkl", "offset": 114}
 
 
 def test_version():
-    assert ptformat.__version__ in run(PTFORMAT, "--version").stdout
+    assert ptformat.__version__ in run(installed(PTFORMAT), "--version").stdout
 
 
 def test_ls_reads_standard_input(corpus):
-    listed = run(PTFORMAT, "ls", "-", stdin=corpus.path("core/state-dict").read_bytes()).stdout
+    listed = run(installed(PTFORMAT), "ls", "-", stdin=corpus.path("core/state-dict").read_bytes()).stdout
     assert re.search(r"weight.*float32.*2.*3", listed)
     assert re.search(r"bias.*float32.*2", listed)
 
@@ -51,7 +51,7 @@ def test_dump_prints_the_form_that_expectations_use(corpus):
 
 def test_exit_statuses(corpus):
     assert "checkpoint.storage-size" in run(PTFORMAT, "ls", corpus.path("zip/record-too-short"), status=1).stderr
-    run(PTFORMAT, "dump", "absent.pt", status=2)
+    run(installed(PTFORMAT), "dump", "absent.pt", status=2)
     run(PTFORMAT, "ls", status=2)
 
 

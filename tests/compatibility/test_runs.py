@@ -1,6 +1,6 @@
-"""docs/scoring.md, options.md, fuzzing.md, ci.md and loaders.md: Python loaders, and the options of a run.
+"""docs/scoring.md, fuzzing.md and ci.md: Python loaders, and the options of a run.
 
-A run takes a second to start, so each test uses one form of --impl together with several options.
+A run is slow to start, so each test uses one form of --impl together with several options.
 """
 
 import re
@@ -11,7 +11,7 @@ import pytest
 
 import ptformat
 
-from .user import CONFORMANCE, LOADERS, PYTEST, assert_has, outcomes, read_json, run, score
+from .user import CONFORMANCE, LOADERS, PYTEST, assert_has, installed, outcomes, read_json, run, score
 
 FLAWED = LOADERS / "flawed.py"
 
@@ -87,7 +87,7 @@ def test_an_adapter_file_with_a_declaration_and_each_kind_of_tensor():
         "core/root-tensor": "skipped",
         "legacy/one-tensor": "skipped",
     }
-    result = score("--impl=adapter.py", cases=expected)
+    result = score("--impl=adapter.py", cases=expected, program=installed(CONFORMANCE))
     assert outcomes(result) == expected
     assert_has(result["impl"], {"name": "declared", "version": "4.5", "language": "Python"})
     assert_has(result["declaration"], {"reach": "root", "conversions": [], "resources": True, "root_keys": True})
@@ -121,7 +121,7 @@ def test_a_library_and_a_function_with_x_and_lf():
 
 def test_the_reference_in_several_processes():
     cases = ["core/column", "zip/record-too-short", "safety/run-by-reduce", "bundles/shards", "bundles/distributed"]
-    result = score("--impl=reference", "-n", "2", cases=cases)
+    result = score("--impl=reference", "-n", "2", cases=cases, program=installed(CONFORMANCE))
     assert outcomes(result) == dict.fromkeys(cases, "pass")
     assert_has(result["total"], {"passed": 5, "counted": 5, "outcomes": {"pass": 5, "wrong": 0}})
 

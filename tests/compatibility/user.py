@@ -1,19 +1,27 @@
 """Reaches ptformat's commands and sample files as a user does."""
 
 import hashlib
+import io
 import json
 import os
 import shlex
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from importlib.metadata import distribution
 from pathlib import Path
+from unittest import mock
 
 LOADERS = Path(__file__).parent / "loaders"
 STORED = Path(__file__).parent / "stored"
 
-PTFORMAT = [Path(sys.executable).with_name("ptformat")]
-CONFORMANCE = [Path(sys.executable).with_name("ptformat-conformance")]
+# A command that is given by its name runs in this process, which is quicker. A list of words starts a process.
+PTFORMAT, CONFORMANCE = "ptformat", "ptformat-conformance"
 PYTEST = [sys.executable, "-m", "pytest"]
+
+
+def installed(name):
+    return [Path(sys.executable).with_name(name)]
 
 
 def environment():
@@ -25,11 +33,31 @@ def environment():
 
 
 def run(program, *arguments, status=0, stdin=b""):
-    command = [str(word) for word in (*program, *arguments)]
-    done = subprocess.run(command, input=stdin, capture_output=True, env=environment(), timeout=300, check=False)
+    words = [str(word) for word in arguments]
+    if isinstance(program, str):
+        done = _call_entry_point(program, words)
+    else:
+        command = [*map(str, program), *words]
+        done = subprocess.run(command, input=stdin, capture_output=True, env=environment(), timeout=300, check=False)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
-    assert done.returncode == status, f"{shlex.join(command)} exited with {done.returncode}\n{done.stdout}{done.stderr}"
+    assert done.returncode == status, f"{shlex.join(done.args)} gave {done.returncode}\n{done.stdout}{done.stderr}"
     return done
+
+
+def _call_entry_point(name, words):
+    main = distribution("ptformat").entry_points.select(group="console_scripts")[name].load()
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        mock.patch.dict(os.environ, environment(), clear=True),
+        mock.patch.object(sys, "argv", [name, *words]),
+        redirect_stdout(stdout),
+        redirect_stderr(stderr),
+    ):
+        try:
+            status = main()
+        except SystemExit as error:
+            status = error.code
+    return subprocess.CompletedProcess([name, *words], status, stdout.buffer.getvalue(), stderr.buffer.getvalue())
 
 
 def printed_json(*arguments, **options):

@@ -1,6 +1,6 @@
 """Before the cases: does the adapter follow the protocol? A bad loader never fails this test; it gets a note."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from ptformat_conformance.drivers.driver import Driver
@@ -41,7 +41,7 @@ def self_test(driver: Driver, corpus: Corpus, judge_case: Callable[[Case], Resul
 
 
 def _first_case(judge_case: Callable[[Case], Result], corpus: Corpus) -> tuple[Case, Result] | None:
-    for case in sorted(corpus.cases(), key=lambda case: case.id not in SIMPLEST):
+    for case in _simplest_first(corpus):
         if (
             case.verdict == "load"
             and case.profile in corpus.default_profiles
@@ -49,6 +49,12 @@ def _first_case(judge_case: Callable[[Case], Result], corpus: Corpus) -> tuple[C
         ):
             return case, result
     return None
+
+
+def _simplest_first(corpus: Corpus) -> Iterator[Case]:
+    """Yield the cases. The rest of the corpus is read only if the simplest are not enough."""
+    yield from corpus.cases(among=SIMPLEST)
+    yield from corpus.cases()
 
 
 def _ask_junk(driver: Driver) -> None:

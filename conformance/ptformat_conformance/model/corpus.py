@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -108,10 +108,11 @@ class Corpus:
             corpus.profiles = self.profiles | {USER_FILES: {"description": "Your own files.", "default": False}}
         return corpus
 
-    def cases(self) -> list[Case]:
-        """Profile by profile, in the order of corpus.json."""
+    def cases(self, among: Container[str] | None = None) -> list[Case]:
+        """Return every case, or read only those `among` some ids. They go by profile, in the order of corpus.json."""
         order = list(self.profiles)
-        return sorted(map(self.case, self.ids), key=lambda case: order.index(case.profile))
+        cases = (self.case(identifier) for identifier in self.ids if among is None or identifier in among)
+        return sorted(cases, key=lambda case: order.index(case.profile))
 
 
 def read_json(path: Path) -> Any:

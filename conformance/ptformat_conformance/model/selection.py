@@ -28,17 +28,16 @@ class Selection:
         return [name for name in corpus.profiles if name in named and name not in corpus.default_profiles]
 
     def cases(self, corpus: Corpus) -> list[Case]:
-        cases = corpus.cases()
         ids = _expand("case", self.ids, [*corpus.ids, *corpus.withdrawn])
         profiles = _expand("profile", self.profiles, corpus.profiles)
-        tags = _expand("tag", self.tags, {tag for case in cases for tag in case.data["tags"]})
+        known_tags = {tag for case in corpus.cases() for tag in case.data["tags"]} if self.tags else ()
+        tags = _expand("tag", self.tags, known_tags)
         rules = _expand("rule", self.rules, corpus.rules if self.rules else ())
         available = {*corpus.default_profiles, *self.opted_in(corpus)}
         chosen = [
             case
-            for case in cases
+            for case in corpus.cases(among=ids or None)
             if case.profile in available
-            and (not ids or case.id in ids)
             and (not profiles or case.profile in profiles)
             and (not tags or not tags.isdisjoint(case.data["tags"]))
             and (not rules or not rules.isdisjoint(case.data["rules"]))

@@ -20,7 +20,7 @@ class BadScore(Exception):
 
 def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result]) -> Json:
     cases: dict[str, Json] = {}
-    for case in corpus.cases():
+    for case in corpus.cases(among=results):
         if result := results.get(case.id):
             cases[case.id] = {"outcome": result.outcome, "profile": case.profile, "verdict": case.verdict}
             cases[case.id] |= {"detail": result.detail} if result.detail else {}
@@ -28,7 +28,7 @@ def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result
             cases[case.id] |= {"warnings": [w.partition(":")[0] for w in result.warnings]} if result.warnings else {}
     declared = declaration.as_json()
     by_profile = {name: [c for c in cases.values() if c["profile"] == name] for name in corpus.profiles}
-    not_run = {case.profile for case in corpus.cases() if case.id not in cases}
+    not_run = {identifier.partition("/")[0] for identifier in corpus.ids if identifier not in cases}
     return {
         "format": FORMAT,
         **({"subject": "writer"} if corpus.subject == "writer" else {}),

@@ -1,6 +1,6 @@
 """Loaders that know each expectation, and depart from it in one chosen way."""
 
-from ptformat_conformance.judge.outcomes import judge
+from ptformat_conformance.judge.outcomes import judge, requests
 from ptformat_conformance.judge.tensors import within_reach
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.protocol import Declaration, Reply
@@ -54,6 +54,13 @@ class Oracle:
             return Reply(kind, answer)
         self.spoiled.add(request.case.id)
         return REFUSED if self.honest else Reply(kind, other)
+
+    def spoils(self, case):
+        """Whether it departs from the case's expectation. That is quicker to learn than the outcome."""
+        planned = requests(case, self.declaration, frozen_corpus().case)
+        if not isinstance(planned, str):
+            self.ask(planned[0])
+        return case.id in self.spoiled
 
     def results(self, cases):
         return {case.id: judge(case, self, frozen_corpus().case) for case in cases}

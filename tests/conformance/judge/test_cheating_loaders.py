@@ -35,7 +35,7 @@ def valid_cases(with_tensors):
 
 def assert_never_passes(spoil, **declared):
     loader = Oracle(spoil, **declared)
-    results = loader.results(valid_cases(with_tensors=declared.get("level") != "values"))
+    results = loader.results(filter(loader.spoils, valid_cases(with_tensors=declared.get("level") != "values")))
     assert loader.spoiled
     assert sorted(case for case in loader.spoiled if results[case].outcome == "pass") == []
 
@@ -59,7 +59,7 @@ def test_any_spelling_of_a_tensors_own_path_passes(join):
     numbers = iter(range(1, 10**6))
     others = {"last step": lambda p: f"?{p[-1]}", "numbers": lambda _: f"t{next(numbers)}", "none": lambda _: None}
     loader = Oracle(lambda answer: respelled(answer, (JOINS | others)[join]))
-    results = loader.results(valid_cases(with_tensors=True))
+    results = loader.results(filter(loader.spoils, valid_cases(with_tensors=True)))
     assert {case: results[case].detail for case in loader.spoiled if results[case].outcome != "pass"} == {}
 
 

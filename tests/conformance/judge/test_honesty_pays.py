@@ -1,6 +1,7 @@
 """Turning a silent failure into a clean refusal never makes a figure worse: on any case, under any declaration."""
 
 from fractions import Fraction
+from functools import cache
 
 import pytest
 
@@ -22,6 +23,8 @@ def is_plain(tensor):
     return tensor["row"].get("kind") == "dense" and "inside" not in tensor["row"]
 
 
+# The conversion that is left out rewrites the answer in place, and here the answer is the expectation.
+LENIENT = tuple(name for name in CONVERSIONS if name != "unevaluated-calls")
 WITH_TENSORS = {
     "leaves out what is beyond its reach": lambda answer: [tensor for tensor in answer if not tensor["beyond_reach"]],
     "leaves out unknown tensors": lambda answer: list(filter(is_plain, answer)),
@@ -31,6 +34,11 @@ WITH_VALUES = {
     "misreads what is not float32": changing_nodes(lambda n: flipped(n) if n.get("dtype") != "float32" else None),
     "reads a float as 7": changing_nodes(lambda node: 7777 if node["type"] == "float" else None),
 }
+
+
+@cache
+def right_results(asked, conversions):
+    return Oracle(**ASKED[asked], conversions=list(conversions)).results(frozen_corpus().cases())
 
 
 def figures(score):
@@ -45,15 +53,14 @@ def figures(score):
     ("asked", "fault"),
     [(asked, fault) for asked in ASKED for fault in (WITH_VALUES if asked == "values" else WITH_TENSORS)],
 )
-@pytest.mark.parametrize("conversions", [[], list(CONVERSIONS)], ids=["strict", "lenient"])
+@pytest.mark.parametrize("conversions", [(), LENIENT], ids=["strict", "lenient"])
 def test_a_refusal_is_never_worse_than_silence(asked, fault, conversions):
     corpus, spoil = frozen_corpus(), (WITH_VALUES if asked == "values" else WITH_TENSORS)[fault]
-    # That conversion rewrites the answer in place, and here the answer is the expectation.
-    declared = ASKED[asked] | {"conversions": [name for name in conversions if name != "unevaluated-calls"]}
+    declared = ASKED[asked] | {"conversions": list(conversions)}
     silent, honest = Oracle(spoil, **declared), Oracle(spoil, honest=True, **declared)
-    before = silent.results(corpus.cases())
-    touched = [case for case in corpus.cases() if silent.spoiled & {case.id, case.data.get("twin")}]
-    after = before | honest.results(touched)
+    spoiled = {case.id for case in corpus.cases() if silent.spoils(case)}
+    touched = [case for case in corpus.cases() if case.id in spoiled or case.data.get("twin") in spoiled]
+    before, after = (right_results(asked, conversions) | loader.results(touched) for loader in (silent, honest))
     assert touched or (asked, fault) == ("everything", "leaves out what is beyond its reach")
     old, new = (score_file.score(corpus, silent.declaration, results) for results in (before, after))
     assert Comparison(old, new).changes()["worse"] == {}
