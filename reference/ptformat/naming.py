@@ -54,7 +54,7 @@ def row_of(path: Path, value: object) -> Row | None:
     return None
 
 
-def children(value: object, limits: Limits) -> Iterator[Child]:
+def children(value: object, limits: Limits) -> Iterator[Child]:  # Rule name.path
     match value:
         case State():
             yield from _attributes(value.state)
@@ -92,7 +92,7 @@ def _attributes(state: object) -> Iterator[Child]:
     named = attributes(state)
     if named is None:
         yield (), state
-    elif is_module(named):
+    elif is_module(named):  # Rule name.module
         for steps, child in _keyed(named):
             yield () if steps[0] in MODULE_TABLES else PlainAttribute(steps), child
     else:
@@ -114,7 +114,7 @@ def _keyed(entries: dict[Any, Any]) -> Iterator[Child]:
     return (((step(key, position),), item) for position, (key, item) in pairs)
 
 
-def step(key: object, position: int) -> str | int:
+def step(key: object, position: int) -> str | int:  # Rule name.keys
     """The step to the entry that has this key and this position in its dict."""
     if isinstance(key, str) or (type(key) is int and _is_printed(key)):
         return key

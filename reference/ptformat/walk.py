@@ -102,7 +102,7 @@ class Graph:
         mentions = [id(child) for found in self.children.values() for _, child in found if id(child) in self.ends]
         return 1 + len(mentions) + 3 * len(set(mentions))
 
-    def fewest_plain_attributes(self) -> dict[int, int]:
+    def fewest_plain_attributes(self) -> dict[int, int]:  # Rule name.detours
         """For each module, the fewest that any path to it has."""
         fewest: dict[int, int] = {}
         pending = deque([(identity(self.root), 0)] if self.modules else [])
@@ -117,7 +117,7 @@ class Graph:
                         pending.appendleft((identity(child), count))
         return {key: fewest[key] for key in self.modules & fewest.keys()}
 
-    def walk(self) -> Iterator[tuple[Path, object]]:
+    def walk(self) -> Iterator[tuple[Path, object]]:  # Rule name.tied
         """Each end, by every path to it that enters no value twice."""
         fewest, seen, path = self.fewest_plain_attributes(), set[int](), list[str | int]()
         # For each value that is being walked: its path's length and plain attributes, and its children still to come.

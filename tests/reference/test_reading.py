@@ -3,10 +3,12 @@
 import io
 import json
 import pickle
+import re
 import shutil
 import subprocess
 import sys
 from math import prod
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -45,6 +47,12 @@ def test_every_reject_case_breaks_its_own_rule():
             read_wholly(case)
         broken[case.id] = caught.value.rule
     assert broken == {identifier: CORPUS.case(identifier).data["rules"][0] for identifier in broken}
+
+
+def test_a_search_for_any_rule_on_reading_finds_its_code():
+    source = "".join(file.read_text("utf-8") for file in Path(ptformat.__file__).parent.rglob("*.py"))
+    cited = set(re.findall(r"[a-z-]+\.[a-z0-9-]+", source))
+    assert [name for name, rule in CORPUS.rules.items() if rule["kind"] != "write" and name not in cited] == []
 
 
 def test_the_listing_has_every_expected_tensor_under_its_name():

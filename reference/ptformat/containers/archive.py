@@ -30,7 +30,7 @@ class Archive(ABC):
         """The full names of the members that have been looked up."""
         names = [member.name for member in members]
         is_litter = not any(name.startswith(MACOS) and fold(name[len(MACOS) :]) == b"data.pkl" for name in names)
-        first = next((name for name in names if not (is_litter and name.startswith(MACOS))), "")
+        first = next((name for name in names if not (is_litter and name.startswith(MACOS))), "")  # Rule zip.prefix
         self.enter(first[: first.find("/") + 1])
 
     def enter(self, prefix: str, key: Callable[[str], bytes] | None = None) -> None:
@@ -50,7 +50,7 @@ class Archive(ABC):
     def __contains__(self, name: str) -> bool:
         return self.key(name) in self.by_name
 
-    def member(self, name: str, rule: str = "container.resource") -> Member:
+    def member(self, name: str, rule: str = "container.resource") -> Member:  # Rule zip.lookup
         """Find a record without touching its bytes. If there is none, the file breaks `rule`."""
         folded = self.key(name)
         self.require("\0" not in name, "zip.nul", "the name {!r} has a NUL, at which torch would end it", name)

@@ -18,7 +18,7 @@ class BarePickle(Container):
     def __init__(self, span: Span, context: Context) -> None:
         self.span, self.context = span, context
 
-    def load(self) -> Any:
+    def load(self) -> Any:  # Rule bare-pickle.value
         value, rest = self.unpickle("pickle", self.span, own={"torch.storage._load_from_bytes": self._load_from_bytes})
         is_legacy = type(value) is int and first_value(rest) == VERSION
         self.span.require(not is_legacy, "legacy.magic", "the magic number is {!r}", value)

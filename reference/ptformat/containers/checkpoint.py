@@ -28,12 +28,14 @@ class Zipped(Container):
         return self.unpickle(name, record, persistent, own, binary_text)[0]
 
 
-class Checkpoint(Zipped):
+class Checkpoint(Zipped):  # Rules checkpoint.other-records, checkpoint.version
+    """It reads no record that it does not need, not even `version`."""
+
     name = "checkpoint"
 
     def load(self) -> Any:
         return self.unpickle_record("data.pkl", self.context.storages_class(self.archive, self._record_name).resolve)
 
-    def _record_name(self, key: str) -> str:
+    def _record_name(self, key: str) -> str:  # Rules checkpoint.storage-key, checkpoint.early-dialect
         early_dialect = f"data/{key}" not in self.archive and f"tensors/{key}" in self.archive
         return f"tensors/{key}" if early_dialect else f"data/{key}"

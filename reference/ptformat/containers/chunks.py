@@ -25,7 +25,7 @@ class Chunk(NamedTuple):
         return tuple(slice(start, start + size) for start, size in zip(self.corner, self.tensor.shape, strict=True))
 
 
-def unwrapped(piece: object) -> object:
+def unwrapped(piece: object) -> object:  # Rule distributed.wrappers
     """A wrapper of just one tensor, of its own dtype and shape, stands for that tensor."""
     if isinstance(piece, WrapperTensor):
         held = _tensors_in(piece.state)
@@ -52,6 +52,7 @@ def _tensors_in(state: object) -> list[Tensor]:
     return found
 
 
+# Rule distributed.layout
 def put_together(name: str, dtype: str, shape: tuple[int, ...], chunks: list[Chunk], context: Context) -> object:
     fill = all(c.is_inside(shape) for c in chunks) and sum(prod(c.tensor.shape) for c in chunks) == prod(shape)
     require(fill, "distributed.chunks", "the chunks of {!r} do not fill it", name)

@@ -52,6 +52,7 @@ def compressed(method: str) -> Row:
     return Row(method, begins(METHODS[method].magic), lambda d, span: d.open_compressed(span, method))
 
 
+# Rule container.content
 BY_FIRST_BYTES = (
     Row("zip", begins(LOCAL_SIGNATURE), lambda d, span: d.open_archive(d.context.open_zip(span))),
     Row("tar", has_tar_header, lambda d, span: d.open_tar_file(span)),
@@ -120,7 +121,7 @@ class Detector:
     def open(self, span: Span, rows: Sequence[Row] = BY_FIRST_BYTES) -> Container:
         return first_row(span, rows).open(self, span)
 
-    def open_compressed(self, span: Span, method: str) -> Container:
+    def open_compressed(self, span: Span, method: str) -> Container:  # Rule nemo.gzip
         blocks = within(self.context.limits, len(span), inflating(span, method, "container.compressed"))
         inflated = self.context.collect(blocks)
         self.context.budget.allow_for_inflated(len(inflated))

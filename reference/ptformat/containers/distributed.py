@@ -20,7 +20,7 @@ FILE_OF_A_RANK = re.compile(r"__([0-9]{1,9})(\.metadata|_[0-9]+\.distcp)")
 HUGGING_FACE_FILE = re.compile(r"shard-[0-9]+-model-[0-9]+-of-[0-9]+\.safetensors")
 
 
-def metadata_of_ranks(folder: Folder) -> list[Span]:
+def metadata_of_ranks(folder: Folder) -> list[Span]:  # Rule distributed.ranks
     """If any rank has metadata of its own, that of each rank up to the highest that has left a file."""
     files = [found for found in map(FILE_OF_A_RANK.fullmatch, folder.names) if found]
     count = 1 + max(int(found[1]) for found in files) if any(found[2] == METADATA for found in files) else 0
@@ -57,7 +57,7 @@ class Distributed(Container):
             self.context.warn("chunks-unwrapped", message, subclass)
         return values
 
-    def _of_all_ranks(self, name: str, entries: dict[int, Entry]) -> object:
+    def _of_all_ranks(self, name: str, entries: dict[int, Entry]) -> object:  # Rule distributed.ranks
         first, *others = entries.values()
         places = dict(first.places)
         if all(
@@ -70,7 +70,7 @@ class Distributed(Container):
             return self._value(name, Entry(first.form, places))
         return {rank: self._value(name, entry) for rank, entry in entries.items()}
 
-    def _value(self, name: str, entry: Entry) -> object:
+    def _value(self, name: str, entry: Entry) -> object:  # Rule distributed.layout
         if entry.form is None:
             return self.slices.value(name, entry.places[None])
         (dtype, shape), chunks = entry.form, []

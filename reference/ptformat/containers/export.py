@@ -23,7 +23,7 @@ from ptformat.values import Device
 
 CONFIG = re.compile(r"data/(weights|constants)/(.+)_\1_config\.json")
 # What releases up to 2.7 wrote: ordinary checkpoints in a zip with no folder, which the first of them named .json.
-EARLY_TABLE = re.compile(r"serialized_(state_dict|constants)\.(pt|json)")
+EARLY_TABLE = re.compile(r"serialized_(state_dict|constants)\.(pt|json)")  # Rule export.pickled
 # Release 2.8 kept whole checkpoints where the tables are now.
 PICKLED_TABLE = re.compile(r"data/(weights|constants)/([^/]+)\.pt")
 COMPILED_CONFIG = re.compile(r"data/aotinductor/([^/]+)/weights_config\.json")
@@ -84,9 +84,11 @@ class Export(Zipped):
         require(tables, "export.config", "the archive has no table of weights")
         return tables
 
-    def _checkpoint(self, name: str) -> Any:
+    def _checkpoint(self, name: str) -> Any:  # Rule export.pickled
         record = self.archive.record(name, "checkpoint.storage-record")
-        return _WithFakes(self.context.open_zip(record), self.context).load() if len(record) else {}
+        if not len(record):
+            return {}
+        return _WithFakes(self.context.open_zip(record), self.context).load()
 
     def _table(self, name: str) -> dict[str, Any]:
         if COMPILED_CONFIG.fullmatch(name):
@@ -102,18 +104,18 @@ class Export(Zipped):
             record = f"{folder}/{path}"
             if folder == "data/constants" and path.startswith(OPAQUE):
                 table[weight] = self._opaque(record)
-            elif json.get(entry, "use_pickle", bool, False):
+            elif json.get(entry, "use_pickle", bool, False):  # Rule export.pickled
                 table[weight] = self._checkpoint(record)
             else:
                 table[weight] = self._tensor(json, entry, record)
         return table
 
-    def _opaque(self, record: str) -> Any:
+    def _opaque(self, record: str) -> Any:  # Rule export.opaque
         member = self.archive.member(record, "checkpoint.storage-record")
         self.context.limits.enforce_pickle_size(member.size, member.stored_size)
         return BarePickle(self.archive.open(member), self.context).load()
 
-    def _tensor(self, json: Document, entry: object, record: str) -> Tensor:
+    def _tensor(self, json: Document, entry: object, record: str) -> Tensor:  # Rules export.weights, export.fake
         meta = json.get(entry, "tensor_meta", dict)
         tensor, offset = (
             _without_data(json, meta, lambda number: number),
@@ -131,7 +133,7 @@ class Export(Zipped):
         tensor.parameter = json.get(entry, "is_param", bool, False)
         return tensor
 
-    def _compiled_table(self, json: Document) -> dict[str, Any]:
+    def _compiled_table(self, json: Document) -> dict[str, Any]:  # Rule export.compiled
         json.require(isinstance(json.root, dict), "the table is {!r}, where a dict is needed", json.root)
         table, checkpoint = {}, cache(self._checkpoint)
         for weight, entry in json.root.items():
@@ -157,7 +159,7 @@ class _WithFakes(Checkpoint):
         return super().unpickle_record(name, persistent, {FAKE: _fake_tensor})
 
 
-def _fake_tensor(meta: Any, is_parameter: Any) -> Tensor:
+def _fake_tensor(meta: Any, is_parameter: Any) -> Tensor:  # Rule export.fake
     require(isinstance(meta, bytes), "tensor.arguments", "a fake tensor is described by {!r}", meta)
     json = Document(Span.of(meta, "fake tensor"), "export.config")
     tensor = _without_data(json, json.root, _hint)
@@ -182,5 +184,6 @@ def _hint(number: Any) -> Any:
 
 
 def _model_of_table(record: str) -> str | None:
-    table = CONFIG.fullmatch(record) or PICKLED_TABLE.fullmatch(record)
-    return table[2] if table else "model" if EARLY_TABLE.fullmatch(record) else None
+    if table := CONFIG.fullmatch(record) or PICKLED_TABLE.fullmatch(record):
+        return table[2]
+    return "model" if EARLY_TABLE.fullmatch(record) else None

@@ -13,7 +13,7 @@ FIELDS = struct.Struct("<QQ")
 RECORD_TAG, FOOTER_TAG = 1, 2
 
 
-class Flat(Container):
+class Flat(Container):  # Rule flat.layout
     """A record's key is the offset of its header. As a resource, it is named by that key in decimal."""
 
     name = "flat"

@@ -21,12 +21,12 @@ class Legacy(Container):
     def __init__(self, span: Span, context: Context) -> None:
         self.span, self.context = span, context
 
-    def load(self) -> Any:
+    def load(self) -> Any:  # Rule legacy.layout
         magic, at_version = self.unpickle("magic", self.span)
         self.span.require(magic == MAGIC, "legacy.magic", "the magic number is {!r}", magic)
         version, at_system_info = self.unpickle("version", at_version)
         at_version.require(version == VERSION, "legacy.version", "the container's version is {!r}, not 1001", version)
-        _, at_object = self.unpickle("system-info", at_system_info)
+        _, at_object = self.unpickle("system-info", at_system_info)  # Rule legacy.system-info
         storages = _Storages()
         value, at_keys = self.unpickle("object", at_object, storages.resolve)
         keys, blocks = self.unpickle("keys", at_keys)
@@ -51,7 +51,7 @@ class _Storages:
 
     def resolve(self, identifier: object) -> object:
         match identifier:
-            case ("module", Global() | Record() as module_class, _, _):
+            case ("module", Global() | Record() as module_class, _, _):  # Rule legacy.module-id
                 return module_class
         parsed = parse_storage_id(identifier)
         root = self.table.resolve(parsed)
@@ -68,7 +68,7 @@ class _Storages:
         alike = self.claims.setdefault(str(key), (key, role)) == (key, role)
         require(alike, "legacy.one-key", "the key {!r} is a root's and a view's, or is both text and a count", key)
 
-    def locate(self, keys: list[str | int], key_list: Span, data: Span) -> Span:
+    def locate(self, keys: list[str | int], key_list: Span, data: Span) -> Span:  # Rule legacy.order
         """Gives what follows the last block."""
         at, used = 0, self.table.by_key
         for spelled in keys:

@@ -40,7 +40,7 @@ class ModelJson(Zipped):
         self.require_resource(resource in self.resources(), resource)
         return tuple(self.tensors) if resource == "tensors" else code_or_extra(self.archive, resource)
 
-    def _tensor(self, entry: object) -> DenseTensor:
+    def _tensor(self, entry: object) -> DenseTensor:  # Rule model-json.tensors
         json = self.json
         data_type, quantized = json.get(entry, "dataType", str), json.get(entry, "isQuantized", bool, False)
         dtypes = QUANTIZED_TYPES if quantized else DATA_TYPES
@@ -71,7 +71,7 @@ class ModelJson(Zipped):
         from_id = partial(self._pick, self.tensors)
         return self.unpickle_record("attributes.pkl", own={"torch.jit._pickle.build_tensor_from_id": from_id})
 
-    def _module(self, module: object, attributes: Any, depth: int) -> Record:
+    def _module(self, module: object, attributes: Any, depth: int) -> Record:  # Rule model-json.module
         self.archive.limits.enforce("nesting", depth)
         json, state = self.json, {}
         for entry in json.get(module, "parameters", list, []):

@@ -12,7 +12,7 @@ from ptformat.errors import refuse, require
 from ptformat.tensors.storages import Storage, is_count, parse_storage_id
 from ptformat.values import Global, PackageCall
 
-EXTERN_MODULES = ".data/extern_modules"
+EXTERN_MODULES = ".data/extern_modules"  # Rule package.extern
 SCRIPT_MODULE = Global("torch.jit._script", "unpackage_script_module")
 
 
@@ -39,7 +39,7 @@ class Package(Zipped):
         self.require_resource(resource in self.resources(), resource)
         return self._load(resource)
 
-    def _load(self, name: str) -> Any:
+    def _load(self, name: str) -> Any:  # Rule package.resources
         """Nothing in a package says which resources are pickles, but torch's always begin with PROTO."""
         record = self.archive.record(name)
         if fold(name) in self.namesakes:
@@ -63,7 +63,7 @@ class Package(Zipped):
                 refuse("package.reduce", "a reduce_package id does not give a function and its arguments")
         return self._storage(identifier)
 
-    def _storage(self, identifier: object) -> Storage:
+    def _storage(self, identifier: object) -> Storage:  # Rule package.storages
         """Unlike `torch.save`, the exporter lets tensors of different dtypes view one storage."""
         mention = parse_storage_id(identifier)
         twice = "data.pkl" in self.archive and f"data/{mention.key}" in self.archive
@@ -82,13 +82,13 @@ class Package(Zipped):
                 return self.scripts[number.lower()]
         return PackageCall(function, args)
 
-    def _script(self, folder: str) -> object:
+    def _script(self, folder: str) -> object:  # Rule package.script
         read = partial(self.unpickle_record, persistent=self._storage, binary_text=True)
         module, constants = read(f"{folder}/data.pkl"), f"{folder}/constants.pkl"
         return with_constants(module, read(constants) if constants in self.archive else ())
 
 
-def _key(name: str) -> bytes:
+def _key(name: str) -> bytes:  # Rule package.case
     """Case counts in the names that the package's author chose."""
     is_chosen = _is_resource(name.lower()) and name.lower() != EXTERN_MODULES
     return name.encode("utf-8", "surrogatepass") if is_chosen else fold(name)

@@ -19,7 +19,7 @@ NUMBERED_SHARD = re.compile(r"(?P<stem>[^/]+)-(?P<number>[0-9]{1,9})-of-(?P<coun
 NEEDLESS_STEPS = re.compile(r"^(\./+)+|(?<=/)(\.?/)+")
 
 
-def index_of(folder: Folder) -> str | None:
+def index_of(folder: Folder) -> str | None:  # Rule shards.folder
     """The usual one, or else the only one. An index is stale if the whole file is there."""
     indexes = [INDEX] if INDEX in folder.names else list(filter(ANY_INDEX.fullmatch, folder.names))
     if len(indexes) != 1 or WHOLE_FILE in folder.names or indexes[0].partition(".index")[0] in folder.names:
@@ -41,7 +41,7 @@ def numbered_shards(folder: Folder) -> list[str]:
     return [f"{stem}-{number:0{width}}{end}" for number in range(first, first + count)]
 
 
-class Shards(Container):
+class Shards(Container):  # Rule shards.weights
     name = "shards"
 
     def __init__(self, index: Span, load_file: Callable[[str], Any]) -> None:

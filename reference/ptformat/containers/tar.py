@@ -55,7 +55,7 @@ class Tar(Container):
             require(name in members, "tar.members", "the tar archive is no checkpoint: it has no member {!r}", name)
         self.members, self.context = members, context
 
-    def load(self) -> Any:
+    def load(self) -> Any:  # Rule tar.layout
         self.objects: dict[str, tuple[object, Any]] = {}
         """Each storage and tensor, with its key as that was spelled."""
         self._read_storages(self.members["storages"])

@@ -13,7 +13,7 @@ PICKLES = ("data.pkl", "constants.pkl", "bytecode.pkl", "traced_inputs.pkl")
 class TorchScript(Zipped):
     name = "torchscript"
 
-    def load(self) -> Any:
+    def load(self) -> Any:  # Rule torchscript.module
         return with_constants(self._unpickle("data.pkl"), self._unpickle("constants.pkl"))
 
     def resources(self) -> list[str]:
@@ -23,7 +23,7 @@ class TorchScript(Zipped):
         self.require_resource(resource in self.resources(), resource)
         return self._unpickle(resource) if resource in PICKLES else code_or_extra(self.archive, resource)
 
-    def _unpickle(self, name: str) -> Any:
+    def _unpickle(self, name: str) -> Any:  # Rules torchscript.storages, torchscript.mobile
         def record_name(key: str) -> str:
             # Since version 5 of the bytecode, it shares the storages of constants.pkl.
             shared = name == "bytecode.pkl" and key.endswith(".storage")
@@ -46,6 +46,6 @@ def is_code_or_extra(name: str) -> bool:
     return name.startswith("extra/") or (name.startswith("code/") and name.endswith(".py"))
 
 
-def code_or_extra(archive: Archive, name: str) -> str | bytes:
+def code_or_extra(archive: Archive, name: str) -> str | bytes:  # Rule torchscript.code
     data = archive.record(name).tobytes()
     return data.decode("utf-8", "replace") if name.startswith("code/") else data

@@ -60,7 +60,7 @@ def find_directory(span: Span) -> tuple[int, Span]:
     span.refuse("zip.directory", "the central directory is not where the end record says", at=last or 0)
 
 
-def _end_signatures(span: Span) -> Iterator[int]:
+def _end_signatures(span: Span) -> Iterator[int]:  # Rules zip.trailer, zip.irregular
     """Backwards, as far as the longest comment reaches."""
     floor, ceiling = max(span.start, span.end - END.size - 0xFFFF), max(0, span.end - END.size + 4)
     while (found := span.data.rfind(END_SIGNATURE, floor, ceiling)) >= 0:
@@ -85,7 +85,7 @@ def _read_end(span: Span, at: int) -> tuple[int, int, int, int]:
 # The central directory
 
 
-def read_directory(directory: Span, count: int) -> list[Member]:
+def read_directory(directory: Span, count: int) -> list[Member]:  # Rule zip.sizes
     members, at, data = [], 0, directory.head(len(directory))
     not_filled = "the central directory holds {} than its {} entries"
     for _ in range(count):
@@ -153,7 +153,7 @@ class ZipArchive(Archive):
             self.inflated.add(member)
             self.inflated_size += size
 
-    def open(self, member: Member) -> Span:
+    def open(self, member: Member) -> Span:  # Rule zip.data-offset
         """A record's bytes. Where they begin is known only from the local header."""
         name, at = member.name[len(self.prefix) :], member.header_offset
         signature, n, e = self.body.unpack(LOCAL, at, "zip.extent", "a local header")

@@ -52,7 +52,7 @@ def _ending(names: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
     return [name for name in names if name.lower().endswith(suffixes) and not is_litter(name)]
 
 
-class Holder(Container):
+class Holder(Container):  # Rule container.holder
     """containers.md, "Archives of checkpoints"."""
 
     name = "holder"

@@ -17,7 +17,7 @@ OTHER_COPY = re.compile(
 PREFERRED_SAFETENSORS = re.compile(r"(model|diffusion_pytorch_model|adapter_model)(-[0-9]+-of-[0-9]+)?\.safetensors")
 
 
-def weights_file(names: Iterable[str]) -> str | None:
+def weights_file(names: Iterable[str]) -> str | None:  # Rule shards.whole-file
     """The one that transformers, diffusers or PEFT would load. A variant counts only if there is nothing else."""
     found = [match for match in map(WEIGHTS.fullmatch, names) if match]
     usual = [match[0] for match in found if match[0] == WHOLE_FILE]

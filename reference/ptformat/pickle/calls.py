@@ -19,9 +19,13 @@ Reconstructors = dict[str, Callable[..., object]]
 PYTHON2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 PYTHON2_BUILTINS = {"xrange": "range", "unicode": "str", "long": "int"}
 # TorchScript wraps a list or a dict in one of these, to give its type.
+# Rule torchscript.tags
 TYPE_TAGS: Reconstructors = dict.fromkeys(
     (
-        *(f"torch.jit._pickle.build_{kind}list" for kind in ("int", "double", "bool", "tensor")),
+        "torch.jit._pickle.build_intlist",
+        "torch.jit._pickle.build_doublelist",
+        "torch.jit._pickle.build_boollist",
+        "torch.jit._pickle.build_tensorlist",
         "torch.jit._pickle.restore_type_tag",
     ),
     lambda value, type_name=None: value,
@@ -30,6 +34,7 @@ RECONSTRUCTORS = dense.RECONSTRUCTORS | special.RECONSTRUCTORS | early.RECONSTRU
 
 
 def no_persistent_ids(identifier: object) -> object:
+    """For a pickle that has no storages: a bare one, a header, or the metadata of a distributed checkpoint."""
     refuse("pickle.persistent-id", "a persistent id appears where nothing can give it a value")
 
 
@@ -48,7 +53,7 @@ class Calls:
         return Global(PYTHON2_MODULES.get(module, module), name)
 
     def call(self, f: Any, args: Any) -> object:
-        if is_script_class(f) and type(args) is not tuple:
+        if is_script_class(f) and type(args) is not tuple:  # Rule torchscript.enum
             args = (args,)  # TorchScript calls an enum on its bare value.
         require(is_call(f, args), "pickle.call", "{!r} is called on {!r}", f, args)
         name = full_name(f)
@@ -59,6 +64,7 @@ class Calls:
             return value
         if (record := self.other_spelling_of_new(f, args)) is not None:
             return record
+        # Rules safety.inert, value.record
         return Array(f, args) if name in ARRAY_MAKERS else unknown.presumed(f, args) or Record(f, args)
 
     def new(self, f: Any, args: Any, kwargs: Any) -> object:
@@ -75,11 +81,11 @@ class Calls:
         return Record(f, args, dict(kwargs), new=True)
 
     def build(self, target: object, state: Any) -> None:
-        if isinstance(target, Record):
+        if isinstance(target, Record):  # Rule torchscript.state
             target.state = target.state | state if type(target.state) is type(state) is dict else state
             if isinstance(target, Array):
                 target.find_elements()
-        elif isinstance(target, OrderedDict) and isinstance(state, dict | None):
+        elif isinstance(target, OrderedDict) and isinstance(state, dict | None):  # Rule value.ordered-dict
             hides = any(isinstance(name, str) and hasattr(OrderedDict, name) for name in state or ())
             require(not hides, "pickle.build", "an OrderedDict is given an attribute that hides one of its methods")
             vars(target).update(dict.items(state or {}))
@@ -124,7 +130,7 @@ class Calls:
         return None
 
 
-def is_call(f: object, args: object) -> bool:
+def is_call(f: object, args: object) -> bool:  # Rule value.by-value
     return isinstance(f, Global | Record) and type(args) is tuple
 
 

@@ -1,4 +1,7 @@
-"""pickle-machine.md: a stack, a memo, and a transition for each opcode of protocols 0 to 5."""
+"""pickle-machine.md: a stack, a memo, and a transition for each opcode of protocols 0 to 5.
+
+This is the whole meaning. `ptformat.load` uses a subclass, in `files/quick.py`, that runs the commonest opcodes faster.
+"""
 
 import struct
 from collections.abc import Callable
@@ -42,7 +45,7 @@ class Machine:
         """The values below each mark."""
         self.memo: dict[int, Any] = {}
 
-    def run(self) -> tuple[Any, Span]:
+    def run(self) -> tuple[Any, Span]:  # Rule pickle.stop
         """The value of the pickle at the start of the span, and what follows its STOP."""
         try:
             while (opcode := self.next_opcode()) != STOP:
@@ -117,7 +120,7 @@ class Machine:
 
 
 Transition = Callable[[Machine], None]
-TRANSITIONS: dict[int, Transition] = {}
+TRANSITIONS: dict[int, Transition] = {}  # Rule pickle.opcodes
 OPCODE_NAMES = {STOP: "STOP"}
 
 
@@ -188,7 +191,7 @@ pushes("BINFLOAT", b"G", lambda m: DOUBLE.unpack(m.take(8))[0])
 # Text and bytes
 
 
-def counted_text(m: Machine, width: int) -> str | bytes:
+def counted_text(m: Machine, width: int) -> str | bytes:  # Rule torchscript.text
     data = m.take(m.unsigned(width))
     return literals.text_or_bytes(data, "surrogatepass") if m.operations.binary_text else literals.text(data)
 
@@ -200,7 +203,7 @@ pushes("UNICODE", b"V", lambda m: literals.text(m.line(), "raw-unicode-escape"))
 pushes("SHORT_BINSTRING", b"U", lambda m: literals.text_or_bytes(m.take(m.unsigned(1))))
 pushes("BINSTRING", b"T", lambda m: literals.text_or_bytes(m.take(m.signed_length())))
 pushes("STRING", b"S", lambda m: literals.text_or_bytes(literals.quoted(m.line())))
-pushes("SHORT_BINBYTES", b"C", lambda m: m.take(m.unsigned(1)))
+pushes("SHORT_BINBYTES", b"C", lambda m: m.take(m.unsigned(1)))  # Rule pickle.bytes
 pushes("BINBYTES", b"B", lambda m: m.take(m.unsigned(4)))
 pushes("BINBYTES8", b"\x8e", lambda m: m.take(m.unsigned(8)))
 pushes("BYTEARRAY8", b"\x96", lambda m: bytearray(m.take(m.unsigned(8))))
@@ -237,7 +240,7 @@ def pop(m: Machine) -> None:
 
 
 @opcode("POP_MARK", b"1")
-def pop_mark(m: Machine) -> None:
+def discard_to_mark(m: Machine) -> None:
     m.pop_mark()
 
 
@@ -253,7 +256,7 @@ def stores(name: str, code: bytes, index: Callable[[Machine], int]) -> None:
         m.memo[index(m)] = m.top()
 
 
-def recall(m: Machine, index: int) -> object:
+def recall(m: Machine, index: int) -> object:  # Rule value.sharing
     require(index in m.memo, "pickle.memo", "memo entry {} was never stored", index)
     return m.memo[index]
 
@@ -297,7 +300,7 @@ def add(m: Machine, members: list[Any]) -> object:
     return target
 
 
-pushes("EMPTY_TUPLE", b")", lambda m: ())
+pushes("EMPTY_TUPLE", b")", lambda m: ())  # Rule pickle.containers
 pushes("TUPLE1", b"\x85", lambda m: tuple(m.pop_many(1)))
 pushes("TUPLE2", b"\x86", lambda m: tuple(m.pop_many(2)))
 pushes("TUPLE3", b"\x87", lambda m: tuple(m.pop_many(3)))
@@ -308,6 +311,7 @@ pushes("APPEND", b"a", lambda m: append(m, m.pop_many(1)))
 pushes("APPENDS", b"e", lambda m: append(m, m.pop_mark()))
 pushes("EMPTY_DICT", b"}", lambda m: {})
 pushes("DICT", b"d", lambda m: set_entries(m, m.pop_mark(), {}))
+# The entries are popped first, and then the dict below them.
 pushes("SETITEM", b"s", lambda m: set_entries(m, m.pop_many(2), m.pop()))
 pushes("SETITEMS", b"u", lambda m: set_entries(m, m.pop_mark(), m.pop()))
 pushes("EMPTY_SET", b"\x8f", lambda m: set())

@@ -17,7 +17,7 @@ Arguments = tuple[Any, ...]
 DILL_BUILTINS = ("bytes", "bytearray", "set", "frozenset", "complex", "object", "list", "dict")
 
 
-def as_ordered_dict(args: Arguments) -> OrderedDict[object, object] | None:
+def as_ordered_dict(args: Arguments) -> OrderedDict[object, object] | None:  # Rule value.ordered-dict
     match args:
         case ():
             return OrderedDict()
@@ -85,7 +85,7 @@ def as_builtin(args: Arguments) -> Global | None:
     return Global("builtins", args[0]) if len(args) == 1 and args[0] in DILL_BUILTINS else None
 
 
-STANDARD_TYPES: dict[str, Callable[[Arguments], object]] = {
+STANDARD_TYPES: dict[str, Callable[[Arguments], object]] = {  # Rule value.standard
     "collections.OrderedDict": as_ordered_dict,
     "_codecs.encode": lambda args: as_bytes(args) if len(args) == 2 else None,
     "builtins.bytes": as_bytes,

@@ -39,7 +39,7 @@ def array_type(dtype: DType) -> np.dtype[Any]:
     return np.dtype(cast(type[np.generic], getattr(extended, name)))
 
 
-def dense(view: View, bytes_only: bool = False) -> Array:
+def dense(view: View, bytes_only: bool = False) -> Array:  # Rule tensor.content
     """With `bytes_only`, leave out what does not change the bytes: NumPy's types, ranks and sizes are limited.
 
     Only the tensor's own elements are ever copied, since many tensors can view one storage.
@@ -62,10 +62,10 @@ def dense(view: View, bytes_only: bool = False) -> Array:
     if view.storage.byteorder == "big":
         array = array.copy(order="C")
         array.reshape(-1).view(f"u{dtype.word}").byteswap(inplace=True)
-    if dtype.kind == "bool":
+    if dtype.kind == "bool":  # Rule dtype.bool
         array = np.asarray(array.view(np.uint8) != 0)
     if view.neg or (view.conj and dtype.kind == "complex"):
-        array = _with_flags(array, dtype, view.conj, view.neg)
+        array = _apply_flags(array, dtype, view.conj, view.neg)
     array.flags.writeable = False
     return array
 
@@ -84,7 +84,7 @@ def _strided(stored: Span, shape: list[int], strides: list[int], element: np.dty
     return result
 
 
-def _unpacked(stored: Array, per_byte: int, offset: int, axes: list[tuple[int, int]]) -> Array:
+def _unpacked(stored: Array, per_byte: int, offset: int, axes: list[tuple[int, int]]) -> Array:  # Rule dtype.packed
     """Packed values, one to a byte and in row-major order."""
     bits, values = 8 // per_byte, np.empty(prod(size for size, _ in axes), np.uint8)
     for start in range(0, len(values), BLOCK):
@@ -101,7 +101,7 @@ def fit_numpy(shape: tuple[int, ...]) -> None:
     require(fits, "limits.refuse:axes", "NumPy has no array of {} axes and the shape {!r}", len(shape), shape)
 
 
-def _with_flags(array: Array, dtype: DType, conj: bool, neg: bool) -> Array:
+def _apply_flags(array: Array, dtype: DType, conj: bool, neg: bool) -> Array:  # Rule tensor.flags
     result = array.copy(order="C")
     flat = result.reshape(-1)
     if dtype.kind in ("signed", "unsigned"):
@@ -148,7 +148,7 @@ def check_indices(layout: str, shape: tuple[int, ...], indices: list[Array], val
     require(inside, "sparse.indices", "a sparse index lies outside the shape {!r}", shape)
 
 
-def sparse(layout: str, shape: tuple[int, ...], parts: dict[str, Array]) -> Array:
+def sparse(layout: str, shape: tuple[int, ...], parts: dict[str, Array]) -> Array:  # Rule sparse.content
     values = parts["values"]
     fit_numpy((1, 1, *shape))  # Blocks add two axes on the way.
     result = np.zeros(shape, values.dtype)
@@ -172,6 +172,7 @@ def _decompress(matrix: Array, layout: str, compressed: Array, plain: Array, val
 
 
 def _scatter(target: Array, indices: list[Array], values: Array) -> None:
-    # The extra axis gives a tensor with no sparse axes an index too.
+    """Add each value to the target, so that those at one index are summed, in whatever order they come."""
     with np.errstate(all="ignore"):
+        # The extra axis gives a tensor with no sparse axes an index too.
         np.add.at(target[None], (np.zeros(len(values), int), *indices), values)

@@ -56,16 +56,18 @@ def dtype_name(dtype: Any) -> str:
 def rebuild_tensor_v2(
     storage: Any, offset: Any, size: Any, stride: Any, requires_grad: Any, hooks: Any, metadata: Any = None
 ) -> Tensor:
-    return with_flags(view(storage, offset, size, stride), requires_grad, metadata)
+    return set_flags(view(storage, offset, size, stride), requires_grad, metadata)
 
 
+# Rule dtype.untyped
 def rebuild_tensor_v3(
     storage: Any, offset: Any, size: Any, stride: Any, requires_grad: Any, hooks: Any, dtype: Any, metadata: Any = None
 ) -> Tensor:
-    return with_flags(view(storage, offset, size, stride, dtype_name(dtype)), requires_grad, metadata)
+    return set_flags(view(storage, offset, size, stride, dtype_name(dtype)), requires_grad, metadata)
 
 
-def with_flags(tensor: DenseTensor, requires_grad: Any, metadata: Any) -> DenseTensor:
+def set_flags(tensor: DenseTensor, requires_grad: Any, metadata: Any) -> DenseTensor:
+    """Every copy or view of the tensor keeps them, and `content.dense` applies them to its elements."""
     require(isinstance(metadata, dict | None), "tensor.arguments", WRONG_ARGUMENT, "metadata", metadata)
     flags = {flag: metadata[flag] for flag in ("conj", "neg") if flag in (metadata or ())}
     require(all(flags.values()), "tensor.flags:false", "a flag is present and false, which torch would read as true")

@@ -29,7 +29,7 @@ class DType:
         return nbytes // self.size * self.values_per_byte
 
 
-DTYPES = {
+DTYPES = {  # Rule dtype.classic
     dtype.name: dtype
     for dtype in (
         DType("float64", 8, "float", "DoubleStorage", export_code=8),
@@ -69,7 +69,7 @@ DTYPES = {
 }
 
 
-def _class_name(dtype: DType) -> str:
+def _class_name(dtype: DType) -> str:  # Rule torchscript.cpp-tensors
     """The C++ writer makes up a class for each dtype that has none: UInt16Storage, Float8_e5m2Storage."""
     irregular = {"complex32": "ComplexHalf", "bcomplex32": "BComplex32"}
     return dtype.storage_class or irregular.get(dtype.name, dtype.name.capitalize().replace("Uint", "UInt")) + "Storage"

@@ -10,7 +10,7 @@ from typing import Any
 
 from ptformat.errors import refuse, require
 from ptformat.spans import Span
-from ptformat.tensors.dense import WRONG_ARGUMENT, rebuild_parameter, view, with_flags
+from ptformat.tensors.dense import WRONG_ARGUMENT, rebuild_parameter, set_flags, view
 from ptformat.tensors.dtypes import DTYPES, DType
 from ptformat.tensors.kinds import DenseTensor, Tensor, contiguous_strides
 from ptformat.tensors.storages import Storage, is_count
@@ -26,14 +26,14 @@ TENSOR_CLASS = r"torch(\.cuda)?(\.sparse|\.storage|\._tensor)?\.([A-Z][A-Za-z0-9
 # Calls
 
 
-def rebuild_tensor(storage: object, offset: object, size: object, stride: object) -> DenseTensor:
+def rebuild_tensor(storage: object, offset: object, size: object, stride: object) -> DenseTensor:  # Rule early.tensor
     # There were no scalars yet: a tensor with no axes and nothing stored is empty.
     if size == () and isinstance(storage, Storage) and storage.nbytes == 0:
         return view(storage, offset, (0,), (1,))
     return view(storage, offset, size, stride)
 
 
-def variable(tensor: Tensor | None = None) -> Tensor:
+def variable(tensor: Tensor | None = None) -> Tensor:  # Rule early.variable
     require(isinstance(tensor, Tensor | None), "tensor.arguments", WRONG_ARGUMENT, "data", tensor)
     return replace(tensor) if tensor else tensor_of_numbers(DTYPES["float32"])
 
@@ -42,7 +42,7 @@ def parameter(tensor: Tensor | None = None, requires_grad: object = True) -> Ten
     return rebuild_parameter(variable(tensor), requires_grad, None)
 
 
-def tensor_of_numbers(dtype: DType, numbers: Any = ()) -> DenseTensor:
+def tensor_of_numbers(dtype: DType, numbers: Any = ()) -> DenseTensor:  # Rule early.numbers
     """`numbers` is nested lists, all of one length at each level."""
     _require_list(numbers)
     shape, level, seen = [], [numbers], set()
@@ -98,13 +98,13 @@ CLASSES: dict[str, Callable[..., object]] = {
 # States
 
 
-def set_state(tensor: DenseTensor, state: object) -> None:
+def set_state(tensor: DenseTensor, state: object) -> None:  # Rules early.tensor, early.variable
     message = "a tensor that is quantized, or is one with another, cannot take {!r} as its state"
     require(not (tensor.quantization or tensor.aliased), "pickle.build", message, state)
     match state:
         case (Storage(dtype=tensor.dtype) as storage, offset, size, stride):
             flags = {flag: True for flag in ("conj", "neg") if getattr(tensor, flag)}
-            _become(tensor, with_flags(rebuild_tensor(storage, offset, size, stride), False, flags))
+            _become(tensor, set_flags(rebuild_tensor(storage, offset, size, stride), False, flags))
         case (DenseTensor(quantization=None) as data, _, _, requires_grad, _):
             _become(tensor, replace(data, parameter=tensor.parameter, requires_grad=bool(requires_grad)))
         case (bool(requires_grad), _, _):

@@ -127,7 +127,7 @@ class PresumedTensor(DenseTensor):
 
 
 @dataclass(eq=False, slots=True, repr=False, kw_only=True)
-class SparseTensor(Tensor):
+class SparseTensor(Tensor):  # Rule sparse.content
     """Zero, except where `parts` says otherwise. The parts are named as torch's methods name them."""
 
     layout: str
@@ -183,7 +183,7 @@ class NestedTensor(Tensor):
     def device(self) -> str:
         return self.parts["values"].device
 
-    def components(self, limits: Limits = DEFAULT_LIMITS) -> list[DenseTensor]:
+    def components(self, limits: Limits = DEFAULT_LIMITS) -> list[DenseTensor]:  # Rule nested.content
         values = self.parts["values"]
         limits.enforce("repeats", sum(prod(filter(None, p.shape)) for p in self.parts.values() if p is not values) // 8)
         table = {name: part.numpy(limits).tolist() for name, part in self.parts.items() if part is not values}
@@ -243,6 +243,6 @@ def is_row_major(tensor: DenseTensor) -> bool:
     return 0 in tensor.shape or all(size == 1 or stride == usual for size, stride, usual in axes)
 
 
-def whole_storage(storage: Storage) -> DenseTensor:
+def whole_storage(storage: Storage) -> DenseTensor:  # Rule storage.bare
     """A storage that was saved by itself, seen as a vector."""
     return DenseTensor(storage.dtype, (DTYPES[storage.dtype].count_in(storage.nbytes),), (1,), storage=storage)

@@ -40,7 +40,7 @@ class Array(Record):
     def __post_init__(self) -> None:
         self.find_elements()
 
-    def find_elements(self) -> None:
+    def find_elements(self) -> None:  # Rule numpy.values
         """They are in the call, or in the state."""
         match self.name.rpartition(".")[2], self.args, self.state:
             case "scalar", (dtype, data), _:

@@ -35,6 +35,7 @@ SPARSE_PARTS = {
 }
 
 
+# Rule quantized.content
 def rebuild_qtensor(storage: object, offset: object, size: object, stride: object, *rest: Any) -> Tensor:
     tensor = view(storage, offset, size, stride)
     match rest:
@@ -61,7 +62,7 @@ def _is_int64(number: object) -> bool:
     return type(number) is int and -(1 << 63) <= number < 1 << 63
 
 
-def rebuild_sparse_tensor(*args: Any) -> Tensor:
+def rebuild_sparse_tensor(*args: Any) -> Tensor:  # Rule sparse.content
     coalesced = None
     match args:
         case Record(name="torch.serialization._get_layout", args=(str(name),)), (*data,):
@@ -69,6 +70,7 @@ def rebuild_sparse_tensor(*args: Any) -> Tensor:
             if layout == "sparse_coo" and len(data) == 4:
                 coalesced = bool(data.pop())
             size = data.pop() if data else None
+        # Rule torchscript.cpp-tensors
         case 1 | 2 as code, size, _, *data, _:  # The C++ writer's form.
             layout = "sparse_coo" if code == 1 else "sparse_csr"
         case _:
@@ -144,11 +146,12 @@ def rebuild_njt(arguments: object) -> Tensor:
     refuse("nested.parts", "the values, offsets and lengths of a jagged tensor do not fit together")
 
 
+# Rule meta.content
 def rebuild_meta_tensor(dtype: object, size: object, stride: object, requires_grad: object) -> Tensor:
     return Tensor(dtype_name(dtype), *geometry(size, stride), bool(requires_grad))
 
 
-def rebuild_wrapper_subclass(*args: Any) -> Tensor:
+def rebuild_wrapper_subclass(*args: Any) -> Tensor:  # Rule wrapper.content
     match args:
         case Global() | Record() as subclass, dtype, size, stride, _, _, Device() | str(), requires_grad:
             shape, strides = geometry(size, stride)
@@ -158,6 +161,7 @@ def rebuild_wrapper_subclass(*args: Any) -> Tensor:
     refuse("tensor.arguments", WRONG_ARGUMENT, "class, layout and device", args)
 
 
+# Rule device-tensor.content
 def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_grad: object) -> Tensor:
     """From a CPU tensor or a NumPy array, whose elements are converted to `dtype`."""
     source: Any = data.tensor if isinstance(data, Array) else data

@@ -11,6 +11,7 @@ from ptformat.tensors.dtypes import DTYPES, STORAGE_CLASSES, DType
 from ptformat.values import Global
 
 # Protocol 0 can only hold text, so the writer prints the tuple.
+# Rule storage.printed-id
 PRINTED_ID = r"\('storage', <class '([\w.]+)\.(\w+)'>, '([^']*)', '([^']*)', ([0-9]{1,19})(?:, None)?\)"
 
 
@@ -20,7 +21,7 @@ class Storage:
 
     dtype: str
     nbytes: int
-    device: str
+    device: str  # Rule storage.location
     fetch: Callable[[], Span]
     byteorder: str = "little"
     retypes: "Storage | None" = None
@@ -99,7 +100,7 @@ class StorageTable:
         self.create = create
         self.by_key: dict[str, Storage] = {}
 
-    def resolve(self, identifier: StorageId) -> Storage:
+    def resolve(self, identifier: StorageId) -> Storage:  # Rule storage.sharing
         key, dtype, nbytes = identifier.key, identifier.dtype.name, identifier.nbytes
         if key not in self.by_key:
             self.by_key[key] = self.create(identifier)

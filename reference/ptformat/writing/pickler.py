@@ -103,7 +103,8 @@ class Pickler:
             if self.repeats > self.limits.repeats:
                 raise TypeError(f"it repeats tuples beyond the limit 'repeats', which is {self.limits.repeats}")
         self.kept[id(items)] = items
-        self.out += b"(" * (len(items) > 3)
+        if len(items) > 3:
+            self.out += b"("
         for index, item in enumerate(items):
             self._below(index, item)
         self.out += (b")", b"\x85", b"\x86", b"\x87", b"t")[min(len(items), 4)]
