@@ -6,6 +6,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -49,11 +50,20 @@ class Target:
         package = self.module.__name__.partition(".")[0]
         if version := getattr(sys.modules.get(package), "__version__", None):
             return str(version)
-        providers: Json = getattr(importlib.metadata, "packages_distributions", dict)()  # Python 3.9 lacks it.
+        for distribution in importlib.metadata.distributions():
+            if _provides(distribution, package):
+                return distribution.version
         try:
-            return importlib.metadata.version(providers.get(package, [package])[0])
+            return importlib.metadata.version(package)
         except importlib.metadata.PackageNotFoundError:
             return "unknown"
+
+
+def _provides(distribution: importlib.metadata.Distribution, package: str) -> bool:
+    """Whether it installs this top-level package. `packages_distributions` would tell too, but takes seconds."""
+    if package in (distribution.read_text("top_level.txt") or "").split():
+        return True
+    return bool(re.search(rf"^{re.escape(package)}(/|\.py,)", distribution.read_text("RECORD") or "", re.MULTILINE))
 
 
 def options_taken(load: Callable[..., Any]) -> Json:
