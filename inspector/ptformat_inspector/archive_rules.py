@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ptformat.inspection import BY_RECORDS, DEFLATED, STORED, FormatError, Record, ZipArchive, brief, zip_profile
-from ptformat_inspector.containers import NOT_FOR_TORCH_LOAD
 from ptformat_inspector.findings import Finding, refusal, warning
 from ptformat_inspector.members import (
     ALIGNMENT,
@@ -43,13 +42,9 @@ def archive_findings(survey: Survey) -> Iterator[Finding]:
     if survey.kind == "holder":
         yield refusal("container.content", "this only holds a checkpoint, and torch does not look inside: take it out")
     if survey.kind == "tar":
-        yield refusal("container.content", NOT_FOR_TORCH_LOAD["tar"])
-    if (
-        survey.kind == "torchscript"
-        and survey.resource is None
-        and not survey.faults
-        and not _is_script_module(survey.value)
-    ):
+        yield refusal("container.content", "the tar container loads only with weights_only=False")
+    holds_a_module = isinstance(survey.value, Record) and survey.value.name.startswith("__torch__")
+    if survey.kind == "torchscript" and survey.resource is None and not survey.faults and not holds_a_module:
         message = "the record constants.pkl makes torch take this for a TorchScript archive, but it holds no module"
         yield refusal("writer.records", message, survey.archives[0].span.named("constants.pkl").record)
     for archive in survey.archives:
@@ -87,10 +82,6 @@ def _irregularities(archive: ZipArchive) -> Iterator[Finding]:
     if unsummed := [member for member in archive.members if member.size and not member.crc]:
         message = f"{len(unsummed)} of {len(archive.members)} members have a CRC of zero, so damage cannot be detected"
         yield warning("writer.crc", f"{message}, and most zip libraries refuse them", record_name(archive, unsummed[0]))
-
-
-def _is_script_module(value: object) -> bool:
-    return isinstance(value, Record) and value.name.startswith("__torch__")
 
 
 def _entries(archive: ZipArchive) -> Iterator[Finding]:

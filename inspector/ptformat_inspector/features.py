@@ -1,6 +1,7 @@
 """The features of a file: whatever a loader has to handle, and might not.
 
-A feature's id is a name in WORDS, or a kind and a name, such as `dtype:bfloat16`.
+A feature's id is a name in WORDS, or a kind and a name, such as `dtype:bfloat16`. Where the suite's generator has a tag
+for the same thing, the name is the same.
 """
 
 from collections import Counter
@@ -53,7 +54,7 @@ WORDS = {
     "odd-id": "a storage id of an unusual form",
     "storage-view": "a storage that is a view of another",
     "other-id": "a persistent id that is no storage",
-    "other-device": "storages located on an accelerator",
+    "location": "storages located on an accelerator",
     "binary-string": "a Python 2 string that is not UTF-8",
     "foreign-global": "a global outside the weights_only list",
     "object": "an instance of a class",
@@ -64,31 +65,31 @@ WORDS = {
     "discarded-tensor": "a tensor that the pickle makes and does not keep",
     "deep": "values that nest more than 20 levels deep",
     "scalar": "a tensor with no axes",
-    "empty": "a tensor with no elements",
-    "many-axes": "a tensor with more than 5 axes",
+    "empty-tensor": "a tensor with no elements",
+    "high-rank": "a tensor with more than 5 axes",
     "offset": "a tensor with a storage offset",
-    "part-of-storage": "a tensor that ends before its storage does",
+    "longer-storage": "a tensor that ends before its storage does",
     "permuted": "a transposed or permuted tensor",
     "permuted-axes": "a permuted tensor with more than two axes, such as a channels-last one",
     "gaps": "a strided slice",
-    "overlap": "a tensor whose elements overlap",
-    "zero-stride": "an expanded tensor, with a stride of 0",
-    "unit-stride": "an arbitrary stride on an axis of length 1",
+    "overlapping": "a tensor whose elements overlap",
+    "expanded": "an expanded tensor, with a stride of 0",
+    "unusual-strides": "an arbitrary stride on an axis of length 1",
     "conj": "the conjugate flag",
     "neg": "the negative flag",
     "per-channel": "quantization by channel",
     "requires-grad": "requires_grad",
     "subclass": "a tensor subclass",
-    "attributes": "a tensor with attributes",
+    "tensor-state": "a tensor with attributes",
     "tied": "one tensor under several names",
     "shared-storage": "tensors that share a storage",
     "no-tensors": "no tensors",
     "root-tensor": "a tensor as the whole value",
-    "in-nested-dict": "tensors in nested dicts",
+    "nested-dict": "tensors in nested dicts",
     "in-sequence": "tensors in a list or tuple",
     "in-object": "tensors inside an object",
-    "integer-key": "tensors under an integer key",
-    "non-ascii-name": "a name that is not ASCII",
+    "int-key": "tensors under an integer key",
+    "unicode": "a name that is not ASCII",
 }
 KINDS = {
     "container": "the {} container",
@@ -136,16 +137,16 @@ def of_tensor(tensor: Tensor) -> Iterator[str]:
         yield f"kind:{tensor.kind}"
     traits: dict[str, object] = {
         "scalar": not tensor.shape,
-        "empty": 0 in tensor.shape,
-        "many-axes": len(tensor.shape) > 5,
+        "empty-tensor": 0 in tensor.shape,
+        "high-rank": len(tensor.shape) > 5,
         "requires-grad": tensor.requires_grad,
         "subclass": tensor.subclass,
-        "attributes": tensor.state is not None,
+        "tensor-state": tensor.state is not None,
     }
     if isinstance(tensor, DenseTensor):
         traits |= {
             "offset": tensor.offset,
-            "part-of-storage": 0 not in tensor.shape and end_of(tensor) < capacity_of(tensor),
+            "longer-storage": 0 not in tensor.shape and end_of(tensor) < capacity_of(tensor),
             "conj": tensor.conj,
             "neg": tensor.neg,
             "per-channel": tensor.quantization and tensor.quantization.axis is not None,
@@ -161,8 +162,8 @@ def end_of(tensor: DenseTensor) -> int:
 
 
 def capacity_of(tensor: DenseTensor) -> int:
-    dtype = DTYPES[tensor.dtype]
-    return tensor.storage.nbytes // dtype.size * dtype.values_per_byte
+    """The number of elements that its storage has room for."""
+    return DTYPES[tensor.dtype].count_in(tensor.storage.nbytes)
 
 
 def _of_strides(shape: tuple[int, ...], strides: tuple[int, ...]) -> Iterator[str]:
@@ -170,19 +171,19 @@ def _of_strides(shape: tuple[int, ...], strides: tuple[int, ...]) -> Iterator[st
         return
     axes = [(stride, size) for size, stride in zip(shape, strides, strict=True) if size > 1]
     moving = [axis for axis in axes if axis[0]]
-    found = {"zero-stride"} if len(moving) < len(axes) else set()
+    found = {"expanded"} if len(moving) < len(axes) else set()
     if moving != sorted(moving, reverse=True):
         found |= {"permuted", "permuted-axes"} if len(moving) > 2 else {"permuted"}
     extent = 1
     for stride, size in sorted(moving):
         if stride != extent:
-            found.add("gaps" if stride > extent else "overlap")
+            found.add("gaps" if stride > extent else "overlapping")
         extent = stride * size
-    yield from sorted(found) or ["unit-stride"]
+    yield from sorted(found) or ["unusual-strides"]
 
 
-def of_global(name: Global) -> Iterator[str]:
-    """Every model has classes of its own, so their names would say nothing about a loader."""
+def _of_global(name: Global) -> Iterator[str]:
+    """The features of a name. A model's own classes give only `foreign-global`, since every model has other ones."""
     if str(name) not in ALLOWED_GLOBALS:
         yield "foreign-global"
     if name.module.partition(".")[0] in KNOWN_PACKAGES and not name.module.startswith("torch.nn.modules"):
@@ -217,11 +218,11 @@ def _of_rows(survey: Survey) -> Iterator[tuple[str, str | None]]:
             "tied": names[row.tensor] > 1,
             "shared-storage": isinstance(row.tensor, DenseTensor) and users[row.tensor.storage] > 1,
             "root-tensor": not row.path,
-            "in-nested-dict": any(isinstance(holder, dict) for holder in around[1:]),
+            "nested-dict": any(isinstance(holder, dict) for holder in around[1:]),
             "in-sequence": any(isinstance(holder, list | tuple) for holder in around),
             "in-object": any(isinstance(holder, Record) for holder in around),
-            "integer-key": any(isinstance(h, dict) and type(s) is int for h, s in zip(around, row.path, strict=False)),
-            "non-ascii-name": not name.isascii(),
+            "int-key": any(isinstance(h, dict) and type(s) is int for h, s in zip(around, row.path, strict=False)),
+            "unicode": not name.isascii(),
         }
         yield from ((feature, name) for feature in (*own, *filter(traits.get, traits)))
 
@@ -230,7 +231,7 @@ def _of_pickle(pickle: Pickle) -> Iterator[str]:
     yield f"protocol:{'0 or 1' if pickle.protocol is None else pickle.protocol}"
     yield from (f"opcode:{name}" for name in pickle.opcodes)
     for name in pickle.globals:
-        yield from of_global(name)
+        yield from _of_global(name)
     for call in pickle.calls:
         if isinstance(call.result, Tensor) and not isinstance(call.result, DenseTensor):
             yield f"kind:{call.result.kind}"
@@ -246,7 +247,7 @@ def _of_pickle(pickle: Pickle) -> Iterator[str]:
         "deep": _is_deep(pickle.value),
         "other-id": pickle.other_ids,
         "binary-string": pickle.binary_strings,
-        "other-device": any(mention.parsed.location != "cpu" for mention in pickle.mentions),
+        "location": any(mention.parsed.location != "cpu" for mention in pickle.mentions),
         "storage-view": any(mention.parsed.view is not None for mention in pickle.mentions),
         "odd-id": pickle.role
         and any(len(m.spelling) != usual or not isinstance(m.spelling[2], str) for m in pickle.mentions),

@@ -21,7 +21,7 @@ class Finding(NamedTuple):
 
     def __str__(self) -> str:
         place = [f"{word} {at}" for word, at in (("record", self.record), ("byte", self.offset)) if at is not None]
-        return f"{self.rule}: {self.message}" + f" ({', '.join(place)})" * bool(place)
+        return f"{self.rule}: {self.message} ({', '.join(place)})" if place else f"{self.rule}: {self.message}"
 
     def as_json(self) -> dict[str, object]:
         return {"rule": self.rule, "message": self.message, "record": self.record, "offset": self.offset}

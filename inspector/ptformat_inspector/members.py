@@ -37,7 +37,7 @@ class Ending(NamedTuple):
 
 
 def local_header(archive: ZipArchive, member: Member) -> Local | None:
-    """Without spans, since it is asked of every member."""
+    """The header, or None if there is none. It makes no spans, since it is asked of every member."""
     data, at = archive.span.data, archive.span.start + member.header_offset
     if (name_at := at + zip_profile.LOCAL.size) > archive.span.end:
         return None
@@ -77,7 +77,9 @@ def has_several_disks(archive: ZipArchive) -> bool:
         *disks, here = _after_directory(archive, END_DISKS)
     for _ in archive.members:
         *lengths, disk = ENTRY_DISK.unpack_from(entries, at)
-        disks, at = disks + [disk] * (disk > 1), at + zip_profile.CENTRAL.size + sum(lengths)
+        if disk > 1:
+            return True
+        at += zip_profile.CENTRAL.size + sum(lengths)
     return any(disks) or here != len(archive.members)
 
 

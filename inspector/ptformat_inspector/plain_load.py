@@ -12,22 +12,8 @@ from ptformat_inspector.findings import ERROR, Finding
 from ptformat_inspector.pickle_rules import not_allowed
 from ptformat_inspector.survey import Survey
 from ptformat_inspector.torch_errors import devices, first_error, is_named_safetensors
-from ptformat_inspector.weights_only import is_certain, obstacles
+from ptformat_inspector.weights_only import FOR_TORCH_LOAD, OTHER_CONTAINERS, is_certain, obstacles
 
-FOR_TORCH_LOAD = ("checkpoint", "legacy")
-OTHER_CONTAINERS = {
-    "pickle": "it was written by pickle.dump, and not by torch.save",
-    "tar": "it is in the tar format of torch 0.1, which torch.load refuses by default",
-    "flat": "it is in the format of the previews of torch 1.0, which no release reads",
-    "model-json": "it is a TorchScript model of torch 1.0 to 1.2, which current torch does not read",
-    "torchscript": "it is a TorchScript model, written by torch.jit.save, and holds code beside its weights",
-    "package": "it was written by torch.package, and not by torch.save",
-    "export": "it is an exported program, written by torch.export.save, and not by torch.save",
-    "shards": "the model is split into shards, and torch.load takes neither their folder nor their index",
-    "nemo": "it is a NeMo archive, and torch.load does not look for the weights inside it",
-    "distributed": "it is a distributed checkpoint, written by torch.distributed.checkpoint, and not by torch.save",
-    "holder": "it is a folder or an archive with checkpoints inside, and torch.load does not look inside",
-}
 # Some faults end with what to do about them. Text from the file is always in quotes, so it is never taken for that.
 ADVICE = re.compile(
     r"(?s)(.*?): ((?:download|read it|run `|unpack it|if you trust|`tail|join them|give the|get the)[^'\"]*)"

@@ -59,8 +59,10 @@ def _of_records(survey: Survey, features: Collection[str]) -> list[Mark]:
         return [Mark((2, 2), None, "a .format_version record")]
     if ".data/serialization_id" in archive:
         return [Mark((2, 0), (2, 6), "a serialization id, and no .format_version")]
-    if "byteorder" in archive or "early-dialect" in features:
-        return [Mark((2, 0), None, "a byteorder record")] * ("byteorder" in archive)
+    if "byteorder" in archive:
+        return [Mark((2, 0), None, "a byteorder record")]
+    if "early-dialect" in features:
+        return []
     if "odd-keys" in features:
         return [Mark((1, 5), (1, 9), "addresses as storage keys")]
     return [Mark((1, 5), (2, 0), "a zip with no byteorder record")]

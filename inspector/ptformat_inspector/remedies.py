@@ -20,13 +20,7 @@ from ptformat_inspector.conversion.outputs import CHECKPOINT
 from ptformat_inspector.conversion.parts import model_parts
 from ptformat_inspector.conversion.selection import Choices, select
 from ptformat_inspector.findings import ERROR, Finding
-from ptformat_inspector.plain_load import (
-    FOR_TORCH_LOAD,
-    PlainLoad,
-    is_safetensors,
-    is_whole_safetensors,
-    split_advice,
-)
+from ptformat_inspector.plain_load import PlainLoad, is_safetensors, is_whole_safetensors, split_advice
 from ptformat_inspector.survey import Survey
 from ptformat_inspector.torch_errors import devices, is_named_safetensors
 
@@ -106,7 +100,11 @@ def _for_damage(survey: Survey, error: Finding) -> list[Step]:
 
 def _in_python(survey: Survey, findings: list[Finding]) -> list[Step]:
     """Arguments of torch.load that get the whole value, if any do."""
-    if survey.kind not in FOR_TORCH_LOAD or survey.span is None or survey.wrapper not in (None, *UNPACKERS):
+    if (
+        survey.kind not in weights_only.FOR_TORCH_LOAD
+        or survey.span is None
+        or survey.wrapper not in (None, *UNPACKERS)
+    ):
         return []
     inside = [finding for finding in findings if finding.rule != "container.content"]
     allowing = weights_only.remedy(survey, inside)
@@ -155,7 +153,7 @@ def _by_converting(survey: Survey) -> list[Step]:
 
 def _last_resort(survey: Survey) -> list[Step]:
     """For objects that only their own classes can make sense of. One rank's file is of no use even so."""
-    if survey.kind not in FOR_TORCH_LOAD or survey.wrapper or survey.span is None or _is_one_rank(survey):
+    if survey.kind not in weights_only.FOR_TORCH_LOAD or survey.wrapper or survey.span is None or _is_one_rank(survey):
         return []
     text = "Only if you trust the file, since this runs its code: install the packages that it needs, and try"
     line = f'import torch; checkpoint = torch.load({_literal(_path(survey))}, map_location="cpu", weights_only=False)'

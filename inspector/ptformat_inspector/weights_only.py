@@ -6,12 +6,26 @@ from typing import Any
 from ptformat.inspection import zip_profile
 from ptformat_inspector import safe_globals
 from ptformat_inspector.checking import check_quickly
-from ptformat_inspector.containers import FOR_TORCH_LOAD, NOT_FOR_TORCH_LOAD
 from ptformat_inspector.findings import Finding
 from ptformat_inspector.pickle_rules import not_allowed
 from ptformat_inspector.survey import Survey
 from ptformat_inspector.survey import survey as take_survey
 
+FOR_TORCH_LOAD = ("checkpoint", "legacy")
+# Why it never takes each of the others.
+OTHER_CONTAINERS = {
+    "pickle": "it was written by pickle.dump, and not by torch.save",
+    "tar": "it is in the tar format of torch 0.1, which torch.load refuses by default",
+    "flat": "it is in the format of the previews of torch 1.0, which no release reads",
+    "model-json": "it is a TorchScript model of torch 1.0 to 1.2, which current torch does not read",
+    "torchscript": "it is a TorchScript model, written by torch.jit.save, and holds code beside its weights",
+    "package": "it was written by torch.package, and not by torch.save",
+    "export": "it is an exported program, written by torch.export.save, and not by torch.save",
+    "shards": "the model is split into shards, and torch.load takes neither their folder nor their index",
+    "nemo": "it is a NeMo archive, and torch.load does not look for the weights inside it",
+    "distributed": "it is a distributed checkpoint, written by torch.distributed.checkpoint, and not by torch.save",
+    "holder": "it is a folder or an archive with checkpoints inside, and torch.load does not look inside",
+}
 LARGEST_MENDED = 1 << 28
 # torch reads past some faults against these rules and not others, by what Python happens to convert or to ignore.
 UNPREDICTABLE = {
@@ -22,8 +36,8 @@ UNPREDICTABLE = {
 
 
 def obstacles(survey: Survey, findings: list[Finding]) -> list[str]:
-    """Why it would not load. None, if it would."""
-    if reason := NOT_FOR_TORCH_LOAD.get(survey.kind):
+    """Every reason why the file would not load."""
+    if reason := OTHER_CONTAINERS.get(survey.kind):
         return [reason]
     if (seen := _as_torch_sees_it(survey)) is not None:
         findings = check_quickly(take_survey(seen, None, survey.limits))
@@ -32,7 +46,7 @@ def obstacles(survey: Survey, findings: list[Finding]) -> list[str]:
 
 def is_certain(survey: Survey, findings: list[Finding]) -> bool:
     """Whether `obstacles` can be relied on. It can for any file that a real writer made."""
-    if survey.kind in NOT_FOR_TORCH_LOAD:
+    if survey.kind in OTHER_CONTAINERS:
         return True
     if stopping := {finding.rule for finding in findings if finding.stops_torch}:
         return not stopping <= UNPREDICTABLE

@@ -15,8 +15,8 @@ SUBJECTS = {
     "kind": "sparse|quantized|qint8|quint8|meta|fake|packed",
     "per-channel": "quantized",
     **dict.fromkeys(("conj", "neg"), "flags|negated"),
-    **dict.fromkeys(("empty", "scalar"), "empty|no-axes|no-rows|no-elements|nothing|shape"),
-    **dict.fromkeys(("attributes", "subclass"), "subclass|state|attribute"),
+    **dict.fromkeys(("empty-tensor", "scalar"), "empty|no-axes|no-rows|no-elements|nothing|shape"),
+    **dict.fromkeys(("tensor-state", "subclass"), "subclass|state|attribute"),
 }
 # What every real model has.
 USUAL = ("dtype:float32", "requires-grad")

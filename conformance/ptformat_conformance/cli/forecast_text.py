@@ -33,9 +33,12 @@ def feature_lines(features: list[Json]) -> Iterator[str]:
     shown = [feature for feature in features if feature["id"].partition(":")[0] not in SHOWN_ELSEWHERE]
     opcodes = [feature for feature in shown if feature["id"].startswith("opcode:")]
     others = [feature for feature in shown if feature not in opcodes]
-    unusual = [f["description"] + f" ({f['tensor']!r:.80})" * bool(f["tensor"]) for f in others if f["unusual"]]
-    rare = joined(feature["id"].removeprefix("opcode:") for feature in opcodes if feature["unusual"])
-    yield from paragraph("Unusual", unusual + [f"opcodes: {rare}"] * bool(rare) or ["nothing"], most=100)
+    unusual = [
+        f"{f['description']} ({f['tensor']!r:.80})" if f["tensor"] else f["description"] for f in others if f["unusual"]
+    ]
+    if rare := joined(feature["id"].removeprefix("opcode:") for feature in opcodes if feature["unusual"]):
+        unusual.append(f"opcodes: {rare}")
+    yield from paragraph("Unusual", unusual or ["nothing"], most=100)
     yield from paragraph("Usual", ["; ".join(feature["description"] for feature in others if not feature["unusual"])])
 
 

@@ -13,7 +13,7 @@ from ptformat_inspector.survey import Survey
 # A feature is usual if at least this share of the core cases has it.
 USUAL_SHARE = 0.05
 # What a loader of each reach does not look into.
-BEYOND_REACH = {"root": ("in-nested-dict", "in-sequence", "in-object"), "dicts": ("in-sequence", "in-object")}
+BEYOND_REACH = {"root": ("nested-dict", "in-sequence", "in-object"), "dicts": ("in-sequence", "in-object")}
 
 
 def forecasts(survey: Survey, findings: list[Finding], found: Features) -> Json:

@@ -87,7 +87,8 @@ class Search:
                     plan = fewer
                 else:
                     at += length
-            length *= length > 1
+            if length == 1:
+                break
         return plan
 
     def _still_fails(self, plan: Plan) -> bool:

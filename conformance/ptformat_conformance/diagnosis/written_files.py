@@ -158,7 +158,7 @@ def _sharers(tensors: list[Json]) -> dict[tuple[int, int], set[int]]:
     by_storage: dict[int, list[int]] = defaultdict(list)
     owners = defaultdict(list)
     for number, tensor in enumerate(tensors):
-        by_storage[tensor["storage"]] += [number] * ("sha256" not in tensor)
+        by_storage[tensor["storage"]] += [] if "sha256" in tensor else [number]
     for storage, numbers in by_storage.items():
         for number in numbers if len(numbers) > 1 else ():
             starts = positions(tensors[number]) * DTYPES[tensors[number]["dtype"]].size

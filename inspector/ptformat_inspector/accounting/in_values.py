@@ -58,7 +58,7 @@ def _hidden(visits: Visits) -> Iterator[Omission]:
                 groups.setdefault(place.hidden, []).append((value, place))
     for reason, found in groups.items():
         names = some(place.name for _, place in found if place.path)
-        what = f"{counted(len(found), 'tensor')} only {reason}" + f", under {names}" * bool(names)
+        what = f"{counted(len(found), 'tensor')} only {reason}" + (f", under {names}" if names else "")
         values = tuple(value for value, _ in found)
         yield Omission("name.path", what, list(values), values=values)
 

@@ -18,7 +18,7 @@ def following(rest: Span, rule: str, limits: Limits) -> Iterator[Omission]:
     """What `rest` holds, which lies behind a file's first save."""
     saves = split(rest, limits)
     for number, save in enumerate(saves, 2):
-        more = " and others after it" * (number > MOST_SAVES and save.end == rest.end)
+        more = " and others after it" if number > MOST_SAVES and save.end == rest.end else ""
         what = f"another save follows{more}: number {number} in the file, of {counted(len(save), 'byte')}"
         yield Omission(rule, what, save, record=rest.record, offset=save.start - rest.origin, appended=True)
     if left := rest.after(sum(map(len, saves))):

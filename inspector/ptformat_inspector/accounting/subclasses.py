@@ -70,8 +70,9 @@ def _of_dtensor(wrapper: WrapperTensor) -> str | None:
     is_term = any("Partial" in placement for placement in placements) and ranks != (1,)
     if isinstance(local, Tensor) and local.shape == wrapper.shape and not is_term:
         return None
-    coordinate = _numbers(field(mesh, "_coordinate_on_dim"))
-    return ", ".join([*placements, *[f"at {coordinate} in the mesh"] * bool(coordinate)]) or "of an unknown placement"
+    if coordinate := _numbers(field(mesh, "_coordinate_on_dim")):
+        placements.append(f"at {coordinate} in the mesh")
+    return ", ".join(placements) or "of an unknown placement"
 
 
 def _placement(placement: object) -> str:

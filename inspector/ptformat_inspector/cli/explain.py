@@ -36,7 +36,7 @@ def run(
     more_lines: Callable[[Json, bool], Iterable[str]] = lambda *_: (),
 ) -> int:
     """The suite adds its forecast through `more_fields` and `more_lines`."""
-    wanted = ["layout"] * options.bytes + ["pickle"] * options.pickle
+    wanted = [kind for kind, asked in (("layout", options.bytes), ("pickle", options.pickle)) if asked]
     if options.most < 1:
         return complain("--most takes a number above 0", BAD_USAGE)
     with progress(f"reading {options.file}"):

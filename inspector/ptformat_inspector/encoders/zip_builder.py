@@ -68,8 +68,8 @@ class Member:
             packed = deflate(self.data) if self.method == DEFLATED else self.data
         crc = zlib.crc32(self.data) if self.crc is None else self.crc
         descriptor = self.descriptor if packed else None
-        flags = UTF8_FLAG | DESCRIPTOR_FLAG * bool(descriptor)
-        common = {"needed": 20 * (self.method == DEFLATED), "flags": flags, "method": self.method}
+        flags = UTF8_FLAG | DESCRIPTOR_FLAG if descriptor else UTF8_FLAG
+        common = {"needed": 20 if self.method == DEFLATED else 0, "flags": flags, "method": self.method}
         facts = {"crc": crc, "size": len(self.data), "packed": len(packed)}
         offset = position + len(self.gap)
         body = self.gap + self._local(common | ({} if descriptor else facts), offset) + packed

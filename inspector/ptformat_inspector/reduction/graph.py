@@ -198,7 +198,8 @@ class _Writer:
                 self.out += change.spelling
 
     def _operands(self, instruction: Instruction) -> None:
-        self.out += op("MARK") * (instruction.name in TAKES_A_MARK)
+        if instruction.name in TAKES_A_MARK:
+            self.out += op("MARK")
         for entry in instruction.entries:
             for node in () if entry in self.dropped else entry.nodes:
                 self.write(node)

@@ -5,19 +5,15 @@ Each is listed in full. A package's name proves nothing: a user's module can be 
 
 import re
 
-from ptformat.inspection import DTYPES, EARLY_CLASSES, MODULE_TABLES
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS, TORCH_STORAGES
+from ptformat.inspection import EARLY_CLASSES, MODULE_TABLES
+from ptformat.tensors.dtypes import STORAGE_CLASSES
+from ptformat_inspector.plain_data import KNOWN
 
 
 def _in_each_rank(*names: str) -> str:
     return " ".join(f"{name}{rank}d" for name in names for rank in (1, 2, 3))
 
 
-# The C++ writer makes up a class for each dtype that has none.
-STORAGE_CLASSES = TORCH_STORAGES.union(
-    (f"{name.capitalize().replace('Uint', 'UInt')}Storage" for name in DTYPES),
-    ("ComplexHalfStorage", "BComplex32Storage"),
-)
 _LAYERS = {
     "activation": "CELU ELU GELU GLU Hardsigmoid Hardswish Hardtanh LeakyReLU LogSigmoid LogSoftmax Mish "
     "MultiheadAttention PReLU ReLU ReLU6 SELU SiLU Sigmoid Softmax Softplus Tanh Threshold",
@@ -39,53 +35,35 @@ _LAYERS = {
     "transformer": "Transformer TransformerDecoder TransformerDecoderLayer TransformerEncoder TransformerEncoderLayer",
     "upsampling": "Upsample",
 }
+# Beside those that are known to be plain data.
 _NAMES = {
-    "builtins": "bool bytes dict float frozenset getattr int list object object.__new__ range slice str tuple",
-    "argparse": "Namespace",
-    "collections": "defaultdict deque",
+    "builtins": "getattr object.__new__",
     "copyreg": "__newobj__ __newobj_ex__ _reconstructor",
-    "datetime": "date datetime time timedelta timezone",
-    "decimal": "Decimal",
-    "fractions": "Fraction",
     "functools": "partial",
-    "types": "SimpleNamespace",
-    **dict.fromkeys(("pathlib", "pathlib._local"), "PosixPath PurePosixPath PureWindowsPath WindowsPath"),
+    **dict.fromkeys(("pathlib", "pathlib._local"), "PurePosixPath PureWindowsPath WindowsPath"),
     **dict.fromkeys(("dill._dill", "dill.dill"), "_create_array _load_type"),
-    "numpy": "dtype ndarray matrix recarray record",
-    **dict.fromkeys(("numpy.core.multiarray", "numpy._core.multiarray"), "_reconstruct scalar"),
-    **dict.fromkeys(("numpy.core.numeric", "numpy._core.numeric"), "_frombuffer"),
+    "numpy": "matrix recarray record",
     **dict.fromkeys(("numpy.ma", "numpy.ma.core"), "MaskedArray _mareconstruct"),
     "numpy.rec": "recarray",
     "torch": " ".join(["ScriptObject", "_TorchCompileWrapper", *STORAGE_CLASSES]),
     "torch._C": "Generator",
     "torch._dynamo.eval_frame": "OptimizeContext OptimizedModule",
-    "torch._tensor": "Tensor _rebuild_from_type",
-    "torch._utils": "_rebuild_mlc_tensor _rebuild_xla_tensor",
-    "torch.autograd.variable": "Variable",
+    "torch._tensor": "Tensor",
     "torch.ao.nn.quantized.modules.linear": "Linear LinearPackedParams",
     "torch.distributed._shard.metadata": "ShardMetadata",
     "torch.distributed._shard.sharded_tensor.api": "ShardedTensor",
     "torch.distributed._shard.sharded_tensor.metadata": "MEM_FORMAT_ENCODING ShardedTensorMetadata TensorProperties",
     "torch.distributed._shard.sharded_tensor.shard": "Shard",
     "torch.distributed._shard.sharding_spec.chunk_sharding_spec": "ChunkShardingSpec",
-    "torch.distributed.device_mesh": "DeviceMesh",
     "torch.distributed.remote_device": "_remote_device",
-    "torch.distributed.tensor": "DTensor",
-    "torch.distributed.tensor._dtensor_spec": "DTensorSpec ShardOrderEntry TensorMeta",
-    "torch.distributed.tensor.placement_types": "Partial Replicate Shard",
     "torch.fx._symbolic_trace": "Tracer",
     "torch.fx.graph_module": "reduce_graph_module",
-    "torch.jit._pickle": "build_boollist build_doublelist build_intlist build_tensorlist restore_type_tag",
     "torch.nn.parallel.data_parallel": "DataParallel",
     "torch.nn.utils.prune": "L1Unstructured",
     "torch.storage": "_load_from_bytes",
-    "torch.tensor": "_rebuild_from_type",
-    "torch.torch_version": "TorchVersion",
     **{f"torch.nn.modules.{module}": names for module, names in _LAYERS.items()},
 }
-GLOBALS = ALLOWED_GLOBALS.union(
-    EARLY_CLASSES, (f"{module}.{name}" for module, names in _NAMES.items() for name in names.split())
-)
+GLOBALS = KNOWN.union(EARLY_CLASSES, (f"{module}.{name}" for module, names in _NAMES.items() for name in names.split()))
 # Words that a loader acts on, or that every module has. They also stay between the dots of a longer name.
 WORDS = {
     *("storage", "module", "latin1", "latin-1", "__new__", "state_dict", "_metadata", "version", "training"),

@@ -28,12 +28,12 @@ from ptformat_inspector.reduction.weights import Weights
 from ptformat_inspector.reduction.words import shortened
 from ptformat_inspector.survey import Pickle, Survey, survey
 
-# The containers that can be rewritten, and the pickle that holds the value of each.
 INSTEAD_OF_REDUCING = {
     **dict.fromkeys(("model-json", "torchscript", "package", "export"), "its code depends on its weights"),
     "shards": "reduce one of its shards",
     "nemo": "unpack it with tar, and reduce model_weights.ckpt",
 }
+# The containers that can be rewritten, and the pickle that holds the value of each.
 REWRITTEN = {"checkpoint": "data.pkl", "legacy": "object", "pickle": "pickle"}
 
 

@@ -69,8 +69,9 @@ def _contents(
         elif strays.count(kind := (inside, member.name.endswith("/"))) < MOST_STRAYS:
             strays.append(kind)
             name = _disguised(name, aliases, NEVER_RENAMED if inside else ("__MACOSX",))
-            # Its old name may be the new name of a storage.
-            yield member, name + "0" * 8 * name.removeprefix("data/").isdigit(), bytes(min(member.size, 4))
+            if name.removeprefix("data/").isdigit():  # It may be the new name of a storage.
+                name += "00000000"
+            yield member, name, bytes(min(member.size, 4))
 
 
 def _disguised(path: str, aliases: Aliases | None, kept: Collection[str]) -> str:

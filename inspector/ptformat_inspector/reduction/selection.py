@@ -17,11 +17,11 @@ PAIR_OR_TRIPLE = 3
 SHAREABLE = (Tensor, Storage, Record, list, dict, set)
 
 
-class Trail(NamedTuple):
+class Route(NamedTuple):
     """The entries that lead from the root to a node, last first."""
 
     entry: Entry | None
-    before: "Trail | None"
+    before: "Route | None"
     holders: frozenset[object]
     """The kinds of container and of key along the way."""
 
@@ -29,13 +29,13 @@ class Trail(NamedTuple):
 def inner_parts(nodes: list[Node]) -> set[Node]:
     """What the reconstructor of a tensor or an array takes apart. Nothing can be dropped from these."""
     parts: set[Node] = set()
-    wholes = {node for node in nodes if isinstance(node.value, Tensor) or arrays.is_array(node.value)}
+    tensors = {node for node in nodes if isinstance(node.value, Tensor) or arrays.is_array(node.value)}
     # The items of an array of objects are values like any other.
-    items = set(map(arrays.list_of_objects, wholes))
-    pending = [child for node in wholes for child in node.children]
+    items = set(map(arrays.list_of_objects, tensors))
+    pending = [child for node in tensors for child in node.children]
     while pending:
         part = pending.pop()
-        if part not in parts and part not in wholes:
+        if part not in parts and part not in tensors:
             parts.add(part)
             pending += () if part in items else part.children
     return parts
@@ -79,45 +79,45 @@ def _states(node: Node) -> Iterator[Node]:
 def _novel(root: Node, fixed: set[Node]) -> set[Entry]:
     kept: set[Entry] = set()
     shown: set[object] = set()
-    first: dict[int, Trail] = {}
+    first: dict[int, Route] = {}
     entered: set[Node] = set()
 
-    def keep_if_new(traits: set[object], *trails: Trail | None) -> None:
+    def keep_if_new(traits: set[object], *routes: Route | None) -> None:
         if not traits <= shown:
             shown.update(traits)
-            for trail in trails:
-                while trail and trail.entry:
-                    kept.add(trail.entry)
-                    trail = trail.before
+            for route in routes:
+                while route and route.entry:
+                    kept.add(route.entry)
+                    route = route.before
 
-    pending = [(root, Trail(None, None, frozenset()))]
+    pending = [(root, Route(None, None, frozenset()))]
     while pending:
-        node, trail = pending.pop()
+        node, route = pending.pop()
         if isinstance(node.value, SHAREABLE):
-            earlier = first.setdefault(id(node.value), trail)
-            if earlier is not trail:
-                keep_if_new({("shared", type(node.value))}, earlier, trail)
+            earlier = first.setdefault(id(node.value), route)
+            if earlier is not route:
+                keep_if_new({("shared", type(node.value))}, earlier, route)
         if node in entered:
             continue
         entered.add(node)
-        if not shown.issuperset(traits := _traits(node, trail)):
-            keep_if_new(set(traits), trail)
-        if node in fixed and not node.changes:  # It stays whole or not at all, so the trail needs no more steps.
-            pending += [(child, trail) for child in reversed(node.children)]
+        if not shown.issuperset(traits := _traits(node, route)):
+            keep_if_new(set(traits), route)
+        if node in fixed and not node.changes:  # It stays whole or not at all, so the route needs no more steps.
+            pending += [(child, route) for child in reversed(node.children)]
             continue
         children = []
         for step in node.instructions():
             for entry in step.entries:
                 key = type(entry.nodes[0].value) if len(entry.nodes) == 2 else None
                 holder = (type(node.value), key, step.name == "BUILD", node is root)
-                onward = Trail(entry, trail, trail.holders if holder in trail.holders else trail.holders | {holder})
+                onward = Route(entry, route, route.holders if holder in route.holders else route.holders | {holder})
                 keep_if_new({step.name}, onward)
                 children += [(child, onward) for child in entry.nodes]
         pending += reversed(children)
     return kept
 
 
-def _traits(node: Node, trail: Trail) -> tuple[object, ...]:
+def _traits(node: Node, route: Route) -> tuple[object, ...]:
     value, made = node.value, (node.maker.name, type(node.value))
     if type(value) in (int, tuple):  # Most nodes are.
         return (made,)
@@ -129,4 +129,4 @@ def _traits(node: Node, trail: Trail) -> tuple[object, ...]:
         return made, ("text", value.isascii())
     if isinstance(value, Array) and value.tensor:
         return made, (Array, *of_tensor(value.tensor))
-    return (made, tuple(of_tensor(value)), trail.holders) if isinstance(value, Tensor) else (made,)
+    return (made, tuple(of_tensor(value)), route.holders) if isinstance(value, Tensor) else (made,)
