@@ -12,21 +12,15 @@ from collections.abc import Generator, Iterator
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
-from ptformat.inspection import (
-    DEFLATED,
-    Data,
-    FormatError,
-    Limits,
-    Member,
-    Span,
-    ZipArchive,
-    brief,
-    first_row,
-    is_key,
-    legacy_layout,
-    printable,
-)
-from ptformat_inspector.survey import Survey
+from ptformat import FormatError, Limits
+from ptformat.containers import legacy as legacy_layout
+from ptformat.containers.archive import DEFLATED, Member
+from ptformat.containers.detection import first_row
+from ptformat.containers.zip import ZipArchive
+from ptformat.errors import brief, printable
+from ptformat.spans import Data, Span
+from ptformat.tensors.storages import is_key
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 SHOWN_BYTES = 48
 SEARCHED_AT_ONCE = 1 << 13
@@ -152,7 +146,7 @@ def _zip_sections(data: Data, most: int) -> list[Section]:
 
 
 def _zip(data: Data, members: dict[int, Member]) -> Iterator[Piece]:
-    """From the front, by signatures, so that an archive with no usable directory is still described."""
+    """The fields of an archive. They are found by their signatures, so it needs no usable directory."""
     at = 0
     while at < len(data):
         start, signature = at, data[at : at + 4]
@@ -210,10 +204,10 @@ def _legacy_sections(data: Data, most: int) -> list[Section]:
 
 def _element_sizes(data: Data) -> list[tuple[str, int]]:
     """Each listed key with the size of its elements, for as long as the object's pickle tells it."""
-    found = Survey(SMALL, None, None)
-    found.budget.allow_for(len(data))
+    found = TolerantReading(SMALL)
+    found.context.budget.allow_for(len(data))
     with found.noting_faults():
-        legacy_layout.Legacy(Span.of(data), found).load()
+        legacy_layout.Legacy(Span.of(data), found.context).load()
     sizes = {m.parsed.key: m.parsed.dtype.size for pickle in found.pickles for m in reversed(pickle.mentions)}
     keys = next((pickle.value for pickle in found.pickles if pickle.part == "keys"), None)
     listed = (str(key) if is_key(key) else "" for key in keys) if type(keys) is list else ()

@@ -5,7 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ptformat.inspection import BY_RECORDS, DEFLATED, STORED, FormatError, Record, ZipArchive, brief, zip_profile
+from ptformat import FormatError, Record
+from ptformat.containers import zip as zip_profile
+from ptformat.containers.archive import DEFLATED, STORED
+from ptformat.containers.detection import BY_RECORDS
+from ptformat.containers.zip import ZipArchive
+from ptformat.errors import brief
 from ptformat_inspector.findings import Finding, refusal, warning
 from ptformat_inspector.members import (
     ALIGNMENT,
@@ -17,7 +22,8 @@ from ptformat_inspector.members import (
     small_record,
     storage_member,
 )
-from ptformat_inspector.survey import Pickle, Survey
+from ptformat_inspector.pickles import Pickle
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 WRAPPERS = {
     "gzip": "the file is gzipped, and torch does not unpack it: run gunzip on it",
@@ -36,24 +42,24 @@ SEARCH_BLOCK = 4096
 LEADING_NUMBER = re.compile(rb"\s*\+?([0-9]+)")
 
 
-def archive_findings(survey: Survey) -> Iterator[Finding]:
-    if survey.wrapper:
-        yield refusal("container.content", WRAPPERS[survey.wrapper])
-    if survey.kind == "holder":
+def archive_findings(reading: TolerantReading) -> Iterator[Finding]:
+    if reading.wrapper:
+        yield refusal("container.content", WRAPPERS[reading.wrapper])
+    if reading.kind == "holder":
         yield refusal("container.content", "this only holds a checkpoint, and torch does not look inside: take it out")
-    if survey.kind == "tar":
+    if reading.kind == "tar":
         yield refusal("container.content", "the tar container loads only with weights_only=False")
-    holds_a_module = isinstance(survey.value, Record) and survey.value.name.startswith("__torch__")
-    if survey.kind == "torchscript" and survey.resource is None and not survey.faults and not holds_a_module:
+    holds_a_module = isinstance(reading.value, Record) and reading.value.name.startswith("__torch__")
+    if reading.kind == "torchscript" and reading.resource is None and not reading.faults and not holds_a_module:
         message = "the record constants.pkl makes torch take this for a TorchScript archive, but it holds no module"
-        yield refusal("writer.records", message, survey.archives[0].span.named("constants.pkl").record)
-    for archive in survey.archives:
+        yield refusal("writer.records", message, reading.archives[0].span.named("constants.pkl").record)
+    for archive in reading.archives:
         yield from _irregularities(archive)
         yield from _entries(archive)
         # The early exported programs have no folder.
         if any(name in archive for name in BY_RECORDS) and "serialized_exported_program.json" not in archive:
             yield from _names(archive)
-    for pickle in survey.pickles:
+    for pickle in reading.pickles:
         if pickle.role == "checkpoint" and pickle.archive:
             yield from _methods(pickle.archive)
             yield from _small_records(pickle.archive)
@@ -85,7 +91,7 @@ def _irregularities(archive: ZipArchive) -> Iterator[Finding]:
 
 
 def _entries(archive: ZipArchive) -> Iterator[Finding]:
-    """torch's zip reader looks at every entry, and not only at those that are needed."""
+    """The entries that torch refuses. Its zip reader looks at every one, needed or not."""
     if has_several_disks(archive):
         yield refusal("writer.entries", "a disk number or count says that the archive is in parts", archive.span.record)
     for member in archive.members:
@@ -171,7 +177,7 @@ def _is_text(data: bytes | None) -> bool:
 
 
 def is_laid_out_by_torch(archive: ZipArchive) -> bool:
-    """Zip tools do not pad a local header as torch does."""
+    """Whether each local header has torch's padding, which zip tools do not write."""
     headers = (local_header(archive, member) for member in archive.members)
     return all(local is None or TORCH_PADDING in local.extra for local in headers)
 

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat.inspection import DTYPES, Device, Global, PresumedTensor, Record, Tensor, brief
+from ptformat import Device, Global, Record, Tensor
+from ptformat.errors import brief
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import PresumedTensor
 from ptformat_inspector.findings import Finding, refusal, warning
-from ptformat_inspector.survey import PLACEHOLDER, Pickle
+from ptformat_inspector.pickles import PLACEHOLDER, Pickle
 
 # Where each reconstructor takes requires_grad. A quantized tensor's is set too, though it cannot be true.
 REQUIRES_GRAD = {
@@ -30,7 +33,7 @@ LAYOUTS = re.compile(r"torch\.(strided|jagged|_mkldnn|sparse_(coo|[bc]s[rc]))")
 
 
 def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
-    """Only of the names that are `allowed`: any other has a finding already."""
+    """The findings on calls of `allowed` names. Any other name has a finding already."""
     record = pickle.span.record
     built = {id(build.target): build.args for build in pickle.builds}
     for target, args, result, offset in pickle.calls:
@@ -55,7 +58,7 @@ def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
 
 
 def _requires_grad(target: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
-    """That argument, if the call has one."""
+    """The call's argument `requires_grad`, in a tuple that is empty if it has none."""
     if target.name == "_rebuild_from_type_v2":
         return _requires_grad(args[0], args[2])
     return args[REQUIRES_GRAD.get(target.name, len(args)) :][:1]

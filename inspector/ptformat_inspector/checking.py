@@ -5,18 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
 
-from ptformat.inspection import (
-    STORED,
-    DenseTensor,
-    FormatError,
-    Member,
-    Span,
-    SparseTensor,
-    Storage,
-    Tensor,
-    ZipArchive,
-    zip_profile,
-)
+from ptformat import FormatError, Storage, Tensor
+from ptformat.containers import zip as zip_profile
+from ptformat.containers.archive import STORED, Member
+from ptformat.containers.zip import ZipArchive
+from ptformat.spans import Span
+from ptformat.tensors.kinds import DenseTensor, SparseTensor
 from ptformat_inspector.archive_rules import archive_findings
 from ptformat_inspector.findings import (
     ERROR,
@@ -29,7 +23,7 @@ from ptformat_inspector.findings import (
 )
 from ptformat_inspector.members import record_name
 from ptformat_inspector.pickle_rules import pickle_findings
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 Advance = Callable[[int], None]
 
@@ -37,50 +31,50 @@ Advance = Callable[[int], None]
 QUICKLY_READ = 1 << 24
 
 
-def check(survey: Survey, advance: Advance = lambda count: None) -> list[Finding]:
-    """Reads every byte. `advance` is told of them as they are summed; `bytes_to_sum` is their number."""
-    if too_much := [finding for archive in survey.archives for finding in _attempt(partial(_limit_work, archive))]:
-        return _in_order([*check_quickly(survey), *too_much])
-    found = [*map(of_fault, survey.faults), *_data_findings(survey)]
+def check(reading: TolerantReading, advance: Advance = lambda count: None) -> list[Finding]:
+    """Every finding. It reads every byte, and tells `advance` of them, up to `bytes_to_sum`."""
+    if too_much := [finding for archive in reading.archives for finding in _attempt(partial(_limit_work, archive))]:
+        return _in_order([*check_quickly(reading), *too_much])
+    found = [*map(of_fault, reading.faults), *_data_findings(reading)]
     known = {finding.message for finding in found}
-    for archive in survey.archives:
+    for archive in reading.archives:
         for member in archive.members:
             found += [finding for finding in _member_findings(archive, member, advance) if finding.message not in known]
-    unsaid = list(_unsaid(survey))
+    of_account = list(_of_account(reading))
     # These say more of the bytes behind an archive than the rule on archives does.
-    places = {(finding.rule, finding.record, finding.offset) for finding in unsaid}
+    places = {(finding.rule, finding.record, finding.offset) for finding in of_account}
     of_archives = [
-        f for f in archive_findings(survey) if f.offset is None or (f.rule, f.record, f.offset) not in places
+        f for f in archive_findings(reading) if f.offset is None or (f.rule, f.record, f.offset) not in places
     ]
-    return _in_order([*found, *unsaid, *of_archives, *pickle_findings(survey)])
+    return _in_order([*found, *of_account, *of_archives, *pickle_findings(reading)])
 
 
-def check_quickly(survey: Survey) -> list[Finding]:
-    """Without CRCs, and in a large file without any fault that only the storages would show."""
-    data = _data_findings(survey) if is_quickly_read(survey) else ()
-    return _in_order([*map(of_fault, survey.faults), *data, *archive_findings(survey), *pickle_findings(survey)])
+def check_quickly(reading: TolerantReading) -> list[Finding]:
+    """The findings without CRCs, and in a large file without any fault that only the storages would show."""
+    data = _data_findings(reading) if is_quickly_read(reading) else ()
+    return _in_order([*map(of_fault, reading.faults), *data, *archive_findings(reading), *pickle_findings(reading)])
 
 
-def is_quickly_read(survey: Survey) -> bool:
-    return max(sum(storage.nbytes for storage in _storages(survey)), bytes_to_sum(survey)) <= QUICKLY_READ
+def is_quickly_read(reading: TolerantReading) -> bool:
+    return max(sum(storage.nbytes for storage in _storages(reading)), bytes_to_sum(reading)) <= QUICKLY_READ
 
 
-def crc_findings(survey: Survey) -> Iterator[Finding]:
-    """In a large file, those of the pickles alone."""
-    everything, pickles = is_quickly_read(survey), {pickle.span.record for pickle in survey.pickles}
-    for archive in survey.archives:
+def crc_findings(reading: TolerantReading) -> Iterator[Finding]:
+    """The errors in the archives' members. In a large file, only the pickles are read."""
+    everything, pickles = is_quickly_read(reading), {pickle.span.record for pickle in reading.pickles}
+    for archive in reading.archives:
         for member in archive.members:
             if everything or (member.name.endswith(".pkl") and record_name(archive, member) in pickles):
                 findings = _member_findings(archive, member, lambda count: None)
                 yield from (finding for finding in findings if finding.severity == ERROR)
 
 
-def bytes_to_sum(survey: Survey) -> int:
-    return sum(member.size for archive in survey.archives for member in archive.members)
+def bytes_to_sum(reading: TolerantReading) -> int:
+    return sum(member.size for archive in reading.archives for member in archive.members)
 
 
-def _unsaid(survey: Survey) -> Iterator[Finding]:
-    if account := survey.account:
+def _of_account(reading: TolerantReading) -> Iterator[Finding]:
+    if account := reading.account:
         yield from (warning(caution.rule, caution.message) for caution in account.cautions)
         for omission, _, message in account.unlisted():
             if not omission.usual:
@@ -88,7 +82,7 @@ def _unsaid(survey: Survey) -> Iterator[Finding]:
 
 
 def _limit_work(archive: ZipArchive) -> None:
-    """Members can overlap, so a small archive can ask for any amount of inflating and summing."""
+    """Refuse an archive whose members, which can overlap, would take too much inflating and summing."""
     sizes = (
         min(member.size, zip_profile.GREATEST_INFLATION * min(member.stored_size, len(archive.span)))
         for member in archive.members
@@ -100,26 +94,26 @@ def _in_order(findings: list[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: finding.severity != ERROR)
 
 
-def _tensors(survey: Survey) -> list[Tensor]:
-    made = (tensor for pickle in survey.pickles for tensor, _ in pickle.tensors())
-    return list(dict.fromkeys([*(row.tensor for row in survey.rows), *made]))
+def _tensors(reading: TolerantReading) -> list[Tensor]:
+    made = (tensor for pickle in reading.pickles for tensor, _ in pickle.tensors())
+    return list(dict.fromkeys([*(row.tensor for row in reading.rows), *made]))
 
 
-def _storages(survey: Survey) -> list[Storage]:
-    mentioned = (mention.storage for pickle in survey.pickles for mention in pickle.mentions)
-    viewed = (tensor.storage for tensor in _tensors(survey) if isinstance(tensor, DenseTensor))
+def _storages(reading: TolerantReading) -> list[Storage]:
+    mentioned = (mention.storage for pickle in reading.pickles for mention in pickle.mentions)
+    viewed = (tensor.storage for tensor in _tensors(reading) if isinstance(tensor, DenseTensor))
     return list(dict.fromkeys([*mentioned, *viewed]))
 
 
-def _data_findings(survey: Survey) -> Iterator[Finding]:
-    if survey.faults and any(pickle.role != "checkpoint" for pickle in survey.pickles):
+def _data_findings(reading: TolerantReading) -> Iterator[Finding]:
+    if reading.faults and any(pickle.role != "checkpoint" for pickle in reading.pickles):
         return  # A legacy file's storages have no bytes until all of it has been read.
-    for storage in _storages(survey):
-        yield from _attempt(storage.fetch, partial(_of_storage, storage, len(survey.span or b"")))
+    for storage in _storages(reading):
+        yield from _attempt(storage.fetch, partial(_of_storage, storage, len(reading.span or b"")))
         getattr(storage.fetch, "cache_clear", lambda: None)()  # Or a deflated file would end up in memory whole.
-    for tensor in _tensors(survey):
+    for tensor in _tensors(reading):
         if isinstance(tensor, SparseTensor) and 0 not in tensor.shape:
-            faults = list(_attempt(partial(tensor.check_indices, survey.limits)))
+            faults = list(_attempt(partial(tensor.check_indices, reading.limits)))
             yield from faults or _unsorted_indices(tensor)
 
 

@@ -3,8 +3,8 @@
 from math import prod
 from typing import Any
 
+from ptformat.wording import counted, some
 from ptformat_inspector import releases, remedies, weights_only
-from ptformat_inspector.accounting.omission import counted, some
 from ptformat_inspector.accounting.ranks import file_is_a_shard
 from ptformat_inspector.checking import check_quickly, crc_findings, is_quickly_read
 from ptformat_inspector.conversion.parts import model_parts
@@ -12,32 +12,32 @@ from ptformat_inspector.features import Features, features
 from ptformat_inspector.findings import ERROR, Finding
 from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.plain_load import plain_load
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 from ptformat_inspector.torch_errors import RELEASE
 
 FORMAT = 1
 
 
-def examine(survey: Survey) -> tuple[list[Finding], Features]:
-    """The slow part, which the answer and the forecast share."""
-    return [*check_quickly(survey), *crc_findings(survey)], features(survey) if survey.container else {}
+def examine(reading: TolerantReading) -> tuple[list[Finding], Features]:
+    """The findings and the features, which both the answer and the forecast need."""
+    return [*check_quickly(reading), *crc_findings(reading)], features(reading) if reading.container else {}
 
 
-def explain(survey: Survey, findings: list[Finding], found: Features) -> dict[str, Any]:
-    stopping, written = weights_only.obstacles(survey, findings), releases.likely_releases(survey, found)
-    named = sorted({str(name) for pickle in survey.pickles for name in pickle.globals})
-    rows = survey.account.rows if survey.account else survey.rows
+def explain(reading: TolerantReading, findings: list[Finding], found: Features) -> dict[str, Any]:
+    stopping, written = weights_only.obstacles(reading, findings), releases.likely_releases(reading, found)
+    named = sorted({str(name) for pickle in reading.pickles for name in pickle.globals})
+    rows = reading.account.rows if reading.account else reading.rows
     return {
         "format": FORMAT,
-        "torch_load": _torch_load(survey, findings),
-        "container": survey.kind,
-        "wrapper": survey.wrapper,
+        "torch_load": _torch_load(reading, findings),
+        "container": reading.kind,
+        "wrapper": reading.wrapper,
         "tensors": len(rows),
         "elements": sum(prod(row.tensor.shape) for row in rows),
         "numpy_values": sum(row.kind in ("numpy_array", "numpy_scalar") for row in rows),
-        "model_parts": model_parts(survey.account) if survey.account else [],
+        "model_parts": model_parts(reading.account) if reading.account else [],
         "errors": [finding.as_json() for finding in findings if finding.severity == ERROR],
-        "data_unread": not is_quickly_read(survey),
+        "data_unread": not is_quickly_read(reading),
         "releases": {
             "earliest": releases.as_text(written.earliest),
             "latest": releases.as_text(written.latest),
@@ -45,32 +45,32 @@ def explain(survey: Survey, findings: list[Finding], found: Features) -> dict[st
         },
         "weights_only": {
             "loads": not stopping,
-            "certain": weights_only.is_certain(survey, findings),
+            "certain": weights_only.is_certain(reading, findings),
             "obstacles": stopping,
-            **weights_only.remedy(survey, findings),
+            **weights_only.remedy(reading, findings),
         },
-        **_unsaid(survey),
+        **_cautions_and_unlisted(reading),
         "globals": [{"name": name, "allowed": name in ALLOWED_GLOBALS} for name in named],
     }
 
 
-def _torch_load(survey: Survey, findings: list[Finding]) -> dict[str, Any]:
-    outcome, if_trusted = plain_load(survey, findings), remedies.if_trusted(survey, findings)
+def _torch_load(reading: TolerantReading, findings: list[Finding]) -> dict[str, Any]:
+    outcome, if_trusted = plain_load(reading, findings), remedies.if_trusted(reading, findings)
     return {
         "release": RELEASE,
         **outcome._asdict(),
-        "remedy": [step._asdict() for step in remedies.remedy(survey, findings, outcome)],
+        "remedy": [step._asdict() for step in remedies.remedy(reading, findings, outcome)],
         "if_trusted": if_trusted._asdict() if if_trusted else None,
     }
 
 
-def _unsaid(survey: Survey) -> dict[str, Any]:
-    if not (account := survey.account):
+def _cautions_and_unlisted(reading: TolerantReading) -> dict[str, Any]:
+    if not (account := reading.account):
         return {"cautions": [], "unlisted": []}
     cautions = [{"id": caution.id, "message": caution.message} for caution in account.cautions]
-    shards = list(dict.fromkeys(whole.name for whole in account.wholes if whole and whole.shard))
-    of_tensors = f"other ranks have the rest of {counted(len(shards), 'tensor')} ({some(shards)})"
-    if why := of_tensors if shards else file_is_a_shard(survey):
+    shards = account.sharded_tensors()
+    of_tensors = f"other ranks have the rest of {counted(len(set(shards)), 'tensor')} ({some(shards)})"
+    if why := of_tensors if shards else file_is_a_shard(reading):
         cautions.append({"id": "lone-shard", "message": f"this is a lone shard: {why}"})
     unlisted = [
         {"rule": omission.rule, "message": message, "record": omission.record, "offset": omission.offset, "number": n}

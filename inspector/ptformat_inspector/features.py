@@ -9,21 +9,17 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
-from ptformat.inspection import (
-    BY_RECORDS,
-    DTYPES,
-    STORED,
-    DenseTensor,
-    Global,
-    Path,
-    Record,
-    Tensor,
-    ZipArchive,
-    contiguous_strides,
-)
+from ptformat import Global, Record, Tensor
+from ptformat.containers.archive import STORED
+from ptformat.containers.detection import BY_RECORDS
+from ptformat.containers.zip import ZipArchive
+from ptformat.naming import Path
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, contiguous_strides
 from ptformat_inspector import members
 from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
-from ptformat_inspector.survey import Pickle, Survey
+from ptformat_inspector.pickles import Pickle
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 WORDS = {
     "deflated-storage": "compressed storages",
@@ -114,17 +110,17 @@ def describe(feature: str) -> str:
     return KINDS[kind].format(name) if name else WORDS[feature]
 
 
-def features(survey: Survey) -> Features:
-    found: Features = {f"container:{survey.kind}": None}
-    if survey.wrapper:
-        found[f"wrapper:{survey.wrapper}"] = None
-    for feature, name in _of_rows(survey):
+def features(reading: TolerantReading) -> Features:
+    found: Features = {f"container:{reading.kind}": None}
+    if reading.wrapper:
+        found[f"wrapper:{reading.wrapper}"] = None
+    for feature, name in _of_rows(reading):
         found.setdefault(feature, name)
-    for archive in survey.archives:
+    for archive in reading.archives:
         found |= dict.fromkeys(_of_archive(archive))
     # The other pickles of a legacy file, also of one inside a bare pickle, are part of the container.
-    main = survey.pickles[:1] if survey.kind == "pickle" else [pickle for pickle in survey.pickles if pickle.role]
-    for pickle in main or survey.pickles:
+    main = reading.pickles[:1] if reading.kind == "pickle" else [pickle for pickle in reading.pickles if pickle.role]
+    for pickle in main or reading.pickles:
         found = dict.fromkeys(_of_pickle(pickle)) | found
         if pickle.role == "checkpoint" and pickle.archive:
             found |= dict.fromkeys(_of_checkpoint(pickle, pickle.archive))
@@ -200,19 +196,19 @@ def holders(root: Any, path: Path) -> Iterator[Any]:
         root = root[step]
 
 
-def _of_rows(survey: Survey) -> Iterator[tuple[str, str | None]]:
-    if not survey.rows and not survey.faults:
+def _of_rows(reading: TolerantReading) -> Iterator[tuple[str, str | None]]:
+    if not reading.rows and not reading.faults:
         yield "no-tensors", None
-    names = Counter(row.tensor for row in survey.rows)
+    names = Counter(row.tensor for row in reading.rows)
     users = Counter(tensor.storage for tensor in names if isinstance(tensor, DenseTensor))
-    mentioned = {mention.storage for pickle in survey.pickles for mention in pickle.mentions}
+    mentioned = {mention.storage for pickle in reading.pickles for mention in pickle.mentions}
     if users.total() == len(names) and mentioned - users.keys():
         yield "discarded-tensor", None
     seen: set[Tensor] = set()
-    for row in survey.rows:
+    for row in reading.rows:
         own = () if row.tensor in seen else of_tensor(row.tensor)
         seen.add(row.tensor)
-        around, name = list(holders(survey.value, row.path)), row.name
+        around, name = list(holders(reading.value, row.path)), row.name
         traits = {
             f"kind:{row.kind}": row.kind != "dense",
             "tied": names[row.tensor] > 1,

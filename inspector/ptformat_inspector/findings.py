@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ptformat.inspection import FormatError
+from ptformat import FormatError
 
 ERROR, WARNING = "error", "warning"
 
@@ -42,7 +42,7 @@ def of_fault(fault: FormatError) -> Finding:
 
 
 def of_storage_fault(fault: FormatError, inside_file: bool) -> Finding:
-    """torch does not notice that inflating a storage failed, unless it ends early, nor that its data runs on."""
+    """The finding for a storage. torch overlooks data that runs on, and failed inflation unless it is short."""
     overlooked = fault.code == "zip.deflate" or (fault.code == "zip.extent" and inside_file)
     return of_fault(fault)._replace(stops_torch=not overlooked)
 

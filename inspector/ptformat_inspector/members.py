@@ -4,7 +4,10 @@ import re
 import struct
 from typing import Any, NamedTuple
 
-from ptformat.inspection import FormatError, Member, ZipArchive, zip_profile
+from ptformat import FormatError
+from ptformat.containers import zip as zip_profile
+from ptformat.containers.archive import Member
+from ptformat.containers.zip import ZipArchive
 
 DESCRIPTOR_FLAG = 0x8
 TORCH_PADDING = b"FB"
@@ -67,7 +70,7 @@ def _after_directory(archive: ZipArchive, layout: struct.Struct) -> tuple[Any, .
 
 
 def has_several_disks(archive: ZipArchive) -> bool:
-    """By the end records, or by any entry."""
+    """Whether the end records, or any entry, say that the archive is in parts."""
     zip64, end, _, _ = ending(archive)
     entries, at = archive.directory.tobytes(), 0
     if zip64:
@@ -94,7 +97,7 @@ def end64_is_extended(archive: ZipArchive) -> bool:
 
 
 def has_odd_members(archive: ZipArchive) -> bool:
-    """Local headers are read only in a small archive, so that a large file is not touched all over."""
+    """Whether a member is a link, climbs out of its folder, or, in a small archive, has another local name."""
     if any(".." in member.name.split("/") for member in archive.members) or LINK.search(archive.directory.tobytes()):
         return True
     few = archive.members if len(archive.members) <= 100 else ()
@@ -102,7 +105,7 @@ def has_odd_members(archive: ZipArchive) -> bool:
 
 
 def record_name(archive: ZipArchive, member: Member) -> str:
-    """As an error names it: below the folder, and after the name of whatever holds the archive."""
+    """The name that an error gives a member: below the folder, and after the name of whatever holds the archive."""
     name = member.name.removeprefix(archive.prefix) or member.name
     return name if archive.span.record is None else f"{archive.span.record}:{name}"
 

@@ -13,10 +13,14 @@ from itertools import groupby
 from math import prod
 from typing import Any
 
-from ptformat.inspection import DTYPES, DenseTensor, FormatError, Global, NestedTensor, SparseTensor, Tensor, brief
+from ptformat import FormatError, Global, Tensor
+from ptformat.errors import brief
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor
 from ptformat_inspector.call_rules import call_findings
 from ptformat_inspector.findings import Finding, refusal, warning
-from ptformat_inspector.survey import Call, Mention, Pickle, Survey
+from ptformat_inspector.pickles import Call, Mention, Pickle
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 ALLOWED_OPCODES = {
     *("PROTO", "STOP", "MARK", "GLOBAL", "REDUCE", "NEWOBJ", "BUILD", "BINPERSID", "NONE", "NEWTRUE", "NEWFALSE"),
@@ -60,9 +64,9 @@ FROM_TYPE = "torch._tensor._rebuild_from_type_v2"
 KNOWN_DEVICE = re.compile(r"meta|mps(:0)?|(cuda|xpu|hpu|mtia)(:[0-9]+)?")
 
 
-def pickle_findings(survey: Survey) -> Iterator[Finding]:
+def pickle_findings(reading: TolerantReading) -> Iterator[Finding]:
     # The four small pickles of a legacy file go through the same unpickler as its object.
-    for _, of_one_file in groupby(survey.pickles, lambda pickle: pickle.container):
+    for _, of_one_file in groupby(reading.pickles, lambda pickle: pickle.container):
         unpickled = list(of_one_file)
         for pickle in (pickle for pickle in unpickled if pickle.role):
             yield from _opcodes(unpickled)
@@ -71,7 +75,7 @@ def pickle_findings(survey: Survey) -> Iterator[Finding]:
             yield from _storage_ids(pickle)
             yield from _tensors(pickle)
             yield from call_findings(pickle, ALLOWED_GLOBALS)
-            if not survey.faults:  # Otherwise a tensor may have no content to look at.
+            if not reading.faults:  # Otherwise a tensor may have no content to look at.
                 yield from _jagged_offsets(pickle)
 
 
@@ -110,7 +114,7 @@ def _globals(pickle: Pickle) -> Iterator[Finding]:
 
 
 def _unknown_codec(args: object) -> str | None:
-    """By Python's tables, since looking a codec up imports it."""
+    """The codec in `args`, if Python's tables lack it. Looking it up would import it."""
     match args:
         case (_, str(codec), *_) if encodings.normalize_encoding(codec).lower() not in _codec_names():
             return codec

@@ -8,10 +8,13 @@ import re
 import zipfile
 from collections.abc import Iterator
 
-from ptformat.inspection import Array, Global, Record, brief
+from ptformat import Global, Record
+from ptformat.errors import brief
+from ptformat.tensors.numpy_values import Array
 from ptformat_inspector.accounting.in_containers import BOOKKEEPING
 from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
-from ptformat_inspector.survey import Call, Pickle, Survey
+from ptformat_inspector.pickles import Call, Pickle
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 _ARRAY_MAKERS = ("multiarray._reconstruct", "multiarray.scalar", "numeric._frombuffer")
 # Plain only as NumPy itself calls them for numbers: with other arguments, it takes a file's bytes for pointers.
@@ -46,7 +49,7 @@ PLAIN_CONTAINERS = ("checkpoint", "legacy", "pickle", "shards")
 NUMBER_DTYPE = re.compile(r"b1|[iu][1248]|f[248]|c8|c16")
 
 
-def doubt_about_file(found: Survey) -> str | None:
+def doubt_about_file(found: TolerantReading) -> str | None:
     """Why the file is not known to be plain data, if it is not."""
     return next(_doubts_about_file(found), None)
 
@@ -55,7 +58,7 @@ def doubt_about_pickles(pickles: list[Pickle]) -> str | None:
     return next((doubt for pickle in pickles for doubt in _doubts_about_pickle(pickle)), None)
 
 
-def _doubts_about_file(found: Survey) -> Iterator[str]:
+def _doubts_about_file(found: TolerantReading) -> Iterator[str]:
     if found.faults or not found.account or found.resource is not None:
         yield "the reference has not read all of it"
         return

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptformat.inspection import Span
+from ptformat.spans import Span
+from ptformat.wording import some
 from ptformat_inspector import safe_globals
-from ptformat_inspector.accounting.omission import some
 from ptformat_inspector.findings import ERROR, Finding
 from ptformat_inspector.pickle_rules import not_allowed
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 from ptformat_inspector.torch_errors import devices, first_error, is_named_safetensors
 from ptformat_inspector.weights_only import FOR_TORCH_LOAD, OTHER_CONTAINERS, is_certain, obstacles
 
@@ -30,30 +30,30 @@ class PlainLoad(NamedTuple):
     """Every obstacle, of which torch reports only the first. For a file that loads, its damage."""
 
 
-def plain_load(survey: Survey, findings: list[Finding]) -> PlainLoad:
-    if is_safetensors(survey):
-        return _of_safetensors(survey, findings)
-    if is_named_safetensors(survey):
+def plain_load(reading: TolerantReading, findings: list[Finding]) -> PlainLoad:
+    if is_safetensors(reading):
+        return _of_safetensors(reading, findings)
+    if is_named_safetensors(reading):
         misnamed = "its name ends in .safetensors, so torch.load takes it for that format, which it is not"
-        return PlainLoad(False, True, first_error(survey, findings), [misnamed, *_causes(survey, findings)])
-    if is_unread(survey):
+        return PlainLoad(False, True, first_error(reading, findings), [misnamed, *_causes(reading, findings)])
+    if is_unread(reading):
         return PlainLoad(False, False, None, _damage(findings))
-    if survey.span is not None and not obstacles(survey, findings) and not devices(survey):
-        return PlainLoad(True, is_certain(survey, findings), None, _damage(findings))
-    error = first_error(survey, findings)
+    if reading.span is not None and not obstacles(reading, findings) and not devices(reading):
+        return PlainLoad(True, is_certain(reading, findings), None, _damage(findings))
+    error = first_error(reading, findings)
     # A package in which torch finds no obstacle has a record data.pkl, which may load.
-    certain = error is not None or (is_certain(survey, findings) and survey.kind != "package")
-    return PlainLoad(False, certain, error, list(dict.fromkeys(_causes(survey, findings))))
+    certain = error is not None or (is_certain(reading, findings) and reading.kind != "package")
+    return PlainLoad(False, certain, error, list(dict.fromkeys(_causes(reading, findings))))
 
 
-def is_unread(survey: Survey) -> bool:
-    """A limit of ours, or a resource that is not there, says nothing about what torch does."""
-    is_stopped = any(fault.rule.startswith(("limits.", "container.resource")) for fault in survey.faults)
-    return is_stopped and survey.span is not None
+def is_unread(reading: TolerantReading) -> bool:
+    """Whether reading stopped at a limit or a missing resource, which says nothing about what torch does."""
+    is_stopped = any(fault.rule.startswith(("limits.", "container.resource")) for fault in reading.faults)
+    return is_stopped and reading.span is not None
 
 
-def is_safetensors(survey: Survey) -> bool:
-    return survey.span is not None and bool(SAFETENSORS_HEAD.match(survey.span.head(256)))
+def is_safetensors(reading: TolerantReading) -> bool:
+    return reading.span is not None and bool(SAFETENSORS_HEAD.match(reading.span.head(256)))
 
 
 def is_whole_safetensors(span: Span) -> bool:
@@ -72,13 +72,13 @@ def split_advice(message: str) -> tuple[str, str | None]:
     return (found[1], found[2]) if found else (message, None)
 
 
-def _of_safetensors(survey: Survey, findings: list[Finding]) -> PlainLoad:
-    is_whole = survey.span is not None and is_whole_safetensors(survey.span)
+def _of_safetensors(reading: TolerantReading, findings: list[Finding]) -> PlainLoad:
+    is_whole = reading.span is not None and is_whole_safetensors(reading.span)
     causes = [] if is_whole else ["it is a safetensors file that was cut short or damaged"]
-    if not is_named_safetensors(survey):
+    if not is_named_safetensors(reading):
         causes.append("it is a safetensors file, which torch.load reads only if its name ends in .safetensors")
     if causes:
-        return PlainLoad(False, True, first_error(survey, findings), causes)
+        return PlainLoad(False, True, first_error(reading, findings), causes)
     return PlainLoad(True, False, None, [])
 
 
@@ -97,28 +97,28 @@ def _in_words(finding: Finding) -> str:
     return split_advice(finding.message)[0]
 
 
-def _causes(survey: Survey, findings: list[Finding]) -> Iterator[str]:
+def _causes(reading: TolerantReading, findings: list[Finding]) -> Iterator[str]:
     yield from _damage(findings)
-    if survey.faults and not survey.rows and _damage(findings):
+    if reading.faults and not reading.rows and _damage(findings):
         return
-    if survey.wrapper == "folder":
+    if reading.wrapper == "folder":
         yield "it is a checkpoint that was unzipped into a folder, and torch.load reads only the file that it was"
-    elif survey.wrapper:
-        yield f"it is compressed with {survey.wrapper}, and torch.load does not unpack it"
-    elif survey.span is None and survey.kind in FOR_TORCH_LOAD:
+    elif reading.wrapper:
+        yield f"it is compressed with {reading.wrapper}, and torch.load does not unpack it"
+    elif reading.span is None and reading.kind in FOR_TORCH_LOAD:
         yield "it is a folder, and torch.load takes a file"
-    if survey.kind in OTHER_CONTAINERS:
-        yield OTHER_CONTAINERS[survey.kind]
-    if survey.kind not in FOR_TORCH_LOAD:
+    if reading.kind in OTHER_CONTAINERS:
+        yield OTHER_CONTAINERS[reading.kind]
+    if reading.kind not in FOR_TORCH_LOAD:
         return
-    if found := devices(survey):
+    if found := devices(reading):
         yield f"it was saved on {some(found)}, and torch.load tries to put its tensors back on that device"
-    if names := safe_globals.refused_names(survey.pickles):
+    if names := safe_globals.refused_names(reading.pickles):
         yield f"since torch 2.6, torch.load takes only what is on its safe list, and this needs {some(map(str, names))}"
     said = set(map(not_allowed, names))
     for finding in findings:
         if finding.rule == "writer.protocol":
-            protocol = survey.pickles[0].protocol
+            protocol = reading.pickles[0].protocol
             how = "in a form" if protocol in (None, 2) else f"with pickle_protocol={protocol}, in a form"
             yield f"it was saved {how} that torch.load refuses by default (weights_only=True)"
         elif finding.stops_torch and finding.message not in said and finding.rule != "container.content":

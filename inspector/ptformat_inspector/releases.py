@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ptformat_inspector.archive_rules import is_laid_out_by_torch
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 Release = tuple[int, int]
 
@@ -34,25 +34,25 @@ BY_FEATURE = {
 }
 
 
-def likely_releases(survey: Survey, features: Collection[str]) -> Mark:
-    marks = [BY_FEATURE[feature] for feature in features if feature in BY_FEATURE] + _of_records(survey, features)
+def likely_releases(reading: TolerantReading, features: Collection[str]) -> Mark:
+    marks = [BY_FEATURE[feature] for feature in features if feature in BY_FEATURE] + _of_records(reading, features)
     earliest = max((mark.earliest for mark in marks if mark.earliest), default=None)
     latest = min((mark.latest for mark in marks if mark.latest), default=None)
     if earliest and latest and earliest > latest:
         return Mark(None, None, "it has marks of both old and new releases, so another program may have written it")
     decisive = (m for m in marks if (earliest and m.earliest == earliest) or (latest and m.latest == latest))
     reasons = [mark.reason for mark in decisive]
-    if survey.kind == "legacy":
+    if reading.kind == "legacy":
         reasons.append("the legacy container, which was the default up to 1.5")
     if "opcode:SHORT_BINSTRING" in features:
         reasons.append("strings of Python 2")
-    if survey.kind == "checkpoint" and not all(map(is_laid_out_by_torch, survey.archives)):
+    if reading.kind == "checkpoint" and not all(map(is_laid_out_by_torch, reading.archives)):
         reasons.append("but another program wrote or repacked the archive")
     return Mark(earliest, latest, "; ".join(reasons) or "nothing in it tells")
 
 
-def _of_records(survey: Survey, features: Collection[str]) -> list[Mark]:
-    archive = next((pickle.archive for pickle in survey.pickles if pickle.role == "checkpoint"), None)
+def _of_records(reading: TolerantReading, features: Collection[str]) -> list[Mark]:
+    archive = next((pickle.archive for pickle in reading.pickles if pickle.role == "checkpoint"), None)
     if archive is None:
         return []
     if ".format_version" in archive:

@@ -11,17 +11,19 @@ import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
-from ptformat.inspection import DEFAULT_LIMITS
+from ptformat.limits import DEFAULT_LIMITS
+from ptformat.wording import some
 from ptformat_inspector import weights_only
-from ptformat_inspector.accounting.omission import as_argument, some
+from ptformat_inspector.accounting.omission import as_argument
 from ptformat_inspector.accounting.ranks import file_is_a_shard
-from ptformat_inspector.conversion import NoSuchPart, Refusal
+from ptformat_inspector.conversion import Refusal
 from ptformat_inspector.conversion.outputs import CHECKPOINT
 from ptformat_inspector.conversion.parts import model_parts
 from ptformat_inspector.conversion.selection import Choices, select
+from ptformat_inspector.errors import BadRequest
 from ptformat_inspector.findings import ERROR, Finding
 from ptformat_inspector.plain_load import PlainLoad, is_safetensors, is_whole_safetensors, split_advice
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 from ptformat_inspector.torch_errors import devices, is_named_safetensors
 
 MOST_PARTS_TRIED = 4
@@ -41,27 +43,27 @@ class Step(NamedTuple):
     """Of the line: python or shell."""
 
 
-def remedy(survey: Survey, findings: list[Finding], outcome: PlainLoad) -> list[Step]:
+def remedy(reading: TolerantReading, findings: list[Finding], outcome: PlainLoad) -> list[Step]:
     errors = [finding for finding in findings if finding.severity == ERROR]
-    if survey.span is not None and is_safetensors(survey):
+    if reading.span is not None and is_safetensors(reading):
         if outcome.loads:
             return [Step("torch.load needs the safetensors package for it:", "pip install safetensors", "shell")]
-        return _for_safetensors(_path(survey)) if is_whole_safetensors(survey.span) else [Step(AGAIN)]
-    if errors and survey.span is None and os.path.isfile(beside := os.path.join(_path(survey), "model.safetensors")):
+        return _for_safetensors(_path(reading)) if is_whole_safetensors(reading.span) else [Step(AGAIN)]
+    if errors and reading.span is None and os.path.isfile(beside := os.path.join(_path(reading), "model.safetensors")):
         return _for_safetensors(beside)
     if errors:
-        return _for_damage(survey, errors[0])
+        return _for_damage(reading, errors[0])
     if outcome.loads:
         return []
-    return _in_python(survey, findings) or _by_converting(survey)
+    return _in_python(reading, findings) or _by_converting(reading)
 
 
-def if_trusted(survey: Survey, findings: list[Finding]) -> Step | None:
+def if_trusted(reading: TolerantReading, findings: list[Finding]) -> Step | None:
     """torch's own way to get the whole model, which runs the file's code and may need its packages."""
     is_sound = not any(finding.severity == ERROR for finding in findings)
-    if survey.kind in WITH_ITS_CODE and is_sound and not survey.wrapper:
+    if reading.kind in WITH_ITS_CODE and is_sound and not reading.wrapper:
         text = "If you trust the file, try this for the whole model. It can run code from the file:"
-        return Step(text, WITH_ITS_CODE[survey.kind].format(_literal(_path(survey))), "python")
+        return Step(text, WITH_ITS_CODE[reading.kind].format(_literal(_path(reading))), "python")
     return None
 
 
@@ -70,20 +72,22 @@ def _for_safetensors(path: str) -> list[Step]:
     return [Step("Load it in Python with the safetensors package (pip install safetensors):", line, "python")]
 
 
-def _for_damage(survey: Survey, error: Finding) -> list[Step]:
+def _for_damage(reading: TolerantReading, error: Finding) -> list[Step]:
     if error.rule.startswith("limits."):
         return [Step("If you trust the file, raise that limit with --limit NAME=N, and run explain again.")]
     if error.rule == "container.resource":
         return [Step("Run explain again without --resource, or with a name that the file has.")]
     if "--unlisted N" in error.message:
-        line = f"ptformat convert {_argument(_path(survey))} --unlisted 1 -o {_argument(_new_name(survey, 'weights'))}"
+        line = (
+            f"ptformat convert {_argument(_path(reading))} --unlisted 1 -o {_argument(_new_name(reading, 'weights'))}"
+        )
         return [Step("Take one save at a time. For the weights of the first, run this in a shell:", line, "shell")]
     advice = split_advice(error.message)[1]
     if advice and "git lfs" in advice:
         return [Step("Download the real file. In a clone of its repository, run:", "git lfs pull", "shell")]
     if advice and (cut := re.match(r"`(tail -c \+[0-9]+)`", advice)):
-        out = _new_name(survey, "cut")
-        line = f"{cut[1]} {_argument(_path(survey))} > {_argument(out)} && ptformat explain {_argument(out)}"
+        out = _new_name(reading, "cut")
+        line = f"{cut[1]} {_argument(_path(reading))} > {_argument(out)} && ptformat explain {_argument(out)}"
         return [Step("Cut the checkpoint out, and see whether anything else is in the way. In a shell:", line, "shell")]
     if advice and (join := re.search(r"`(cat [^`]+)` in their folder", advice)):
         return [Step("Join the parts. In a shell, in their folder:", join[1], "shell")]
@@ -98,26 +102,26 @@ def _for_damage(survey: Survey, error: Finding) -> list[Step]:
     return [Step("ptformat knows no line that is sure to load this. Start from the cause above.")]
 
 
-def _in_python(survey: Survey, findings: list[Finding]) -> list[Step]:
+def _in_python(reading: TolerantReading, findings: list[Finding]) -> list[Step]:
     """Arguments of torch.load that get the whole value, if any do."""
     if (
-        survey.kind not in weights_only.FOR_TORCH_LOAD
-        or survey.span is None
-        or survey.wrapper not in (None, *UNPACKERS)
+        reading.kind not in weights_only.FOR_TORCH_LOAD
+        or reading.span is None
+        or reading.wrapper not in (None, *UNPACKERS)
     ):
         return []
     inside = [finding for finding in findings if finding.rule != "container.content"]
-    allowing = weights_only.remedy(survey, inside)
-    if weights_only.obstacles(survey, inside) and not allowing["line"]:
+    allowing = weights_only.remedy(reading, inside)
+    if weights_only.obstacles(reading, inside) and not allowing["line"]:
         return []
     # Whatever the line imports, it binds the name torch.
-    statements, source = [allowing["line"] or "import torch"], _literal(_path(survey))
-    if survey.wrapper:
-        statements.insert(0, f"import io, {UNPACKERS[survey.wrapper]}")
-        source = f"io.BytesIO({UNPACKERS[survey.wrapper]}.open({source}).read())"
-    elif is_named_safetensors(survey):
+    statements, source = [allowing["line"] or "import torch"], _literal(_path(reading))
+    if reading.wrapper:
+        statements.insert(0, f"import io, {UNPACKERS[reading.wrapper]}")
+        source = f"io.BytesIO({UNPACKERS[reading.wrapper]}.open({source}).read())"
+    elif is_named_safetensors(reading):
         source = f'open({source}, "rb")'
-    on_cpu = ', map_location="cpu"' if devices(survey) else ""
+    on_cpu = ', map_location="cpu"' if devices(reading) else ""
     statements.append(f"checkpoint = torch.load({source}{on_cpu})")
     text = "Load it with this line of Python, which keeps torch's safety check on"
     if allowing["line"]:
@@ -125,25 +129,27 @@ def _in_python(survey: Survey, findings: list[Finding]) -> list[Step]:
     return [Step(f"{text}:", "; ".join(statements), "python"), *map(Step, allowing["provisos"])]
 
 
-def _by_converting(survey: Survey) -> list[Step]:
-    out = _new_name(survey, "weights")
+def _by_converting(reading: TolerantReading) -> list[Step]:
+    out = _new_name(reading, "weights")
     try:
-        options = _conversion_options(survey)
+        options = _conversion_options(reading)
     except Refusal as refusal:
         return [
             Step(f"`ptformat convert` cannot get the weights out: {str(refusal).rstrip('.')}."),
-            *_last_resort(survey),
+            *_last_resort(reading),
         ]
     weights = f"the weights whose names begin with {options[1]!r}" if options else "the weights"
-    others = [part for part in model_parts(survey.account) if part != options[1]] if options and survey.account else []
-    if survey.resource is not None:
-        options.append(f"--resource={shlex.quote(survey.resource)}")
+    others = (
+        [part for part in model_parts(reading.account) if part != options[1]] if options and reading.account else []
+    )
+    if reading.resource is not None:
+        options.append(f"--resource={shlex.quote(reading.resource)}")
     options += [
         f"--limit={name}={value}"
         for name in DEFAULT_LIMITS.__dataclass_fields__
-        if (value := getattr(survey.limits, name)) != getattr(DEFAULT_LIMITS, name)
+        if (value := getattr(reading.limits, name)) != getattr(DEFAULT_LIMITS, name)
     ]
-    command = " ".join(["ptformat convert", _argument(_path(survey)), *options, "-o", _argument(out)])
+    command = " ".join(["ptformat convert", _argument(_path(reading)), *options, "-o", _argument(out)])
     return [
         Step(f"Copy {weights} to a new file. None of this file's code is run. In a shell:", command, "shell"),
         Step("Then load the new file in Python:", f"import torch; weights = torch.load({_literal(out)})", "python"),
@@ -151,30 +157,34 @@ def _by_converting(survey: Survey) -> list[Step]:
     ]
 
 
-def _last_resort(survey: Survey) -> list[Step]:
-    """For objects that only their own classes can make sense of. One rank's file is of no use even so."""
-    if survey.kind not in weights_only.FOR_TORCH_LOAD or survey.wrapper or survey.span is None or _is_one_rank(survey):
+def _last_resort(reading: TolerantReading) -> list[Step]:
+    """The step with `weights_only=False`. It is not offered for one rank's file, which is of no use even so."""
+    if (
+        reading.kind not in weights_only.FOR_TORCH_LOAD
+        or reading.wrapper
+        or reading.span is None
+        or _is_one_rank(reading)
+    ):
         return []
     text = "Only if you trust the file, since this runs its code: install the packages that it needs, and try"
-    line = f'import torch; checkpoint = torch.load({_literal(_path(survey))}, map_location="cpu", weights_only=False)'
+    line = f'import torch; checkpoint = torch.load({_literal(_path(reading))}, map_location="cpu", weights_only=False)'
     return [Step(f"{text}:", line, "python")]
 
 
-def _is_one_rank(survey: Survey) -> bool:
-    wholes = survey.account.wholes if survey.account else ()
-    return any(whole and whole.shard for whole in wholes) or bool(file_is_a_shard(survey))
+def _is_one_rank(reading: TolerantReading) -> bool:
+    return bool((reading.account and reading.account.sharded_tensors()) or file_is_a_shard(reading))
 
 
-def _conversion_options(survey: Survey) -> list[str]:
-    """Those with which `convert` leaves out none of the weights. If there are none, this raises its refusal."""
-    if survey.account is None:
-        raise Refusal(survey.faults[0].message if survey.faults else "it cannot be listed")
-    for part in (part for part in model_parts(survey.account)[:MOST_PARTS_TRIED] if as_argument(part) == part):
-        with suppress(Refusal, NoSuchPart):
-            selection = select(survey.account, Choices(part), CHECKPOINT.obstacle)
+def _conversion_options(reading: TolerantReading) -> list[str]:
+    """The options with which `convert` leaves out none of the weights. If there are none, this raises its refusal."""
+    if reading.account is None:
+        raise Refusal(reading.faults[0].message if reading.faults else "it cannot be listed")
+    for part in (part for part in model_parts(reading.account)[:MOST_PARTS_TRIED] if as_argument(part) == part):
+        with suppress(Refusal, BadRequest):
+            selection = select(reading.account, Choices(part), CHECKPOINT.obstacle)
             if selection.is_whole and selection.tensors:
                 return ["--part", part]
-    selection = select(survey.account, Choices(), CHECKPOINT.obstacle)
+    selection = select(reading.account, Choices(), CHECKPOINT.obstacle)
     if not selection.is_whole:
         lost = (f"it has tensors {reason.why}. {reason.way}" for reason in selection.left_out if reason.way)
         raise Refusal(next(lost, None) or selection.unread[0])
@@ -183,14 +193,14 @@ def _conversion_options(survey: Survey) -> list[str]:
     return []
 
 
-def _path(survey: Survey) -> str:
-    return survey.path or "FILE"
+def _path(reading: TolerantReading) -> str:
+    return reading.path or "FILE"
 
 
-def _new_name(survey: Survey, word: str) -> str:
-    """Beside the input, and not yet taken."""
-    path = os.path.normpath(_path(survey))
-    if survey.span is not None and (survey.kind in ("shards", "distributed") or survey.wrapper == "folder"):
+def _new_name(reading: TolerantReading, word: str) -> str:
+    """A path beside the input that is not yet taken."""
+    path = os.path.normpath(_path(reading))
+    if reading.span is not None and (reading.kind in ("shards", "distributed") or reading.wrapper == "folder"):
         # The file stands for its folder, and a new file in there could be taken for a part of the model.
         path = os.path.dirname(path)
     folder, name = os.path.split(os.path.abspath(path) if os.path.basename(path) in ("", ".", "..") else path)

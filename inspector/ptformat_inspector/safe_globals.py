@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from ptformat.inspection import Global, Record, brief
+from ptformat import Global, Record
+from ptformat.errors import brief
 from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
+from ptformat_inspector.pickles import Pickle
 from ptformat_inspector.plain_data import ALLOWED_BY_IMPORT, NUMPY, PLAIN_DATA, doubt_about_pickles
-from ptformat_inspector.survey import Pickle
 
 NUMPY_NUMBERS = {"i": "Int", "u": "UInt", "f": "Float", "c": "Complex"}
 
 
 class NoLine(Exception):
-    """Says why none would do."""
+    """Why no line would do."""
 
 
 def refused_names(pickles: list[Pickle]) -> list[Global]:
@@ -19,7 +20,7 @@ def refused_names(pickles: list[Pickle]) -> list[Global]:
 
 
 def allowing_line(pickles: list[Pickle]) -> str:
-    """Every name in it is from our own lists, so no text of the file's reaches the line."""
+    """The line that allows the refused names. Each comes from our own lists, so it has no text of the file's."""
     if doubt := doubt_about_pickles(pickles):
         raise NoLine(doubt)
     _require_fillable(pickles)
@@ -38,7 +39,7 @@ def allowing_line(pickles: list[Pickle]) -> str:
 
 
 def provisos(pickles: list[Pickle]) -> Iterator[str]:
-    """torch's list belongs to the process, and NumPy's names were checked only as this file uses them."""
+    """What to heed with the line: it lasts for the process, and NumPy's names were checked for this file only."""
     if not NUMPY.isdisjoint(map(str, refused_names(pickles))):
         yield "The line suits this file only: call torch.serialization.clear_safe_globals() before you load another."
 
@@ -52,7 +53,7 @@ def _require_fillable(pickles: list[Pickle]) -> None:
 
 
 def _dtype_classes(pickle: Pickle) -> Iterator[str]:
-    """The file does not name them, but an object is given its state only if its class is allowed."""
+    """The classes of NumPy's dtypes. The file does not name them, but torch needs them allowed to set their state."""
     for call in pickle.calls:
         if str(call.target) == "numpy.dtype":
             kind, size = call.args[0][0], int(call.args[0][1:])

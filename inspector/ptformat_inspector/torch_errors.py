@@ -8,11 +8,16 @@ import pickletools
 import re
 from collections.abc import Iterator
 
-from ptformat.inspection import Global, Span, ZipArchive, first_row, zip_profile
+from ptformat import Global
+from ptformat.containers import zip as zip_profile
+from ptformat.containers.detection import first_row
+from ptformat.containers.zip import ZipArchive
+from ptformat.spans import Span
 from ptformat_inspector.archive_rules import SEARCH_BLOCK
 from ptformat_inspector.findings import Finding
 from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS, ALLOWED_OPCODES
-from ptformat_inspector.survey import Pickle, Survey
+from ptformat_inspector.pickles import Pickle
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 RELEASE = "2.14.1"
 OPCODE_BYTES = {opcode.name: ord(opcode.code) for opcode in pickletools.opcodes}
@@ -32,36 +37,36 @@ Stop = tuple[int, str | None]
 """An offset in a pickle, and the error that torch raises there."""
 
 
-def is_named_safetensors(survey: Survey) -> bool:
-    """torch hands such a path to the safetensors package, whatever is in the file."""
-    return (survey.path or "").endswith(".safetensors")
+def is_named_safetensors(reading: TolerantReading) -> bool:
+    """Whether torch hands the path to the safetensors package, as it does whatever is in the file."""
+    return (reading.path or "").endswith(".safetensors")
 
 
-def devices(survey: Survey) -> list[str]:
-    """Those that a machine with no GPU lacks."""
-    return list(dict.fromkeys(device for pickle in survey.pickles for _, device, _ in _device_uses(pickle)))
+def devices(reading: TolerantReading) -> list[str]:
+    """The devices that the file uses, and that a machine with no GPU lacks."""
+    return list(dict.fromkeys(device for pickle in reading.pickles for _, device, _ in _device_uses(pickle)))
 
 
-def first_error(survey: Survey, findings: list[Finding]) -> str | None:
-    """For a file that torch is known to refuse."""
-    span = survey.span
+def first_error(reading: TolerantReading, findings: list[Finding]) -> str | None:
+    """The error for a file that torch is known to refuse."""
+    span = reading.span
     is_zip = span is not None and span.head(4) == zip_profile.LOCAL_SIGNATURE
-    if is_named_safetensors(survey):
+    if is_named_safetensors(reading):
         return None if span is None else "SafetensorError: Error while deserializing header"
     if span is None:
         return "IsADirectoryError: [Errno 21] Is a directory"
-    return _in_zip(survey, span, findings) if is_zip else _outside_zip(survey, span, findings)
+    return _in_zip(reading, span, findings) if is_zip else _outside_zip(reading, span, findings)
 
 
-def _in_zip(survey: Survey, span: Span, findings: list[Finding]) -> str | None:
-    if any(fault.rule == "zip.end-record" and fault.record is None for fault in survey.faults):
+def _in_zip(reading: TolerantReading, span: Span, findings: list[Finding]) -> str | None:
+    if any(fault.rule == "zip.end-record" and fault.record is None for fault in reading.faults):
         if SEARCH_BLOCK < len(span) < LONGEST_SEARCH and (len(span) - SEARCH_BLOCK) % (SEARCH_BLOCK - 3):
             return "OSError: [Errno 22] Invalid argument"
         return "RuntimeError: PytorchStreamReader failed reading zip archive: failed finding central directory"
-    outer = next((archive for archive in survey.archives if archive.span.record is None), None)
+    outer = next((archive for archive in reading.archives if archive.span.record is None), None)
     if outer is None or not outer.members or any(f.stops_torch and f.rule.startswith("zip.") for f in findings):
         return None
-    return _in_names(outer) or _in_pickles(survey, findings)
+    return _in_names(outer) or _in_pickles(reading, findings)
 
 
 def _in_names(archive: ZipArchive) -> str | None:
@@ -79,34 +84,34 @@ def _in_names(archive: ZipArchive) -> str | None:
     return None
 
 
-def _outside_zip(survey: Survey, span: Span, findings: list[Finding]) -> str | None:
+def _outside_zip(reading: TolerantReading, span: Span, findings: list[Finding]) -> str | None:
     if not len(span):
         return "EOFError"
     is_tar = first_row(span).name == "tar"
-    if is_tar and survey.faults:  # Python's tarfile may or may not take it for one.
+    if is_tar and reading.faults:  # Python's tarfile may or may not take it for one.
         return None
     if is_tar or span.head(TAR_BLOCK) == bytes(TAR_BLOCK):
         return "RuntimeError: Cannot use ``weights_only=True`` with files saved in the legacy .tar format"
     if (first := span.head(1)[0]) not in {OPCODE_BYTES[name] for name in ALLOWED_OPCODES}:
         return f"{WEIGHTS_ONLY}Unsupported operand {first}"
-    if survey.wrapper or survey.kind not in ("legacy", "pickle"):
+    if reading.wrapper or reading.kind not in ("legacy", "pickle"):
         return None
-    if survey.kind == "legacy":
-        return _in_pickles(survey, findings)
-    if survey.faults or not survey.pickles:
+    if reading.kind == "legacy":
+        return _in_pickles(reading, findings)
+    if reading.faults or not reading.pickles:
         return None
-    bare = survey.pickles[0]
+    bare = reading.pickles[0]
     stops = [*_stops(bare), *((offset, None) for offset in (*bare.binary_strings, *bare.other_ids))]
     stops += [(call.offset, None) for call in bare.calls if str(call.target) != "collections.OrderedDict"]
     return _earliest(stops) if stops else "RuntimeError: Invalid magic number; corrupt file?"
 
 
-def _in_pickles(survey: Survey, findings: list[Finding]) -> str | None:
-    if survey.kind not in ("checkpoint", "legacy") or not survey.pickles:
+def _in_pickles(reading: TolerantReading, findings: list[Finding]) -> str | None:
+    if reading.kind not in ("checkpoint", "legacy") or not reading.pickles:
         return None
-    stops = [stop for pickle in survey.pickles for stop in _stops(pickle)]
+    stops = [stop for pickle in reading.pickles for stop in _stops(pickle)]
     for finding in (finding for finding in findings if finding.stops_torch):
-        is_in_pickle = finding.record == survey.pickles[0].span.record and finding.offset is not None
+        is_in_pickle = finding.record == reading.pickles[0].span.record and finding.offset is not None
         words = "RuntimeError: unexpected EOF" if finding.rule == "legacy.data" else None
         stops.append((finding.offset or 0 if is_in_pickle else -1, words))
     return _earliest(stops) if stops else None

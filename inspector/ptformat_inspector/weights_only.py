@@ -3,13 +3,12 @@
 import struct
 from typing import Any
 
-from ptformat.inspection import zip_profile
+from ptformat.containers import zip as zip_profile
 from ptformat_inspector import safe_globals
 from ptformat_inspector.checking import check_quickly
 from ptformat_inspector.findings import Finding
 from ptformat_inspector.pickle_rules import not_allowed
-from ptformat_inspector.survey import Survey
-from ptformat_inspector.survey import survey as take_survey
+from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
 
 FOR_TORCH_LOAD = ("checkpoint", "legacy")
 # Why it never takes each of the others.
@@ -35,43 +34,47 @@ UNPREDICTABLE = {
 }
 
 
-def obstacles(survey: Survey, findings: list[Finding]) -> list[str]:
+def obstacles(reading: TolerantReading, findings: list[Finding]) -> list[str]:
     """Every reason why the file would not load."""
-    if reason := OTHER_CONTAINERS.get(survey.kind):
+    if reason := OTHER_CONTAINERS.get(reading.kind):
         return [reason]
-    if (seen := _as_torch_sees_it(survey)) is not None:
-        findings = check_quickly(take_survey(seen, None, survey.limits))
+    if (seen := _as_torch_sees_it(reading)) is not None:
+        findings = check_quickly(read_tolerantly(seen, None, reading.limits))
     return list(dict.fromkeys(finding.message for finding in findings if finding.stops_torch))
 
 
-def is_certain(survey: Survey, findings: list[Finding]) -> bool:
+def is_certain(reading: TolerantReading, findings: list[Finding]) -> bool:
     """Whether `obstacles` can be relied on. It can for any file that a real writer made."""
-    if survey.kind in OTHER_CONTAINERS:
+    if reading.kind in OTHER_CONTAINERS:
         return True
     if stopping := {finding.rule for finding in findings if finding.stops_torch}:
         return not stopping <= UNPREDICTABLE
     return not any(finding.rule == "writer.calls" for finding in findings)
 
 
-def remedy(survey: Survey, findings: list[Finding]) -> dict[str, Any]:
+def remedy(reading: TolerantReading, findings: list[Finding]) -> dict[str, Any]:
     """For a file that names what is not allowed: the `line` that makes it load, or else why there is `no_line`."""
     line = no_line = None
-    if survey.kind in FOR_TORCH_LOAD and not survey.faults and (names := safe_globals.refused_names(survey.pickles)):
+    if reading.kind in FOR_TORCH_LOAD and not reading.faults and (names := safe_globals.refused_names(reading.pickles)):
         try:
             if {finding.message for finding in findings if finding.stops_torch} - set(map(not_allowed, names)):
                 raise safe_globals.NoLine("the names are not the only obstacle")
-            line = safe_globals.allowing_line(survey.pickles)
+            line = safe_globals.allowing_line(reading.pickles)
         except safe_globals.NoLine as reason:
             no_line = str(reason)
-    provisos = list(safe_globals.provisos(survey.pickles)) if line else []
+    provisos = list(safe_globals.provisos(reading.pickles)) if line else []
     return {"line": line, "provisos": provisos, "no_line": no_line}
 
 
-def _as_torch_sees_it(survey: Survey) -> bytes | None:
-    """torch does not ask that the directory end where the end records begin. Cut off what it would not look at."""
-    if survey.span is None or len(survey.span) > LARGEST_MENDED or [f.rule for f in survey.faults] != ["zip.directory"]:
+def _as_torch_sees_it(reading: TolerantReading) -> bytes | None:
+    """The file without what torch skips, if its one fault is that the directory does not end at the end records."""
+    if (
+        reading.span is None
+        or len(reading.span) > LARGEST_MENDED
+        or [f.rule for f in reading.faults] != ["zip.directory"]
+    ):
         return None
-    data, fault = survey.span.tobytes(), survey.faults[0]
+    data, fault = reading.span.tobytes(), reading.faults[0]
     end = data.rfind(zip_profile.END_SIGNATURE, 0, len(data) - zip_profile.END.size + 4)
     if end < zip_profile.LOCATOR.size or fault.record is not None:
         return None

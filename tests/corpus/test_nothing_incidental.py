@@ -6,7 +6,7 @@ from functools import cache
 from ptformat_conformance.model.corpus import VALID, frozen_corpus
 from ptformat_conformance.model.dtypes import STORAGE_CLASSES
 from ptformat_inspector.features import of_tensor
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 
 GEOMETRY = "offset|stride|view|storage-view|nested|jagged|unknown|fortran|wider|shape|bounds|no-axes|tensor.content"
 # For each feature of a tensor, the words in a case's id or rules that make it the subject.
@@ -27,7 +27,7 @@ def valid_cases():
     found = []
     for case in frozen_corpus().cases():
         if case.verdict in VALID and case.profile not in ("ecosystem", "bare-pickle", "safety"):
-            rows = survey(case.entry, case.resource).rows
+            rows = read_tolerantly(case.entry, case.resource).rows
             found.append((case, incidental(case, {feature for row in rows for feature in of_tensor(row.tensor)})))
     return found
 

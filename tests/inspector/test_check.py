@@ -19,7 +19,7 @@ from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_inspector import checking
 from ptformat_inspector.encoders.zip_builder import DEFLATED, Member
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 
 ESCAPE = "\x1b]0;title\x07"
 
@@ -250,7 +250,7 @@ def test_explain_shows_the_bytes_of_a_broken_file(command):
 
 
 def test_a_call_with_an_error_is_not_also_called_unusual():
-    findings = checking.check(survey(frozen_corpus().case("zip/record-too-short").entry))
+    findings = checking.check(read_tolerantly(frozen_corpus().case("zip/record-too-short").entry))
     assert {"checkpoint.storage-size", "writer.calls"} & {f.rule for f in findings} == {"checkpoint.storage-size"}
 
 
@@ -259,4 +259,4 @@ def test_two_version_records_stop_torch_only_if_they_differ(tmp_path, second, is
     ptformat.save({"w": np.ones(1)}, path := tmp_path / "model.pt")
     with zipfile.ZipFile(path, "a") as archive, pytest.warns(UserWarning, match="Duplicate name"):
         archive.writestr("archive/version", second)
-    assert any(finding.stops_torch for finding in checking.check(survey(path))) == is_refused
+    assert any(finding.stops_torch for finding in checking.check(read_tolerantly(path))) == is_refused

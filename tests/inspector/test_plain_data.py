@@ -13,7 +13,7 @@ from ptformat.tensors.dense import FROM_TYPE
 from ptformat_conformance.generator.model import Call, Global, tensor
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_inspector.plain_data import KNOWN, doubt_about_file
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 from tests.inspector.values import instance, zipped
 
 HOSTILE = b"\x80\x02cos\ngetcwd\n)R."
@@ -21,7 +21,7 @@ LEGACY = frozen_corpus().case("safety/harmless-legacy").entry.read_bytes()
 
 
 def doubt(data):
-    return doubt_about_file(survey(data))
+    return doubt_about_file(read_tolerantly(data))
 
 
 def with_record(data, name):

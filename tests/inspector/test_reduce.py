@@ -18,7 +18,7 @@ from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_inspector.cli.reduce import is_public
 from ptformat_inspector.features import features, of_tensor
 from ptformat_inspector.reduction.reducer import REWRITTEN, Reducer
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 from tests import PROJECT
 
 SECRET = np.float32(123456.789)
@@ -69,7 +69,7 @@ def test_a_model_keeps_its_features_and_none_of_its_weights(reduce, container):
     assert len(small) < 3000
     assert SECRET.tobytes() not in small
     assert report["features"]["lost"] == report["features"]["gained"] == []
-    assert {"gaps", "offset", "tied", "dtype:float16", "opcode:LONG_BINPUT"} <= set(features(survey(small)))
+    assert {"gaps", "offset", "tied", "dtype:float16", "opcode:LONG_BINPUT"} <= set(features(read_tolerantly(small)))
     assert {"slice", "Zürich"} <= set(report["remains"]["texts"])
     assert "acme.secret_project.Config" in report["remains"]["globals"]
 
@@ -135,9 +135,9 @@ def test_what_torch_writes_keeps_its_features():
         by_torch = provenance.get("writer", "").startswith("torch") and "synthesised" not in provenance
         if by_torch and case.verdict == "load" and case.data["container"] in REWRITTEN:
             count += 1
-            after = features(reduced(case.entry, anonymous=count % 2).survey)
+            after = features(reduced(case.entry, anonymous=count % 2).reading)
             # With fewer entries, nothing may be left to fetch from the memo.
-            lost = features(survey(case.entry)).keys() - after.keys() - {"opcode:BINGET", "opcode:LONG_BINGET"}
+            lost = features(read_tolerantly(case.entry)).keys() - after.keys() - {"opcode:BINGET", "opcode:LONG_BINGET"}
             if lost := [feature for feature in lost if is_public(feature) or not count % 2]:
                 changed[case.id] = lost
     assert changed == {}

@@ -199,7 +199,7 @@ def test_a_storages_key_class_and_device_and_a_views_numbers_are_replaced(form, 
     assert (tensor.offset, tensor.storage.nbytes) == (2, 16)
     reducer = Reducer(data, ptformat.Limits(), anonymous=False)
     small = reducer.reduced(reducer.usual_plan)
-    listed = str(small.remains) + str([member.name for archive in small.survey.archives for member in archive.members])
+    listed = str(small.remains) + str([member.name for archive in small.reading.archives for member in archive.members])
     left = [word.decode() for word in secrets.spellings if word.isalnum() and word in small.data]
     assert len(left) >= 3
     assert [word for word in left if word not in listed] == []

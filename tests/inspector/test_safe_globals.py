@@ -11,13 +11,13 @@ import pytest
 from ptformat_conformance.cli.main import main
 from ptformat_conformance.generator.model import Array, Call, Global, tensor
 from ptformat_inspector.checking import check_quickly
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 from ptformat_inspector.weights_only import remedy
 from tests.inspector.values import dtensor, instance, zipped
 
 
 def answer(value):
-    found = survey(zipped({"value": value}))
+    found = read_tolerantly(zipped({"value": value}))
     return remedy(found, check_quickly(found))
 
 

@@ -25,7 +25,7 @@ from ptformat.errors import filled
 from ptformat.files.opening import opened
 from ptformat.spans import Span
 from ptformat_inspector.checking import check
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 from recipes.edits import rezip, tar, unzip
 from tests.reference.test_recovery import CORPUS, DATA, expected, listed, refusal, under, zipped
 
@@ -71,7 +71,7 @@ def test_each_compression_is_read_bounded_and_named(method):
     assert f"the {method} stream is damaged" in (message := refusal(compress(DATA)[:-30])) and "truncated" in message
     assert "inflated_bytes" in refusal(compress(bytes(1 << 18)), limits=ptformat.Limits(inflated_bytes=1 << 16))
     assert "unpack it" in refusal(compress(compress(DATA)))
-    assert any(method in finding.message and finding.stops_torch for finding in check(survey(compress(DATA))))
+    assert any(method in finding.message and finding.stops_torch for finding in check(read_tolerantly(compress(DATA))))
 
 
 def test_zstd_without_its_library_says_what_to_install(monkeypatch):
@@ -193,7 +193,7 @@ def test_weights_inside_compiled_code_are_named_and_the_package_is_sound():
     package = CORPUS.case("bundles/export-aotinductor").path.read_bytes()
     in_code = rezip(package, {COMPILED_TABLE: None})
     assert "inside the code that AOTInductor" in refusal(in_code)
-    assert {finding.severity for finding in check(survey(in_code))} == {"warning"}
+    assert {finding.severity for finding in check(read_tolerantly(in_code))} == {"warning"}
     program = CORPUS.case("bundles/export").path.read_bytes()
     assert "weights of 'edge'" in warnings(rezip(program, {"data/executorch/edge.pte": b""}))
     assert COMPILED_TABLE in warnings(rezip(program, {COMPILED_TABLE: unzip(package)[COMPILED_TABLE]}))

@@ -16,7 +16,7 @@ from ptformat_conformance.model.corpus import Corpus, cases_folder, frozen_corpu
 from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
 from ptformat_conformance.reports import published_rows
 from ptformat_inspector.json_text import readable_json
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 from recipes import crosscheck, releases
 from website.rule_index import read_chapters, read_rules
 
@@ -59,7 +59,7 @@ def _rules_text() -> str:
 
 def _feature_table_text() -> str:
     listed = filter(feature_table.is_listed, frozen_corpus().cases())
-    return feature_table.table_text((case, survey(case.entry, case.resource)) for case in listed)
+    return feature_table.table_text((case, read_tolerantly(case.entry, case.resource)) for case in listed)
 
 
 def _torch_sources() -> object:

@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ptformat.inspection import Record, Row, SparseTensor
+from ptformat import Record, Row
+from ptformat.tensors.kinds import SparseTensor
 from ptformat_conformance.diagnosis.stand_in import expected_rows, size_of
 from ptformat_conformance.judge.results import Incomparable
 from ptformat_conformance.judge.tensors import match_listing
@@ -15,7 +16,7 @@ from ptformat_inspector.checking import check
 from ptformat_inspector.features import holders
 from ptformat_inspector.findings import ERROR, Finding
 from ptformat_inspector.pickle_rules import is_converted
-from ptformat_inspector.survey import Survey, survey
+from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
 
 DEPARTURES = Path(__file__).parents[2] / "spec" / "departures.md"
 REFUSED_HERE, READ_OTHERWISE = "Refused here, and loaded by torch", "Read otherwise by torch"
@@ -25,7 +26,7 @@ TOO_LARGE, MOST_BYTES = "read by both, with a view too large to compare", 1 << 2
 
 
 class Ours(NamedTuple):
-    found: Survey
+    found: TolerantReading
     findings: list[Finding]
 
     @property
@@ -42,7 +43,7 @@ class Verdict(NamedTuple):
 
 
 def our_reading(content: bytes) -> Ours:
-    return Ours(found := survey(content), check(found))
+    return Ours(found := read_tolerantly(content), check(found))
 
 
 @cache

@@ -17,7 +17,7 @@ from pathlib import Path
 from ptformat_conformance.cli.main import main as ptformat
 from ptformat_conformance.model.corpus import Json, frozen_corpus
 from ptformat_inspector.explanation import examine, explain
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 from recipes import frameworks
 
 # Each line runs in a fork, since what one allows or imports would change what the next one does.
@@ -76,7 +76,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for number, path in enumerate(paths):
             copy = str(copied(path, Path(scratch, str(number))))
-            found = survey(copy)
+            found = read_tolerantly(copy)
             answer = explain(found, *examine(found))["torch_load"]
             lines = {step["language"]: step["line"] for step in answer["remedy"]}
             if "weights_only=False" in lines.get("python", ""):  # It would run the file's code, and is only a try.

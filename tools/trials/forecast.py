@@ -25,7 +25,7 @@ from ptformat_conformance.model.feature_table import shipped_table
 from ptformat_conformance.reports import published_rows
 from ptformat_inspector.explanation import examine
 from ptformat_inspector.features import Features
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 
 
 class File(NamedTuple):
@@ -36,7 +36,7 @@ class File(NamedTuple):
 def valid_files() -> dict[str, File]:
     files = {}
     for case in frozen_corpus().cases():
-        if case.verdict in VALID and case.resource is None and (found := survey(case.entry)).container:
+        if case.verdict in VALID and case.resource is None and (found := read_tolerantly(case.entry)).container:
             findings, features = examine(found)
             files[case.id] = File(features, torch_modes.answers(found, findings, features))
     return files

@@ -3,11 +3,13 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from ptformat.inspection import FormatError, Span, Storage, ZipArchive
+from ptformat import FormatError, Storage
+from ptformat.containers.zip import ZipArchive
+from ptformat.spans import Span
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.elements import decode
 from ptformat_inspector.annotation import SMALL, Piece, Section, annotate
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 
 MOST_PIECES = 400
 MOST_BYTES = 512
@@ -53,7 +55,7 @@ def _listing(section: Section, file: bytes, values: dict[int, str]) -> Listing:
 def _storage_values(data: bytes) -> dict[int, str]:
     """By the offset in the file at which each storage begins. A compressed one has no such offset."""
     values = {}
-    for pickle in survey(data, limits=SMALL).pickles:
+    for pickle in read_tolerantly(data, limits=SMALL).pickles:
         for mention in pickle.mentions:
             with suppress(FormatError):
                 span = mention.storage.fetch()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ptformat_conformance.model.corpus import EVERYDAY, Case
 from ptformat_inspector.features import features
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 FORMAT = 2
 
@@ -15,8 +15,8 @@ def is_listed(case: Case) -> bool:
     return case.verdict != "reject"
 
 
-def table_text(surveyed: Iterable[tuple[Case, Survey]]) -> str:
-    listed = sorted((pair for pair in surveyed if is_listed(pair[0])), key=lambda pair: pair[0].id)
+def table_text(every_reading: Iterable[tuple[Case, TolerantReading]]) -> str:
+    listed = sorted((pair for pair in every_reading if is_listed(pair[0])), key=lambda pair: pair[0].id)
     having: dict[str, int] = {}
     kinds = dict.fromkeys(("core", "either", "hostile"), 0)
     for number, (case, found) in enumerate(listed):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ptformat.inspection import canonical
+from ptformat import canonical
 from ptformat_conformance.diagnosis.stand_in import expected_rows, root_key_of
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES, Result
@@ -14,7 +14,7 @@ from ptformat_conformance.model.expectations import expectation
 from ptformat_conformance.model.messages import pattern
 from ptformat_conformance.model.protocol import Loader
 from ptformat_inspector.reduction import public
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 # What the judge found to be wrong.
 ASPECT = re.compile(r"\b(shape|dtype): wanted|under the name|matches nothing|returned twice|spells another")
@@ -28,7 +28,7 @@ class Way(NamedTuple):
     words: str
 
 
-def way_of(result: Result, found: Survey, anonymous: bool) -> Way | None:
+def way_of(result: Result, found: TolerantReading, anonymous: bool) -> Way | None:
     """None for a file that the loader reads rightly, or that cannot be put to it."""
     if result.outcome not in FAILURES:
         return None
@@ -43,8 +43,8 @@ def way_of(result: Result, found: Survey, anonymous: bool) -> Way | None:
     return Way(result.outcome, pattern(WORD.sub(lambda word: "" if word[0] in names else word[0], result.detail), ()))
 
 
-def tried(loader: Loader, path: Path, found: Survey, level: str) -> Result:
-    """`found` is the survey of the file at `path`."""
+def tried(loader: Loader, path: Path, found: TolerantReading, level: str) -> Result:
+    """`found` is the reading of the file at `path`."""
     expect = (
         {"tensors": expected_rows(found)} if level == "tensors" else expectation(canonical(found.value, found.limits))
     )

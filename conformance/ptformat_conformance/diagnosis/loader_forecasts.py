@@ -8,7 +8,7 @@ from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.attribution import attribute
 from ptformat_inspector.features import Features, describe
 from ptformat_inspector.findings import ERROR, Finding
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 # A feature is usual if at least this share of the core cases has it.
 USUAL_SHARE = 0.05
@@ -16,11 +16,13 @@ USUAL_SHARE = 0.05
 BEYOND_REACH = {"root": ("nested-dict", "in-sequence", "in-object"), "dicts": ("in-sequence", "in-object")}
 
 
-def forecasts(survey: Survey, findings: list[Finding], found: Features) -> Json:
+def forecasts(reading: TolerantReading, findings: list[Finding], found: Features) -> Json:
     # The results say nothing about what a loader does with a broken file, or with a folder of checkpoints.
-    is_untested = any(each.severity == ERROR for each in findings) or (survey.kind == "holder" and survey.span is None)
+    is_untested = any(each.severity == ERROR for each in findings) or (
+        reading.kind == "holder" and reading.span is None
+    )
     rows = {} if is_untested else published_rows.rows()
-    known = torch_modes.answers(survey, findings, found)
+    known = torch_modes.answers(reading, findings, found)
     loaders = [_loader(name, row, found, known.get(name)) for name, row in rows.items() if name != "reference"]
     causes = (cause["features"] for loader in loaders if loader["forecast"] != UNKNOWN for cause in loader["causes"])
     troublesome = {blamed[0] for blamed in causes if len(blamed) == 1}

@@ -11,7 +11,7 @@ from ptformat_conformance.model.protocol import AdapterError, Loader
 from ptformat_inspector.reduction import KEEP_NAMES, Unreducible, public
 from ptformat_inspector.reduction.geometry import content_bytes
 from ptformat_inspector.reduction.reducer import Plan, Reduced, Reducer
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 # An adapter answers in one line, with two digits for each byte, of a dtype that it may have widened.
 LARGEST_ANSWER = LONGEST_OUTPUT // 4
@@ -62,9 +62,9 @@ class Search:
         """In a file whose tensors are too large for one answer, it has to be found in a part of them."""
         for plan in self._starts():
             reduced = self.reducer.reduced(plan)
-            result = self._try([reduced.data], reduced.survey)
+            result = self._try([reduced.data], reduced.reading)
             if result.outcome in MISREADINGS:
-                self.way = self._way_of(result, reduced.survey)
+                self.way = self._way_of(result, reduced.reading)
                 return
         raise Unreducible("it loads, but is too large to be compared whole, and no smaller copy of it is misread")
 
@@ -96,16 +96,16 @@ class Search:
             reduced = self.reducer.reduced(plan)
         except Unreducible:
             return False
-        result = self._try([reduced.data], reduced.survey)
-        if self._way_of(result, reduced.survey) != self.way:
+        result = self._try([reduced.data], reduced.reading)
+        if self._way_of(result, reduced.reading) != self.way:
             return False
         self.best, self.result = reduced, result
         return True
 
-    def _way_of(self, result: Result, found: Survey) -> Way | None:
+    def _way_of(self, result: Result, found: TolerantReading) -> Way | None:
         return way_of(result, found, self.reducer.anonymous)
 
-    def _try(self, blocks: Iterable[bytes | memoryview], found: Survey) -> Result:
+    def _try(self, blocks: Iterable[bytes | memoryview], found: TolerantReading) -> Result:
         """Even the original is a copy: some loaders open a file for writing."""
         self.trials += 1
         self.advance(1)

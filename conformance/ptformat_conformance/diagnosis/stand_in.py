@@ -6,21 +6,23 @@ from collections.abc import Iterator
 from functools import partial
 from math import prod
 
-from ptformat.inspection import DenseTensor, FormatError, Limits, Tensor, Writer, written_by
+from ptformat import FormatError, Limits, Tensor
+from ptformat.canonical_form import Writer, written_by
+from ptformat.tensors.kinds import DenseTensor
 from ptformat_conformance.drivers.python_worker.contents import numpy_bytes, pieces
 from ptformat_conformance.judge.results import Incomparable
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import expectation
 from ptformat_inspector.conversion.blocks import blocks_of, nbytes
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 MOST_STEPS = 5_000_000
 # What trainers call the parts of a checkpoint that are not the model.
 BOOKKEEPING = re.compile(r"optim|scheduler|rng|random_state|callbacks|loops|scaler|hyper_?param", re.IGNORECASE)
 
 
-def expected_rows(found: Survey) -> list[Json]:
+def expected_rows(found: TolerantReading) -> list[Json]:
     """No content is read until it is compared. Beside weights, a trainer's bookkeeping is optional."""
     rows: list[Json] = expectation(written_by(_LazyWriter(found.limits), found.value), MOST_STEPS)["tensors"]
     is_bookkeeping = [len(row["path"]) > 1 and bool(BOOKKEEPING.search(str(row["path"][0]))) for row in rows]

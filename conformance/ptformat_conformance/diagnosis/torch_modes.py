@@ -8,7 +8,7 @@ from ptformat_inspector import safe_globals, weights_only
 from ptformat_inspector.features import Features
 from ptformat_inspector.findings import Finding
 from ptformat_inspector.plain_data import KNOWN
-from ptformat_inspector.survey import Survey
+from ptformat_inspector.tolerant_reading import TolerantReading
 
 OWN_CONTAINERS = {
     "torch-jit": "torchscript",
@@ -28,33 +28,33 @@ class Answer(NamedTuple):
     reason: str | None = None
 
 
-def answers(survey: Survey, findings: list[Finding], found: Features) -> dict[str, Answer]:
+def answers(reading: TolerantReading, findings: list[Finding], found: Features) -> dict[str, Answer]:
     """By the name of the published loader."""
-    unrestricted = _unrestricted(survey, findings)
+    unrestricted = _unrestricted(reading, findings)
     return {
         "torch": unrestricted,
-        "torch-weights-only": _weights_only(survey, findings),
-        "torch-mmap": _mapped(survey, found, unrestricted),
-        **{name: _own_container(survey, findings, container) for name, container in OWN_CONTAINERS.items()},
+        "torch-weights-only": _weights_only(reading, findings),
+        "torch-mmap": _mapped(reading, found, unrestricted),
+        **{name: _own_container(reading, findings, container) for name, container in OWN_CONTAINERS.items()},
     }
 
 
-def _weights_only(survey: Survey, findings: list[Finding]) -> Answer:
-    if not weights_only.is_certain(survey, findings):
+def _weights_only(reading: TolerantReading, findings: list[Finding]) -> Answer:
+    if not weights_only.is_certain(reading, findings):
         return Answer(UNKNOWN, "torch does not write files like it")
-    stopping = weights_only.obstacles(survey, findings)
+    stopping = weights_only.obstacles(reading, findings)
     return Answer(REFUSES, stopping[0]) if stopping else Answer(READS)
 
 
-def _unrestricted(survey: Survey, findings: list[Finding]) -> Answer:
-    if survey.wrapper or survey.kind not in ("checkpoint", "legacy", "tar", "torchscript"):
+def _unrestricted(reading: TolerantReading, findings: list[Finding]) -> Answer:
+    if reading.wrapper or reading.kind not in ("checkpoint", "legacy", "tar", "torchscript"):
         return Answer(REFUSES, "torch.load does not take this container")
     rest = [finding for finding in findings if not _stops_only_weights_only(finding)]
-    if not weights_only.is_certain(survey, rest):
+    if not weights_only.is_certain(reading, rest):
         return Answer(UNKNOWN, "torch does not write files like it")
     if stopping := [finding.message for finding in rest if finding.stops_torch]:
         return Answer(REFUSES, stopping[0])
-    names = [] if survey.kind == "torchscript" else list(map(str, safe_globals.refused_names(survey.pickles)))
+    names = [] if reading.kind == "torchscript" else list(map(str, safe_globals.refused_names(reading.pickles)))
     if any(name.startswith(NEEDS_PROCESS_GROUP) for name in names):
         return Answer(UNKNOWN, "a ShardedTensor loads only in a process group like the one that saved it")
     return Answer(READS, None if KNOWN.issuperset(names) else "if the classes that it names can be imported")
@@ -64,10 +64,10 @@ def _stops_only_weights_only(finding: Finding) -> bool:
     return finding.rule in ONLY_WEIGHTS_ONLY or bool(SAID_OF_WEIGHTS_ONLY.search(finding.message))
 
 
-def _mapped(survey: Survey, found: Features, unrestricted: Answer) -> Answer:
-    if survey.kind in ("legacy", "tar"):
+def _mapped(reading: TolerantReading, found: Features, unrestricted: Answer) -> Answer:
+    if reading.kind in ("legacy", "tar"):
         return Answer(REFUSES, "mmap=True takes only a zip archive")
-    if survey.kind != "checkpoint" or survey.wrapper:
+    if reading.kind != "checkpoint" or reading.wrapper:
         return unrestricted
     if unrestricted.verdict == READS and "deflated-storage" in found:
         return Answer(MISREADS, "mmap=True takes compressed bytes for the values, or fails if there are too few")
@@ -76,9 +76,9 @@ def _mapped(survey: Survey, found: Features, unrestricted: Answer) -> Answer:
     return unrestricted
 
 
-def _own_container(survey: Survey, findings: list[Finding], container: str) -> Answer:
-    if survey.kind != container or survey.wrapper:
+def _own_container(reading: TolerantReading, findings: list[Finding], container: str) -> Answer:
+    if reading.kind != container or reading.wrapper:
         return Answer(REFUSES, f"it takes only the {container} container")
-    if survey.faults or any(finding.stops_torch for finding in findings):
+    if reading.faults or any(finding.stops_torch for finding in findings):
         return Answer(UNKNOWN, "the file is not of the usual form")
     return Answer(READS, "if this release still has the operators and classes that it names")

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ptformat.inspection import FormatError, Tensor, Writer, brief, written_by
+from ptformat import FormatError, Tensor
+from ptformat.canonical_form import Writer, written_by
+from ptformat.errors import brief
 from ptformat_conformance.drivers.python_worker.contents import named_dtype_content
 from ptformat_conformance.generator.writer_values import content, positions, tensors_in
 from ptformat_conformance.judge.results import SILENT, Incomparable, Result
@@ -19,7 +21,7 @@ from ptformat_conformance.model.writing import WriterDeclaration
 from ptformat_inspector.checking import check
 from ptformat_inspector.findings import ERROR, Finding, of_fault, refusal
 from ptformat_inspector.pickle_rules import KNOWN_DEVICE
-from ptformat_inspector.survey import Survey, survey
+from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
 from ptformat_inspector.weights_only import obstacles
 
 REFUSED_BY_TORCH = "torch.load refuses the file by default"
@@ -37,7 +39,7 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
 
     That is None if the file makes a call that torch never writes, of which only torch can say what comes.
     """
-    found = survey(path if path.stat().st_size > LARGEST_READ else path.read_bytes())
+    found = read_tolerantly(path if path.stat().st_size > LARGEST_READ else path.read_bytes())
     findings = check(found)
     broken = list(_broken_musts(found, findings, declaration))
     loads = not obstacles(found, findings) and not any(finding.stops_torch for finding in broken)
@@ -66,7 +68,7 @@ def _rule(finding: Finding) -> str:
     return "writer.crc" if finding.rule == "zip.crc" else finding.rule
 
 
-def _broken_musts(found: Survey, findings: list[Finding], declaration: WriterDeclaration) -> Iterator[Finding]:
+def _broken_musts(found: TolerantReading, findings: list[Finding], declaration: WriterDeclaration) -> Iterator[Finding]:
     if found.kind not in ("unknown", declaration.container):
         message = f"the file's container is '{found.kind}', and the writer declares '{declaration.container}'"
         yield Finding(ERROR, "container.content", message)
@@ -81,7 +83,7 @@ def _broken_musts(found: Survey, findings: list[Finding], declaration: WriterDec
             yield finding
 
 
-def _misread_by_torch(found: Survey, findings: list[Finding], sent: Any) -> Result | None:
+def _misread_by_torch(found: TolerantReading, findings: list[Finding], sent: Any) -> Result | None:
     """Where the reference reads what was meant, and torch, with no error, does not."""
     untyped = [DTYPES[tensor["dtype"]] for tensor in tensors_in(sent) if not DTYPES[tensor["dtype"]].storage_class]
     for finding in findings:

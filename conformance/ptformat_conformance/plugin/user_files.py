@@ -18,7 +18,7 @@ from ptformat_conformance.model.expectations import TooManyPaths
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.model.selection import BadSelection
 from ptformat_inspector.plain_data import doubt_about_file
-from ptformat_inspector.survey import Survey, survey
+from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
 
 # Bytes of content that one answer spells out. Within them, a failure can name the element.
 SPELLED_OUT = 1 << 24
@@ -92,10 +92,10 @@ def _case(name: str, path: Path) -> UserFile:
     return case
 
 
-def _read(path: Path) -> Survey:
+def _read(path: Path) -> TolerantReading:
     if not (path.is_file() or path.is_dir()):
         raise OSError("it is neither a file nor a folder")  # A pipe would wait for ever, and be read only once.
-    found = survey(path)
+    found = read_tolerantly(path)
     if found.faults:
         raise found.faults[0]
     return found

@@ -5,29 +5,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ptformat.inspection import FormatError, Limits, Span, span_of
+from ptformat import FormatError, Limits, listing
+from ptformat.files.sources import span_of
+from ptformat.spans import Span
 from ptformat_inspector.accounting import in_containers, in_values, joined_saves, xla
 from ptformat_inspector.accounting.cautions import Caution, cautions
-from ptformat_inspector.accounting.ledger import Ledger, ledger_of, ledger_of_value
 from ptformat_inspector.accounting.omission import Omission
-from ptformat_inspector.accounting.subclasses import Whole, wholes
+from ptformat_inspector.accounting.subclasses import Wrapper, wrappers_of
 from ptformat_inspector.accounting.walk import walk
-
-
-class NothingUnlisted(Exception):
-    """`--unlisted` was given a number that no warning has."""
+from ptformat_inspector.errors import BadRequest
+from ptformat_inspector.reading import Reading
 
 
 class Account:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.rows = ledger, ledger.rows
-        self.files = ledger.outermost.files_named
-        self.visits = list(walk(ledger.value))
-        self.omissions = [*in_containers.omissions(ledger), *in_values.omissions(ledger, self.visits)]
-        self.omissions += xla.omissions(ledger, self.visits)
-        self.unknown_reconstructors = in_values.unknown_reconstructors(ledger, self.visits)
-        self.cautions: list[Caution] = list(cautions(ledger, self.unknown_reconstructors))
-        self.wholes: list[Whole | None] = wholes(self.rows, self.visits)
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.rows = reading, reading.rows
+        self.visits = list(walk(reading.value))
+        self.omissions = [*in_containers.omissions(reading), *in_values.omissions(reading, self.visits)]
+        self.omissions += xla.omissions(reading, self.visits)
+        self.unknown_reconstructors = in_values.unknown_reconstructors(reading, self.visits)
+        self.cautions: list[Caution] = list(cautions(reading, self.unknown_reconstructors))
+        self.wrappers: list[Wrapper | None] = wrappers_of(self.rows, self.visits)
+
+    def sharded_tensors(self) -> list[str]:
+        """The names of the tensors of which the file has only one rank's shard."""
+        return [wrapper.name for wrapper in self.wrappers if wrapper and wrapper.shard]
 
     def unlisted(self, picked: Sequence[int] = ()) -> Iterator["Unlisted"]:
         return numbered(self.omissions, picked)
@@ -40,7 +42,7 @@ class Unlisted(NamedTuple):
 
 
 def numbered(omissions: Iterable[Omission], picked: Sequence[int]) -> Iterator[Unlisted]:
-    """`picked` are the numbers that led to the value which has these omissions."""
+    """Give each omission that can be read its number for `--unlisted`. `picked` led to the value that has them."""
     number = 0
     for omission in omissions:
         if omission.content is None:
@@ -54,38 +56,41 @@ def numbered(omissions: Iterable[Omission], picked: Sequence[int]) -> Iterator[U
 def account_of(
     source: Any, resource: str | None, limits: Limits, picked: Sequence[int] = (), ignore_crc: bool = False
 ) -> Account:
-    return _listed(picked_ledger(source, resource, limits, picked, ignore_crc))
+    return listed(picked_reading(source, resource, limits, picked, ignore_crc))
 
 
-def picked_ledger(source: Any, resource: str | None, limits: Limits, picked: Sequence[int], ignore_crc: bool) -> Ledger:
-    """Each number in `picked` goes on to something that the value before it does not list."""
+def picked_reading(
+    source: Any, resource: str | None, limits: Limits, picked: Sequence[int], ignore_crc: bool
+) -> Reading:
+    """Read the file, and then follow each number in `picked` to something that the value so far does not list."""
     if not isinstance(source, str) or not (os.path.isfile(source) or os.path.isdir(source)):
         source = span_of(source)  # A pipe can be read only once.
     try:
-        ledger = ledger_of(source, resource, limits, ignore_crc)
+        reading = Reading(limits, ignore_crc).read(source, resource)
     except FormatError as fault:
         if isinstance(source, str) and os.path.isdir(source):
             raise
         if picked and (saves := joined_saves.of_refused(fault, span_of(source), limits)):
             return _pick(saves, limits, picked, ignore_crc)
         raise joined_saves.named_in(fault, span_of(source), limits) from None
-    return _further(ledger, picked)
+    return _further(reading, picked)
 
 
-def _listed(ledger: Ledger) -> Account:
-    xla.fetch_tensors(ledger)
-    ledger.rows = ledger.listing(ledger.value)
-    return Account(ledger)
+def listed(reading: Reading) -> Account:
+    """List the value, and account for the rest."""
+    xla.fetch_tensors(reading)
+    reading.rows = listing(reading.value, reading.limits)
+    return Account(reading)
 
 
-def _further(ledger: Ledger, picked: Sequence[int]) -> Ledger:
+def _further(reading: Reading, picked: Sequence[int]) -> Reading:
     if not picked:
-        return ledger
-    contents = _contents(in_containers.omissions(ledger))  # These come first, and need no listing.
+        return reading
+    contents = _contents(in_containers.omissions(reading))  # These come first, and need no listing.
     if not 1 <= picked[0] <= len(contents):
-        contents = _contents(_listed(ledger).omissions)
-    inner = _pick(contents, ledger.limits, picked, ledger.ignore_crc)
-    inner.outermost = ledger
+        contents = _contents(listed(reading).omissions)
+    inner = _pick(contents, reading.limits, picked, reading.context.ignore_crc)
+    inner.outermost = reading
     return inner
 
 
@@ -94,11 +99,11 @@ def _contents(omissions: Iterable[Omission]) -> list[object]:
     return [omission.content for omission in omissions if omission.content is not None]
 
 
-def _pick(contents: Sequence[object], limits: Limits, picked: Sequence[int], ignore_crc: bool) -> Ledger:
+def _pick(contents: Sequence[object], limits: Limits, picked: Sequence[int], ignore_crc: bool) -> Reading:
     number, *further = picked
     if not 1 <= number <= len(contents):
         choices = f"it takes 1 to {len(contents)}" if contents else "no warning offers it"
-        raise NothingUnlisted(f"there is no --unlisted {number}: {choices}")
+        raise BadRequest(f"there is no --unlisted {number}: {choices}")
     if isinstance(content := contents[number - 1], Span):
-        return picked_ledger(replace(content, record=None, origin=content.start), None, limits, further, ignore_crc)
-    return _further(ledger_of_value(content, limits, ignore_crc), further)
+        return picked_reading(replace(content, record=None, origin=content.start), None, limits, further, ignore_crc)
+    return _further(Reading(limits, ignore_crc, content), further)

@@ -4,15 +4,10 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from ptformat.inspection import (
-    ContentSize,
-    Limits,
-    SparseTensor,
-    Tensor,
-    content_key,
-    enforce_expansion,
-    is_given_by_parts,
-)
+from ptformat import Limits, Tensor
+from ptformat.canonical_form import content_key, is_given_by_parts
+from ptformat.files.content_size import ContentSize, enforce_expansion
+from ptformat.tensors.kinds import SparseTensor
 
 
 def hashes(tensors: Sequence[Tensor], limits: Limits, input_size: int) -> list[str | None]:

@@ -6,12 +6,19 @@ from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
-from ptformat.inspection import Archive, Container, FormatError, Member, Span, Storage, ZipArchive, brief
-from ptformat.inspection import zip_profile as profile
+from ptformat import FormatError, Storage
+from ptformat.containers import zip as profile
+from ptformat.containers.archive import Archive, Member
+from ptformat.containers.base import Container
+from ptformat.containers.zip import ZipArchive
+from ptformat.errors import brief
+from ptformat.spans import Span
+from ptformat.wording import counted, some
 from ptformat_inspector.accounting import joined_saves
-from ptformat_inspector.accounting.ledger import Ledger, Run
-from ptformat_inspector.accounting.omission import Omission, as_argument, as_bytes, counted, some
+from ptformat_inspector.accounting.omission import Omission, as_argument, as_bytes
 from ptformat_inspector.members import ending, local_header
+from ptformat_inspector.pickles import Pickle
+from ptformat_inspector.reading import Reading
 
 LITTER = r"__MACOSX/.*|(.*/)?(\._[^/]*|\.DS_Store|Thumbs\.db)"
 NOTES = r"(?i)(.*/)?(readme|license|[^/]*\.(txt|md|json|ya?ml))"
@@ -26,40 +33,40 @@ USUAL_GAP = 68 + 28 + DESCRIPTOR
 SMALL_ARCHIVE = 1 << 20
 
 
-def omissions(ledger: Ledger) -> Iterator[Omission]:
-    for run in ledger.runs:
-        yield from _after_a_pickle(run, ledger)
-    for zipped in ledger.archives:
+def omissions(reading: Reading) -> Iterator[Omission]:
+    for pickle in reading.pickles:
+        yield from _after_a_pickle(pickle, reading)
+    for zipped in reading.archives:
         yield from _between_members(zipped)
-        yield from _after_an_archive(zipped, ledger)
-    owners = {archive: each for each in ledger.containers() if (archive := getattr(each, "archive", None))}
+        yield from _after_an_archive(zipped, reading)
+    owners = {archive: each for each in reading.containers() if (archive := getattr(each, "archive", None))}
     for archive, owner in owners.items():
         # With one resource picked, the others are left out on request.
-        if ledger.resource is None or owner is not ledger.container:
-            yield from _unused_members(archive, owner, ledger)
-    if ledger.container and ledger.container.name == "flat" and ledger.resource is None:
-        yield from _flat_records(ledger.container)
+        if reading.resource is None or owner is not reading.container:
+            yield from _unused_members(archive, owner, reading)
+    if reading.container and reading.container.name == "flat" and reading.resource is None:
+        yield from _flat_records(reading.container)
 
 
-def _after_an_archive(archive: ZipArchive, ledger: Ledger) -> Iterator[Omission]:
+def _after_an_archive(archive: ZipArchive, reading: Reading) -> Iterator[Omission]:
     rest = archive.span.after(len(archive.span) - ending(archive).trailing)
-    return joined_saves.following(rest, "zip.irregular", ledger.limits)
+    return joined_saves.following(rest, "zip.irregular", reading.limits)
 
 
-def _after_a_pickle(run: Run, ledger: Ledger) -> Iterator[Omission]:
-    if run.part == "keys" and (rest := getattr(run.container, "rest", None)):
-        yield from joined_saves.following(rest, "legacy.layout", ledger.limits)
-    if run.rest and (run.container.name == "pickle" or hasattr(run.container, "archive")):
-        yield from joined_saves.following(run.rest, "pickle.stop", ledger.limits)
-    if run.part == "data.pkl" and (archive := getattr(run.container, "archive", None)):
-        yield from _longer_records(run, archive)
+def _after_a_pickle(pickle: Pickle, reading: Reading) -> Iterator[Omission]:
+    if pickle.part == "keys" and (rest := getattr(pickle.container, "rest", None)):
+        yield from joined_saves.following(rest, "legacy.layout", reading.limits)
+    if pickle.rest and (pickle.container.name == "pickle" or hasattr(pickle.container, "archive")):
+        yield from joined_saves.following(pickle.rest, "pickle.stop", reading.limits)
+    if pickle.part == "data.pkl" and (archive := getattr(pickle.container, "archive", None)):
+        yield from _longer_records(pickle, archive)
 
 
-def _longer_records(run: Run, archive: Archive) -> Iterator[Omission]:
+def _longer_records(pickle: Pickle, archive: Archive) -> Iterator[Omission]:
     members = {member.name: member for member in archive.members}
     longer = [
         member
-        for storage, identifier in run.storages.items()
+        for storage, identifier in pickle.storages.items()
         if isinstance(identifier, tuple)
         and (member := members.get(f"{archive.prefix}data/{identifier[2]}"))
         and member.size > storage.nbytes
@@ -70,7 +77,7 @@ def _longer_records(run: Run, archive: Archive) -> Iterator[Omission]:
 
 
 def _between_members(archive: ZipArchive) -> Iterator[Omission]:
-    """Such as a member that was taken out of the directory."""
+    """Bytes that belong to no member, such as one that was taken out of the directory."""
     members, body = sorted(archive.members, key=lambda member: member.header_offset), archive.body
     starts = [*(min(member.header_offset, len(body)) for member in members), len(body)]
     gaps = [(0, starts[0])] if starts[0] else []
@@ -87,14 +94,14 @@ def _between_members(archive: ZipArchive) -> Iterator[Omission]:
         yield Omission("zip.irregular", what, content, record=archive.span.record, offset=int(next(iter(spans))))
 
 
-def _unused_members(archive: Archive, owner: Container, ledger: Ledger) -> Iterator[Omission]:
-    """In a checkpoint, all but torch's own. The other containers are full of code and text, which are no weights."""
+def _unused_members(archive: Archive, owner: Container, reading: Reading) -> Iterator[Omission]:
+    """The members that nothing read. Outside a checkpoint, only those whose names suggest weights."""
     unused = {
         member.name.removeprefix(archive.prefix): member
         for member in archive.members
         if member.size and member.name not in archive.needed and not re.fullmatch(LITTER, member.name)
     }
-    resources = set(owner.resources() if owner is ledger.container and unused else ())
+    resources = set(owner.resources() if owner is reading.container and unused else ())
     groups: dict[str | None, list[Member]] = {}
     for name, member in unused.items():
         if owner.name == "checkpoint":

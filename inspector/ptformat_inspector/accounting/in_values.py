@@ -4,19 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptformat.inspection import Array, Record, Span, Storage, Tensor, WrapperTensor, brief
+from ptformat import Record, Storage, Tensor, listing
+from ptformat.errors import brief
+from ptformat.spans import Span
+from ptformat.tensors.kinds import WrapperTensor
+from ptformat.tensors.numpy_values import Array
+from ptformat.wording import counted, some
 from ptformat_inspector.accounting import xla
-from ptformat_inspector.accounting.ledger import Ledger, Run
-from ptformat_inspector.accounting.omission import (
-    Omission,
-    as_bytes,
-    counted,
-    is_a_save,
-    other_format,
-    some,
-)
+from ptformat_inspector.accounting.omission import Omission, as_bytes, is_a_save, other_format
 from ptformat_inspector.accounting.own_classes import Rebuilt, in_place_of_weights, rebuilt
 from ptformat_inspector.accounting.walk import Visits, class_name, dotted, start_among, storages_of
+from ptformat_inspector.pickles import Pickle
+from ptformat_inspector.reading import Reading
 
 # Smaller bytes are what ordinary objects keep: the state of a generator, a tokenizer's table, a function's code.
 LARGE_BYTES = 1 << 20
@@ -26,12 +25,12 @@ PICKLE_OF_TENSORS = rb"(?s)\x80[\2-\5].*?(_rebuild_|_load_from_bytes|_frombuffer
 COPYING = rb"_rebuild_(device_tensor|xla_tensor|mlc_tensor)"
 
 
-def omissions(ledger: Ledger, visits: Visits) -> Iterator[Omission]:
+def omissions(reading: Reading, visits: Visits) -> Iterator[Omission]:
     yield from _in_bytes(visits)
     yield from _hidden(visits)
-    yield from _hollow_wrappers(visits)
-    yield from _hollow_weights(visits)
-    yield from _dropped(ledger, visits)
+    yield from _empty_wrappers(visits)
+    yield from _empty_weights(visits)
+    yield from _dropped(reading, visits)
 
 
 def _in_bytes(visits: Visits) -> Iterator[Omission]:
@@ -63,61 +62,61 @@ def _hidden(visits: Visits) -> Iterator[Omission]:
         yield Omission("name.path", what, list(values), values=values)
 
 
-def _hollow_wrappers(visits: Visits) -> Iterator[Omission]:
-    """Such as a ShardedTensor on a rank that has no shard of it."""
+def _empty_wrappers(visits: Visits) -> Iterator[Omission]:
+    """Wrappers with no tensor inside, such as a ShardedTensor on a rank that has no shard of it."""
     filled = {
         wrapper for value, place in visits if isinstance(value, Tensor | Storage) for wrapper, _ in place.wrappers
     }
-    hollow = {value: place for value, place in visits if isinstance(value, WrapperTensor) and value not in filled}
-    if hollow:
-        classes, names = some(str(class_name(wrapper)) for wrapper in hollow), some(p.name for p in hollow.values())
-        what = f"{counted(len(hollow), 'tensor')} of the class {classes} with no tensor inside: {names}"
-        yield Omission(
-            "wrapper.content", what, advice="ptformat dump shows what is there instead", values=tuple(hollow)
-        )
+    empty = {value: place for value, place in visits if isinstance(value, WrapperTensor) and value not in filled}
+    if empty:
+        classes, names = some(str(class_name(wrapper)) for wrapper in empty), some(p.name for p in empty.values())
+        what = f"{counted(len(empty), 'tensor')} of the class {classes} with no tensor inside: {names}"
+        yield Omission("wrapper.content", what, advice="ptformat dump shows what is there instead", values=tuple(empty))
 
 
-def _hollow_weights(visits: Visits) -> Iterator[Omission]:
-    """Such as a parameter that its own function rebuilds from bytes."""
+def _empty_weights(visits: Visits) -> Iterator[Omission]:
+    """Weights that hold no tensor, such as a parameter that its own function rebuilds from bytes."""
     weights = {weight for weight in in_place_of_weights(visits) if not xla.is_reference(weight)}
-    hollow = {place.path: value for value, place in visits if isinstance(value, Record) and value in weights}
-    for value, place in visits if hollow else ():
+    empty = {place.path: value for value, place in visits if isinstance(value, Record) and value in weights}
+    for value, place in visits if empty else ():
         is_listed = isinstance(value, Tensor | Storage) or (isinstance(value, Array) and value.tensor)
-        if is_listed and (start := start_among(place.path, hollow)) is not None:
-            del hollow[start]
-    if hollow:
-        functions, names = some(call.name for call in hollow.values()), some(map(dotted, hollow))
-        what = f"{counted(len(hollow), 'weight')} made by {functions}, which is unknown, from no tensor: {names}"
+        if is_listed and (start := start_among(place.path, empty)) is not None:
+            del empty[start]
+    if empty:
+        functions, names = some(call.name for call in empty.values()), some(map(dotted, empty))
+        what = f"{counted(len(empty), 'weight')} made by {functions}, which is unknown, from no tensor: {names}"
         advice = "if you trust the file, load it in torch beside its own library, and save plain tensors"
-        yield Omission("name.path", what, advice=advice, values=tuple(hollow.values()))
+        yield Omission("name.path", what, advice=advice, values=tuple(empty.values()))
 
 
-def _dropped(ledger: Ledger, visits: Visits) -> Iterator[Omission]:
+def _dropped(reading: Reading, visits: Visits) -> Iterator[Omission]:
     """Storages that a pickle names, and that the file's value does not come to hold."""
     held = {storage for value, _ in visits for storage in storages_of(value)}
-    has_chunks = any(container.name == "distributed" for container in ledger.containers())
-    for run in ledger.runs:
+    has_chunks = any(container.name == "distributed" for container in reading.containers())
+    for pickle in reading.pickles:
         missing = {
-            storage: None for storage in run.storages if storage.nbytes and held.isdisjoint(storages_of(storage))
+            storage: None for storage in pickle.storages if storage.nbytes and held.isdisjoint(storages_of(storage))
         }
-        is_copied = isinstance(run.value, Storage) or (has_chunks and isinstance(run.value, Tensor))
-        if not missing or (is_copied and run.value is not ledger.value):
+        is_copied = isinstance(pickle.value, Storage) or (has_chunks and isinstance(pickle.value, Tensor))
+        if not missing or (is_copied and pickle.value is not reading.value):
             continue
-        if not re.search(COPYING, run.span.head(len(run.span) - len(run.rest))):
+        if not re.search(COPYING, pickle.span.head(len(pickle.span) - len(pickle.rest or b""))):
             held.update(missing)
-            yield from _of_run(run, missing, ledger)
-    if ledger.container and ledger.container.name == "model-json" and ledger.resource is None:
-        table = ledger.container.load_resource("tensors")
+            yield from _of_pickle(pickle, missing, reading)
+    if reading.container and reading.container.name == "model-json" and reading.resource is None:
+        table = reading.container.load_resource("tensors")
         if constants := [tensor for tensor in table if tensor.storage not in held]:
             what = f"{counted(len(constants), 'tensor')} that only the code uses"
             yield Omission("model-json.tensors", what, constants)
 
 
-def _of_run(run: Run, missing: dict[Storage, None], ledger: Ledger) -> Iterator[Omission]:
-    """Such as the tensors of a shard that its index does not name."""
-    rows = [row for row in ledger.listing(run.value) if not missing.keys().isdisjoint(storages_of(row.tensor))]
+def _of_pickle(pickle: Pickle, missing: dict[Storage, None], reading: Reading) -> Iterator[Omission]:
+    """The omissions for `missing`, such as the tensors of a shard that its index does not name."""
+    rows = [
+        row for row in listing(pickle.value, reading.limits) if not missing.keys().isdisjoint(storages_of(row.tensor))
+    ]
     if rows:
-        source = brief((run.span.record or run.part).removesuffix(":data.pkl"))
+        source = brief((pickle.span.record or pickle.part).removesuffix(":data.pkl"))
         what = f"{counted(len(rows), 'tensor')} of {source} that the whole does not take: {some(r.name for r in rows)}"
         yield Omission("name.path", what, {row.name: row.tensor for row in rows})
     for storage in (storage for row in rows for storage in storages_of(row.tensor)):
@@ -125,7 +124,7 @@ def _of_run(run: Run, missing: dict[Storage, None], ledger: Ledger) -> Iterator[
     if missing:
         size = counted(sum(storage.nbytes for storage in missing), "byte")
         what = f"{counted(len(missing), 'storage')} of {size} that the pickle names, and then keeps nowhere"
-        yield Omission("name.path", what, list(missing), record=run.span.record)
+        yield Omission("name.path", what, list(missing), record=pickle.span.record)
 
 
 class Unknown(NamedTuple):
@@ -136,11 +135,11 @@ class Unknown(NamedTuple):
     tensors: list[Rebuilt]
 
 
-def unknown_reconstructors(ledger: Ledger, visits: Visits) -> Unknown:
-    flat = {storage for row in ledger.rows if row.kind == "storage" for storage in storages_of(row.tensor)}
+def unknown_reconstructors(reading: Reading, visits: Visits) -> Unknown:
+    flat = {storage for row in reading.rows if row.kind == "storage" for storage in storages_of(row.tensor)}
     found: dict[str, list[Storage]] = {}
     for value, _ in visits if flat else ():
         if isinstance(value, Record):
             for storage in (item for item in value.args[:MOST_ARGUMENTS] if isinstance(item, Storage) and item in flat):
                 found.setdefault(value.name, []).append(storage)
-    return Unknown(found, rebuilt(ledger.rows, visits))
+    return Unknown(found, rebuilt(reading.rows, visits))

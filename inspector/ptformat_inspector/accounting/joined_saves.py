@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ptformat.inspection import FormatError, Limits, Span, zip_profile
-from ptformat_inspector.accounting.ledger import Ledger, ledger_of
-from ptformat_inspector.accounting.omission import Omission, as_bytes, counted, is_a_save
+from ptformat import FormatError, Limits
+from ptformat.containers import zip as zip_profile
+from ptformat.spans import Span
+from ptformat.wording import counted
+from ptformat_inspector.accounting.omission import Omission, as_bytes, is_a_save
+from ptformat_inspector.reading import Reading
 
 MOST_SAVES = 100
 # A download that was cut short has no end record either, and is not worth searching to its end.
@@ -40,6 +43,7 @@ def of_refused(fault: FormatError, file: Span, limits: Limits) -> list[Span]:
 
 
 def named_in(fault: FormatError, file: Span, limits: Limits) -> FormatError:
+    """The fault, or a clearer one if its cause is that saves were joined."""
     if not (saves := of_refused(fault, file, limits)):
         return fault
     message = (
@@ -66,19 +70,14 @@ def _length(span: Span, limits: Limits) -> int | None:
     if not is_a_save(head) and head[:1] != b"\x80":
         return None
     try:
-        rest = rest_of(ledger_of(span, None, limits, ignore_crc=True))
+        container = Reading(limits, ignore_crc=True).read(span).container
     except FormatError:
         return None
-    return None if rest is None else len(span) - len(rest)
-
-
-def rest_of(ledger: Ledger) -> Span | None:
-    """What follows a legacy file or a bare pickle."""
-    return ledger.container.rest if ledger.container else None
+    return None if container is None or container.rest is None else len(span) - len(container.rest)
 
 
 def _zip_length(span: Span, searched: int) -> int | None:
-    """Up to the first end record whose directory lies where it says."""
+    """The length up to the first end record whose directory lies where it says."""
     at, last = span.start, min(span.end - zip_profile.END.size + 4, span.start + searched)
     for _ in range(MOST_FALSE_ENDS):
         if (at := span.data.find(zip_profile.END_SIGNATURE, at + 1, max(last, 0))) < 0:

@@ -1,12 +1,13 @@
 """Something that a file holds and its listing does not, and the words for it."""
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from ptformat.inspection import Span, Storage, brief, legacy_layout, zip_profile
+from ptformat import Storage
+from ptformat.containers import legacy as legacy_layout
+from ptformat.containers import zip as zip_profile
+from ptformat.spans import Span
 
-MOST_NAMED = 3
 LEGACY_MAGIC = legacy_layout.MAGIC.to_bytes(10, "little")
 # What ptformat does not read, but weights are kept in.
 OTHER_FORMATS = {
@@ -49,15 +50,6 @@ def is_a_save(head: bytes) -> bool:
 
 def other_format(head: bytes) -> str | None:
     return next((name for pattern, name in OTHER_FORMATS.items() if re.match(pattern, head)), None)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def some(names: Iterable[str], most: int = MOST_NAMED) -> str:
-    every = list(dict.fromkeys(names))
-    return ", ".join(map(brief, every[:most])) + f" and {len(every) - most:,} more" * (len(every) > most)
 
 
 def as_argument(name: str) -> str:

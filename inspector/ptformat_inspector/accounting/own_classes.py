@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptformat.inspection import DTYPES, Array, Path, Record, Row, Tensor
-from ptformat_inspector.accounting.walk import Visits, field, is_module, start_among, versions_of
+from ptformat import Record, Row, Tensor
+from ptformat.naming import Path, is_module
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.numpy_values import Array
+from ptformat_inspector.accounting.walk import Visits, field, start_among, versions_of
 
 NAME_OF_A_WEIGHT = re.compile(r"(^|\.)(weight|bias)$")
 
@@ -34,7 +37,7 @@ def in_place_of_weights(visits: Visits) -> set[Record]:
 
 
 def _is_an_object(value: object) -> bool:
-    """And no array, module or dict."""
+    """Whether it is an object that is no array, module or dict."""
     return type(value) is Record and not value.entries and not is_module(value.state)
 
 
@@ -70,13 +73,13 @@ def attribute_rows(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
 
 
 def packed(rows: list[Row]) -> list[Row]:
-    """Such as bitsandbytes' Params4bit, with its attributes. torch saves no class for a subclass of Parameter."""
+    """The rows of packed weights, such as bitsandbytes' Params4bit, and of their attributes."""
     owners = {id(row): row for row in rows if _is_packed(row.tensor)}
     return [*owners.values(), *(row for row, owner in attribute_rows(rows) if id(owner) in owners)] if owners else []
 
 
 def _is_packed(tensor: Tensor) -> bool:
-    if not (tensor.state and (tensor.parameter or tensor.subclass)):
+    if not (tensor.state and (tensor.parameter or tensor.subclass)):  # torch saves no class for a Parameter.
         return False
     dtype = DTYPES[tensor.dtype]
     is_a_code = (dtype.size == 1 or dtype.kind not in ("float", "complex")) and dtype.name != "bool"

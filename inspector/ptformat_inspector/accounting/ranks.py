@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from ptformat.inspection import NUMBERED_SHARD, ONLY_ITS_CODE, Row, brief, why_a_rank
-from ptformat_inspector.accounting.ledger import Ledger
+from ptformat import Row
+from ptformat.containers.shards import NUMBERED_SHARD
+from ptformat.errors import brief
+from ptformat.files.pieces import ONLY_ITS_CODE, why_a_rank
 from ptformat_inspector.accounting.walk import field
+from ptformat_inspector.reading import Reading
 
 ZERO_PARTITIONS = {"fp32_flat_groups", "single_partition_of_fp32_groups"}
 GATHER_ZERO = "DeepSpeed's zero_to_fp32.py, in the checkpoint's folder, gathers them"
@@ -23,19 +26,19 @@ RANK_COUNTS = (
 MOST_COMPARED = 200
 
 
-def file_is_a_shard(ledger: Ledger, rows: Sequence[Row] | None = None) -> str | None:
+def file_is_a_shard(reading: Reading, rows: Sequence[Row] | None = None) -> str | None:
     """Why `rows`, or else all rows, seem to be one share of a model, and what to do."""
-    rows = ledger.rows if rows is None else rows
+    rows = reading.rows if rows is None else rows
     if any(ZERO_PARTITIONS.intersection(row.path[:3]) for row in rows):
         return f"it has one rank's partition of the weights, flattened by ZeRO, and {GATHER_ZERO}"
-    values, used = ledger.values_by_file(), {row.path[0] for row in rows if row.path}
+    values, used = reading.values_by_file(), {row.path[0] for row in rows if row.path}
     if len(values) > 1:
         values = {name: value for name, value in values.items() if name in used or name.partition("/")[0] in used}
-    others = list(_names_around(ledger))
+    others = list(_names_around(reading))
     for name, value in islice(values.items(), MOST_COMPARED):
         if why := _why_a_shard(name):
             return why
-        if why := why_a_rank(_with_its_folder(ledger, name), others) or _why_split(value):
+        if why := why_a_rank(_with_its_folder(reading, name), others) or _why_split(value):
             return f"{why}. It has slices of the weights, and {ONLY_ITS_CODE}"
     return None
 
@@ -59,22 +62,22 @@ def _why_split(value: object) -> str | None:
     return None
 
 
-def _folder_of(ledger: Ledger) -> str | None:
-    if ledger.path is None:
+def _folder_of(reading: Reading) -> str | None:
+    if reading.path is None:
         return None
-    return os.path.abspath(ledger.path if os.path.isdir(ledger.path) else os.path.dirname(ledger.path))
+    return os.path.abspath(reading.path if os.path.isdir(reading.path) else os.path.dirname(reading.path))
 
 
-def _with_its_folder(ledger: Ledger, name: str) -> str:
-    folder = _folder_of(ledger)
+def _with_its_folder(reading: Reading, name: str) -> str:
+    folder = _folder_of(reading)
     return f"{os.path.basename(folder)}/{name}" if folder else name
 
 
-def _names_around(ledger: Ledger) -> Iterator[str]:
+def _names_around(reading: Reading) -> Iterator[str]:
     """The files beside those that were read, and their namesakes in the folders beside theirs."""
-    folder, read = _folder_of(ledger), list(islice(ledger.values_by_file(), MOST_COMPARED))
-    members = getattr(getattr(ledger.container, "folder", None), "names", ())
-    yield from (_with_its_folder(ledger, name) for name in (*members, *_listed(folder)))
+    folder, read = _folder_of(reading), list(islice(reading.values_by_file(), MOST_COMPARED))
+    members = getattr(getattr(reading.container, "folder", None), "names", ())
+    yield from (_with_its_folder(reading, name) for name in (*members, *_listed(folder)))
     if folder and re.search("[0-9]", os.path.basename(folder)):
         above = os.path.dirname(folder)
         for other in islice(_listed(above), 10_000):

@@ -3,9 +3,11 @@
 import os
 from typing import Any
 
-from ptformat.inspection import Limits, Safetensors, is_safetensors, span_of
-from ptformat_inspector.accounting.account import Account
-from ptformat_inspector.accounting.ledger import ledger_of_value
+from ptformat import Limits
+from ptformat.containers.safetensors import Safetensors, is_safetensors
+from ptformat.files.sources import span_of
+from ptformat_inspector.accounting.account import Account, listed
+from ptformat_inspector.reading import Reading
 
 
 class _WithPairs(Safetensors):
@@ -17,11 +19,10 @@ class _WithPairs(Safetensors):
 
 
 def account_of_safetensors(path: str, limits: Limits) -> Account | None:
-    """None for any other file. Under a PyTorch name, safetensors is a mistake that the reader reports."""
+    """The account of a .safetensors file, or None. Under another name it is a mistake, which the reader reports."""
     if not (path.lower().endswith(".safetensors") and os.path.isfile(path) and is_safetensors(span := span_of(path))):
         return None
     file = _WithPairs(span)
-    ledger = ledger_of_value({name: file.tensor(name) for name in file.names()}, limits, ignore_crc=False)
-    ledger.budget.allow_for(len(span))
-    ledger.rows = ledger.listing(ledger.value)
-    return Account(ledger)
+    reading = Reading(limits, value={name: file.tensor(name) for name in file.names()})
+    reading.context.budget.allow_for(len(span))
+    return listed(reading)

@@ -2,33 +2,35 @@
 
 from typing import NamedTuple
 
-from ptformat.inspection import Path, Record, Row, Tensor, WrapperTensor
-from ptformat_inspector.accounting.walk import Visits, class_name, field
+from ptformat import Record, Row, Tensor
+from ptformat.naming import Path
+from ptformat.tensors.kinds import WrapperTensor
+from ptformat_inspector.accounting.walk import Visits, class_name, dotted, field
 
 MOST_MESH_AXES = 8
 
 
-class Whole(NamedTuple):
+class Wrapper(NamedTuple):
     """The outermost wrapper that holds a row."""
 
     path: Path
-    wrapper: WrapperTensor
+    tensor: WrapperTensor
     shard: str | None
     """Which shard of the wrapper this file has. None if it has all of it."""
-    is_bookkeeping: bool
+    is_mesh: bool
     """Whether the row only says which ranks have shards."""
 
     @property
     def subclass(self) -> str:
-        return str(class_name(self.wrapper))
+        return str(class_name(self.tensor))
 
     @property
     def name(self) -> str:
-        return ".".join(map(str, self.path))
+        return dotted(self.path)
 
 
-def wholes(rows: list[Row], visits: Visits) -> list[Whole | None]:
-    """One for each row."""
+def wrappers_of(rows: list[Row], visits: Visits) -> list[Wrapper | None]:
+    """The wrapper of each row."""
     inside: dict[int, dict[Path, tuple[WrapperTensor, str | None, bool]]] = {}
     shards: dict[WrapperTensor, str | None] = {}
     for value, (path, _, wrappers) in visits:
@@ -41,16 +43,16 @@ def wholes(rows: list[Row], visits: Visits) -> list[Whole | None]:
             outermost, depth = wrappers[0]
             inside.setdefault(id(value), {}).setdefault(path[depth:], (outermost, shard, of_mesh))
 
-    def whole(row: Row) -> Whole | None:
+    def wrapper_of(row: Row) -> Wrapper | None:
         ways = inside.get(id(row.tensor), {})
         starts = (start for start in range(len(row.path) + 1 if ways else 0) if row.path[start:] in ways)
-        return next((Whole(row.path[:start], *ways[row.path[start:]]) for start in starts), None)
+        return next((Wrapper(row.path[:start], *ways[row.path[start:]]) for start in starts), None)
 
-    return list(map(whole, rows))
+    return list(map(wrapper_of, rows))
 
 
 def _is(wrapper: WrapperTensor, name: str) -> bool:
-    """Both classes have moved between modules."""
+    """Whether it is torch's class of this name, in whichever module."""
     full_name = class_name(wrapper) or ""
     return full_name.startswith("torch.") and full_name.endswith(f".{name}")
 

@@ -4,21 +4,15 @@ from collections import OrderedDict, deque
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
-from ptformat.inspection import (
-    COMPILED_MODULE,
-    MODULE_TABLES,
-    Array,
-    DenseTensor,
-    Path,
-    Record,
-    Storage,
-    Tensor,
-    WrapperTensor,
-)
+from ptformat import Record, Storage, Tensor
+from ptformat.limits import DEFAULT_LIMITS
+from ptformat.naming import COMPILED_MODULE, Child, Path, State, children
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, WrapperTensor
+from ptformat.tensors.numpy_values import Array
+from ptformat.walk import identity
 
 WALKED = (Tensor, dict, list, tuple, Record, Storage, set, frozenset, bytes, bytearray)
 LONGEST_PATH = 64
-IN_A_SET, IN_A_KEY, IN_A_CALLABLE = "in a set", "in a dict's key", "in an object that is called"
 
 
 class Place(NamedTuple):
@@ -49,7 +43,8 @@ def start_among(path: Path, paths: Container[Path]) -> Path | None:
 def walk(root: object, part: str | None = None) -> Iterator[tuple[Any, Place]]:
     """Each value once, but a tensor at each mention. Hidden places come last, so they give only what no other does.
 
-    With `part`, only the values under that name, and those on the way to it.
+    An object's `tables` come at the object's own place. With `part`, only the values under that name, and those on
+    the way to it.
     """
     seen: dict[int, object] = {}
     visible, hidden = deque([(root, Place())]), deque[tuple[object, Place]]()
@@ -57,29 +52,62 @@ def walk(root: object, part: str | None = None) -> Iterator[tuple[Any, Place]]:
         value, place = (visible or hidden).popleft()
         if part is not None and not _is_on_the_way(place.path, part):
             continue
-        if id(value) not in seen or (isinstance(value, Tensor) and not place.hidden):
+        is_new = (key := identity(value)) not in seen
+        seen[key] = value
+        if type(value) is not State and (is_new or (isinstance(value, Tensor) and not place.hidden)):
             yield value, place
-        if id(value) in seen:
+        if not is_new or (type(value) is DenseTensor and value.state is None):
             continue
-        seen[id(value)] = value
-        if type(value) is DenseTensor and value.state is None:
-            continue
+        for table in tables(value):
+            if table and id(table) not in seen:
+                seen[id(table)] = table
+                yield table, place
         path, reason, wrappers = place
         if isinstance(value, WrapperTensor) and len(wrappers) < LONGEST_PATH:
             wrappers = (*wrappers, (value, len(path)))
-        for step, child, hides in _children(value):
+        for steps, child in named_children(value):
             if isinstance(child, WALKED):
-                longer = path if step is None or len(path) == LONGEST_PATH else (*path, step)
-                (hidden if reason or hides else visible).append((child, Place(longer, reason or hides, wrappers)))
+                (hidden if reason else visible).append((child, Place((*path, *steps)[:LONGEST_PATH], reason, wrappers)))
+        for child, why in _unnamed_children(value):
+            if isinstance(child, WALKED):
+                hidden.append((child, Place(path, reason or why, wrappers)))
+
+
+def named_children(value: object) -> Iterator[Child]:
+    """The children that the listing names, but a nested tensor and an array of numbers are not taken apart."""
+    if isinstance(value, Array) and value.tensor:
+        return iter(())
+    return children(State(value.state) if isinstance(value, NestedTensor) else value, DEFAULT_LIMITS)
+
+
+def tables(value: object) -> list[dict[Any, Any]]:
+    """The dicts whose entries are among the named children of `value`, in their order."""
+    match value:
+        case State():
+            return [table for table in _parts_of_state(value.state) if isinstance(table, dict)]
+        case OrderedDict():
+            return [value, vars(value)]
+        case dict():
+            return [value]
+        case Record():
+            return [value.kwargs, value.entries]
+    return []
+
+
+def _unnamed_children(value: object) -> Iterator[tuple[object, str]]:
+    """What a value holds where no listing goes, and where that is."""
+    yield from ((key, "in a dict's key") for table in tables(value) for key in table if type(key) is not str)
+    if isinstance(value, set | frozenset):
+        yield from ((item, "in a set") for item in value)
+    elif isinstance(value, Record):
+        yield value.callable, "in an object that is called"
+        if value.name == COMPILED_MODULE and len(value.args) == 2:
+            yield value.args[1], "in the context of a compiled module"
 
 
 def _is_on_the_way(path: Path, part: str) -> bool:
     name = "".join(f"{str(step)[: len(part) + 1]}." for step in path)
     return name.startswith(f"{part}.") or f"{part}.".startswith(name)
-
-
-def is_module(state: object) -> bool:
-    return isinstance(state, dict) and all(isinstance(dict.get(state, table), dict) for table in MODULE_TABLES)
 
 
 def versions_of(value: object) -> dict[Any, Any] | None:
@@ -88,55 +116,21 @@ def versions_of(value: object) -> dict[Any, Any] | None:
     return versions if isinstance(versions, dict) else None
 
 
-def _children(value: object) -> Iterator[tuple[str | int | None, object, str | None]]:
-    if isinstance(value, dict):
-        tables = MODULE_TABLES if is_module(value) else ()
-        for position, (key, item) in enumerate(dict.items(value)):
-            is_plain = type(key) is str or (type(key) is int and key.bit_length() <= 64)
-            yield None if key in tables else key if is_plain else f"#{position}", item, None
-            if not is_plain:
-                yield None, key, IN_A_KEY
-        if isinstance(value, OrderedDict):
-            yield None, vars(value), None
-    elif isinstance(value, list | tuple):
-        yield from ((index, item, None) for index, item in enumerate(value))
-    elif isinstance(value, set | frozenset):
-        yield from ((None, item, IN_A_SET) for item in value)
-    elif isinstance(value, Record) and not (isinstance(value, Array) and value.tensor):
-        parts = _arguments(value), value.kwargs, *_state(value.state), value.items, value.entries
-        yield from ((None, part, None) for part in parts)
-        yield None, value.callable, IN_A_CALLABLE
-    elif isinstance(value, Tensor):
-        yield from ((None, part, None) for part in _state(value.state))
-
-
-def _arguments(record: Record) -> object:
-    """With the steps that a listing gives them."""
-    match record.args:
-        case (module, context) if record.name == COMPILED_MODULE:
-            return {"_orig_mod": module, "_context": context}
-        case (dict(body), str()) if is_module(body):
-            return record.args[0]
-        case (dict() | list() | tuple() as only,):
-            return only
-    return record.args
-
-
-def _state(state: Any) -> tuple[object, ...]:
-    """The two dicts of a class with slots are given apart: joining them would cost their length for each object."""
+def _parts_of_state(state: Any) -> tuple[object, ...]:
+    """The state, or the two dicts of a class with slots. Joining them would cost their length for each object."""
     has_slots = type(state) is tuple and len(state) == 2 and isinstance(state[0], dict | None)
     return state if has_slots and isinstance(state[1], dict) else (state,)
 
 
 def storages_of(value: object) -> Iterator[Storage]:
-    """Those that a tensor, an array or a storage is made of."""
+    """The storages that a tensor, an array or a storage is made of."""
     if isinstance(value, Storage):
         yield from filter(None, (value, value.retypes))
     elif isinstance(value, DenseTensor):
         yield from storages_of(value.storage)
         if value.quantization:
-            tables = value.quantization.scale, value.quantization.zero_point
-            yield from (table.storage for table in tables if isinstance(table, DenseTensor))
+            scales = value.quantization.scale, value.quantization.zero_point
+            yield from (table.storage for table in scales if isinstance(table, DenseTensor))
     elif isinstance(value, Array):
         yield from storages_of(value.tensor)
     elif isinstance(value, Tensor):
@@ -144,7 +138,7 @@ def storages_of(value: object) -> Iterator[Storage]:
 
 
 def class_name(tensor: Tensor) -> str | None:
-    """Of a subclass. One that dill or cloudpickle saved by value is a call, whose first text is its name."""
+    """The name of a subclass. One that dill or cloudpickle saved by value is a call, whose first text is its name."""
     subclass: object = tensor.subclass
     if isinstance(subclass, Record):
         return next((item for item in subclass.args[:4] if isinstance(item, str)), "a class saved by value")
@@ -153,5 +147,5 @@ def class_name(tensor: Tensor) -> str | None:
 
 def field(record: object, name: str) -> Any:
     """An attribute of an object or a tensor, or None."""
-    tables = reversed(_state(getattr(record, "state", None)))
-    return next((dict.get(table, name) for table in tables if isinstance(table, dict) and name in table), None)
+    parts = reversed(_parts_of_state(getattr(record, "state", None)))
+    return next((dict.get(table, name) for table in parts if isinstance(table, dict) and name in table), None)

@@ -27,7 +27,7 @@ def add_file(parser: argparse.ArgumentParser) -> None:
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
-    """They give `options.resource` and `options.limits`."""
+    """Add `options.resource` and `options.limits`."""
     parser.add_argument("--resource", metavar="NAME", help="read this part of the file only")
     parser.add_argument(
         "--limit",
@@ -40,7 +40,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_content_options(parser: argparse.ArgumentParser) -> None:
-    """For the commands that give out what a file holds."""
+    """Add the options of the commands that give out what a file holds."""
     parser.add_argument("--ignore-crc", action="store_true", help="read damaged records as they are")
     parser.add_argument(
         "--unlisted",

@@ -5,14 +5,14 @@ import json
 from collections import Counter
 
 from ptformat.errors import printable
-from ptformat_inspector.accounting.omission import counted
+from ptformat.wording import counted, first_lines
 from ptformat_inspector.checking import bytes_to_sum, check
 from ptformat_inspector.cli.arguments import add_reading_options, source
 from ptformat_inspector.cli.complaints import BAD_FILE, complain_of_system
 from ptformat_inspector.cli.progress import progress
 from ptformat_inspector.findings import ERROR, WARNING, Finding
 from ptformat_inspector.json_text import Json
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 
 FORMAT = 1
 SHOWN_OF_A_RULE = 5
@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
     for file in options.files:
         try:
             with progress(f"reading {file}"):
-                found = survey(source(file), options.resource, options.limits)
+                found = read_tolerantly(source(file), options.resource, options.limits)
         except OSError as error:
             status = complain_of_system(error, file)
             continue
@@ -62,7 +62,6 @@ def lines(file: str, findings: list[Finding], everything: bool) -> list[str]:
     shown = [f"{file}: {summary or 'fine'}"]
     for (severity, rule), group in by_rule.items():
         most = len(group) if everything or len(group) == SHOWN_OF_A_RULE + 1 else SHOWN_OF_A_RULE
-        shown += [f"  {severity:7}  {finding}" for finding in group[:most]]
-        if group[most:]:
-            shown.append(f"  {severity:7}  {rule}: and {len(group) - most:,} more (--all shows them)")
+        of_rule = first_lines(list(map(str, group)), most, f" of {rule} (--all shows them)")
+        shown += [f"  {severity:7}  {line}" for line in of_rule]
     return shown

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def kept_to_the_end() -> Iterator[None]:
-    """For work whose objects are needed until the command ends. They are never searched, not even at exit."""
+    """Never search the objects that are made meanwhile, not even at exit. They are needed until the command ends."""
     gc.disable()
     try:
         yield

@@ -5,6 +5,8 @@ import sys
 from ptformat.errors import printable
 
 BAD_FILE, BAD_USAGE = 1, 2
+MOST_WARNINGS = 20
+SEE_CHECK = ", which ptformat check --all shows"
 
 
 def complain(message: str, status: int) -> int:
@@ -13,7 +15,7 @@ def complain(message: str, status: int) -> int:
 
 
 def complain_of_system(error: OSError, file: str) -> int:
-    """`file` is blamed only if the error names no place."""
+    """Report an error of the system, at the place that it names, or else at `file`."""
     return complain(f"{error.filename or file}: {error.strerror or error}", BAD_USAGE)
 
 

@@ -8,23 +8,24 @@ from math import prod
 from pathlib import Path
 
 from ptformat.errors import printable
-from ptformat_inspector.accounting.account import Account, NothingUnlisted, account_of
-from ptformat_inspector.accounting.omission import as_argument, counted, some
+from ptformat.wording import counted, first_lines, some
+from ptformat_inspector.accounting.account import Account, account_of
+from ptformat_inspector.accounting.omission import as_argument
 from ptformat_inspector.atomic_write import replacing
 from ptformat_inspector.cli.arguments import add_content_options, add_file, source
 from ptformat_inspector.cli.collector import kept_to_the_end
-from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, complain, warn
+from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, MOST_WARNINGS, complain, warn
 from ptformat_inspector.cli.progress import progress
-from ptformat_inspector.conversion import NoSuchPart, Refusal
+from ptformat_inspector.conversion import Refusal
 from ptformat_inspector.conversion.blocks import Reader
 from ptformat_inspector.conversion.outputs import CHECKPOINT, SAFETENSORS, Output, bytes_to_write
 from ptformat_inspector.conversion.parts import first_steps, model_parts
 from ptformat_inspector.conversion.selection import Choices, Selection, select
+from ptformat_inspector.errors import BadRequest
 
 OTHER_FORMATS = (".npz", ".npy", ".gguf", ".onnx", ".h5", ".json", ".safetensor", ".sft")
 MOST_HINTS = 4
 MOST_NAMED = 8
-MOST_LINES = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,8 +72,6 @@ def run(options: argparse.Namespace) -> int:
         total = bytes_to_write(output, selection.tensors, options.limits)
         with progress(f"writing {options.output}", total) as advance, replacing(options.output) as file:
             output.write(selection, file, Reader(output.streamed(selection.tensors), options.limits, advance))
-    except (NoSuchPart, NothingUnlisted) as error:
-        return complain(f"{options.file}: {error}", BAD_USAGE)
     except Refusal as error:
         return complain(f"{options.file}: {error}", BAD_FILE)
     print(*map(printable, summary(account, selection, options)), sep="\n")
@@ -89,13 +88,13 @@ def selection_for(account: Account, options: argparse.Namespace, part: str | Non
 
 
 def is_an_input(output: Path, file: str, account: Account) -> bool:
-    """An index names other files, and whatever a folder holds already counts as a part of it."""
+    """Whether `output` is the input, a file that the input names, or a file that is already in an input folder."""
     if not output.exists():
         return False
     stands_for_folder = os.path.basename(file) == "data.pkl" or file.endswith(".metadata")
     if (Path(file).parent if stands_for_folder else Path(file)).resolve() in (output.parent.resolve() / "_").parents:
         return True
-    for name in (0 if file == "-" else file, *account.files()):
+    for name in (0 if file == "-" else file, *account.reading.outermost.files_named()):
         with suppress(OSError, ValueError):
             if os.path.samestat(os.stat(name), output.stat()):
                 return True
@@ -113,14 +112,14 @@ def losses(selection: Selection, verbose: bool) -> list[str]:
 def ways_around(account: Account, selection: Selection, options: argparse.Namespace) -> str:
     ways = [f". --partial writes the rest ({counted(len(selection.tensors), 'tensor')})"] if selection.tensors else []
     for key in better_parts(account, options.part):
-        with suppress(Refusal, NoSuchPart):
+        with suppress(Refusal, BadRequest):
             if (of_part := selection_for(account, options, key)).is_whole and of_part.tensors:
                 ways.append(f". With --part {as_argument(key)}, nothing is missing")
     return "".join(ways)
 
 
 def warnings(account: Account, selection: Selection, verbose: bool) -> list[str]:
-    """Of what the options leave out, or let through."""
+    """The warnings on what the options leave out, or let through."""
     lines = [caution.message for caution in account.cautions if not caution.doubt and not caution.incomplete]
     lines += [f"left out: {line}" for line in (*selection.unread, *selection.passed_over)]
     lines += [f"left out: {told(names, why, verbose, noun)}" for (why, _, noun), names in selection.left_out.items()]
@@ -129,9 +128,7 @@ def warnings(account: Account, selection: Selection, verbose: bool) -> list[str]
 
 
 def shortened(lines: list[str], verbose: bool) -> list[str]:
-    if verbose or len(lines) <= MOST_LINES:
-        return lines
-    return [*lines[:MOST_LINES], f"and {len(lines) - MOST_LINES:,} more (--verbose names all)"]
+    return lines if verbose else first_lines(lines, MOST_WARNINGS, " (--verbose names all)")
 
 
 def told(names: list[str], why: str, verbose: bool, noun: str = "tensor") -> str:
@@ -139,7 +136,7 @@ def told(names: list[str], why: str, verbose: bool, noun: str = "tensor") -> str
 
 
 def named(names: list[str], everything: bool) -> str:
-    """Many are named by their first steps."""
+    """The names, or their first steps if they are many."""
     if everything:
         return ", ".join(map(repr, names))
     groups = first_steps(names)
@@ -160,6 +157,6 @@ def summary(account: Account, selection: Selection, options: argparse.Namespace)
 
 
 def better_parts(account: Account, given: str | None) -> list[str]:
-    """Those that go further than the one that was given."""
+    """The parts with a model's own names that go further than the one that was given."""
     parts, prefix = model_parts(account), "" if given is None else given.removesuffix(".") + "."
     return [] if given in parts else [part for part in parts if part.startswith(prefix)][:MOST_HINTS]

@@ -3,13 +3,13 @@
 import argparse
 import sys
 
-from ptformat_inspector.accounting.account import NothingUnlisted, picked_ledger
-from ptformat_inspector.accounting.whole_value import appended, canonical_form
+from ptformat.files.content_size import within_limits
+from ptformat.wording import first_lines
+from ptformat_inspector.accounting import in_containers
+from ptformat_inspector.accounting.account import numbered, picked_reading
 from ptformat_inspector.cli.arguments import add_content_options, add_file, source
-from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, complain, warn
+from ptformat_inspector.cli.complaints import BAD_FILE, MOST_WARNINGS, SEE_CHECK, complain, warn
 from ptformat_inspector.json_text import json_pieces
-
-MOST_NAMED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,21 +19,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    try:
-        ledger = picked_ledger(
-            source(options.file), options.resource, options.limits, options.unlisted, options.ignore_crc
-        )
-    except NothingUnlisted as error:
-        return complain(f"{options.file}: {error}", BAD_USAGE)
-    later = appended(ledger, options.unlisted)
-    if len(later) > MOST_NAMED:
-        later[MOST_NAMED:] = [f"and {len(later) - MOST_NAMED:,} more, which ptformat check --all shows"]
+    reading = picked_reading(
+        source(options.file), options.resource, options.limits, options.unlisted, options.ignore_crc
+    )
+    # No listing is taken, since not every value has one.
+    unlisted = numbered(in_containers.omissions(reading), options.unlisted)
+    later = [message for omission, _, message in unlisted if omission.appended and not omission.harmless]
+    later = first_lines(later, MOST_WARNINGS, SEE_CHECK)
     if later and not options.partial:
         for line in later:
             complain(f"{options.file}: {line}", BAD_FILE)
         return complain(f"{options.file}: nothing is printed. --partial prints the first save alone", BAD_FILE)
-    sys.stdout.writelines(json_pieces(canonical_form(ledger)))
+    sys.stdout.writelines(json_pieces(within_limits(reading.value, reading.limits, reading.input_size())))
     print(flush=True)  # Warnings come last, where they are seen.
-    for line in [*ledger.warnings, *(f"left out: {line}" for line in later)]:
+    for line in [*reading.warnings, *(f"left out: {line}" for line in later)]:
         warn(f"{options.file}: {line}")
     return 0

@@ -15,7 +15,7 @@ from ptformat_inspector.explanation import examine, explain
 from ptformat_inspector.features import Features
 from ptformat_inspector.findings import Finding
 from ptformat_inspector.json_text import Json
-from ptformat_inspector.survey import Survey, survey
+from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
 
 HEX_BYTES = 8
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @kept_to_the_end()
 def run(
     options: argparse.Namespace,
-    more_fields: Callable[[Survey, list[Finding], Features], Json] = lambda *_: {},
+    more_fields: Callable[[TolerantReading, list[Finding], Features], Json] = lambda *_: {},
     more_lines: Callable[[Json, bool], Iterable[str]] = lambda *_: (),
 ) -> int:
     """The suite adds its forecast through `more_fields` and `more_lines`."""
@@ -40,7 +40,7 @@ def run(
     if options.most < 1:
         return complain("--most takes a number above 0", BAD_USAGE)
     with progress(f"reading {options.file}"):
-        found = survey(source(options.file), options.resource, options.limits)
+        found = read_tolerantly(source(options.file), options.resource, options.limits)
         if wanted and found.span is None:
             return complain(f"{options.file}: --bytes and --pickle need a file, not a folder", BAD_USAGE)
         findings, features = examine(found)

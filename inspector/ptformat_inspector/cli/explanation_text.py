@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat_inspector.accounting.omission import counted, some
+from ptformat.wording import counted, some
 from ptformat_inspector.cli.paragraphs import joined, paragraph
 from ptformat_inspector.findings import ERROR, Finding
 

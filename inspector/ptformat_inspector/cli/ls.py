@@ -10,15 +10,15 @@ from typing import Any
 
 import ptformat
 from ptformat.errors import printable
-from ptformat_inspector.accounting.account import Account, NothingUnlisted, account_of
+from ptformat.wording import counted, first_lines
+from ptformat_inspector.accounting.account import Account, account_of
 from ptformat_inspector.accounting.safetensors_file import account_of_safetensors
-from ptformat_inspector.accounting.subclasses import Whole
+from ptformat_inspector.accounting.subclasses import Wrapper
 from ptformat_inspector.accounting.walk import class_name
 from ptformat_inspector.cli.arguments import add_content_options, add_file, source
 from ptformat_inspector.cli.collector import kept_to_the_end
-from ptformat_inspector.cli.complaints import BAD_USAGE, complain, warn
+from ptformat_inspector.cli.complaints import MOST_WARNINGS, SEE_CHECK, warn
 
-MOST_WARNINGS = 20
 # A longer cell is printed whole, but the other rows are not padded to it.
 WIDEST_COLUMN = 160
 
@@ -40,63 +40,67 @@ def run(options: argparse.Namespace) -> int:
         for line in [json.dumps(names)] if options.json else names:
             print(printable(line))
         return 0
-    try:
-        account = account_of_safetensors(options.file, options.limits) or account_of(
-            source(options.file), options.resource, options.limits, options.unlisted, options.ignore_crc
-        )
-    except NothingUnlisted as error:
-        return complain(f"{options.file}: {error}", BAD_USAGE)
-    rows = [describe(row, whole) for row, whole in zip(account.rows, account.wholes, strict=True)]
+    account = read_account(options)
+    rows = [describe(row, wrapper) for row, wrapper in zip(account.rows, account.wrappers, strict=True)]
     if options.sha256:
         # Only now: hashlib would be a twentieth of a plain listing's time.
         hashes = import_module("ptformat_inspector.accounting.hashes").hashes
-        digests = hashes([row.tensor for row in account.rows], options.limits, account.ledger.input_size())
+        digests = hashes([row.tensor for row in account.rows], options.limits, account.reading.input_size())
         rows = [row | {"sha256": digest} for row, digest in zip(rows, digests, strict=True)]
     if options.json:
         print("[" + ",".join(f"\n{json.dumps(row)}" for row in rows) + "\n]")
     else:
-        usual = (each for each in account.unlisted(options.unlisted) if each.omission.usual)
-        print(table(rows), *(printable(f"Not listed: {each.message}") for each in usual), sep="\n")
-    sys.stdout.flush()  # Warnings come last, where they are seen.
-    for line in warnings(account, options.unlisted):
-        warn(f"{options.file}: {line}")
+        print(table(rows), *usual_omissions(account, options), sep="\n")
+    print_warnings(account, options)
     return 0
 
 
-def warnings(account: Account, picked: list[int]) -> list[str]:
+def read_account(options: argparse.Namespace) -> Account:
+    return account_of_safetensors(options.file, options.limits) or account_of(
+        source(options.file), options.resource, options.limits, options.unlisted, options.ignore_crc
+    )
+
+
+def usual_omissions(account: Account, options: argparse.Namespace) -> list[str]:
+    usual = (each for each in account.unlisted(options.unlisted) if each.omission.usual)
+    return [printable(f"Not listed: {each.message}") for each in usual]
+
+
+def print_warnings(account: Account, options: argparse.Namespace) -> None:
     lines = [caution.message for caution in account.cautions]
-    lines += [f"not listed: {each.message}" for each in account.unlisted(picked) if not each.omission.usual]
-    more = f"and {len(lines) - MOST_WARNINGS:,} more, which ptformat check --all shows"
-    return lines[:MOST_WARNINGS] + [more] * (len(lines) > MOST_WARNINGS)
+    lines += [f"not listed: {each.message}" for each in account.unlisted(options.unlisted) if not each.omission.usual]
+    sys.stdout.flush()  # Warnings come last, where they are seen.
+    for line in first_lines(lines, MOST_WARNINGS, SEE_CHECK):
+        warn(f"{options.file}: {line}")
 
 
-def describe(row: ptformat.Row, whole: Whole | None) -> dict[str, Any]:
+def describe(row: ptformat.Row, wrapper: Wrapper | None) -> dict[str, Any]:
     tensor = row.tensor
     fields: dict[str, Any] = {"name": row.name, "dtype": tensor.dtype, "shape": tensor.shape, "kind": row.kind}
     fields |= {"device": tensor.device, "path": row.path, "subclass": class_name(tensor)}
-    fields["part_of"] = whole and {
-        "name": whole.name,
-        "subclass": whole.subclass,
-        "dtype": None if whole.is_bookkeeping else whole.wrapper.dtype,
-        "shape": None if whole.is_bookkeeping else whole.wrapper.shape,
-        "shard": None if whole.is_bookkeeping else whole.shard,
+    fields["part_of"] = wrapper and {
+        "name": wrapper.name,
+        "subclass": wrapper.subclass,
+        "dtype": None if wrapper.is_mesh else wrapper.tensor.dtype,
+        "shape": None if wrapper.is_mesh else wrapper.tensor.shape,
+        "shard": None if wrapper.is_mesh else wrapper.shard,
     }
     return fields
 
 
 def subclass_cell(row: dict[str, Any]) -> str:
-    """Classes go without their modules, which the JSON has."""
-    if not (whole := row["part_of"]):
+    """The column `subclass`. Classes go without their modules, which the JSON has."""
+    if not (wrapper := row["part_of"]):
         return str(row["subclass"] or "").rpartition(".")[2][:80]
-    name = whole["subclass"].rpartition(".")[2][:80]
-    if whole["shape"] is None:
+    name = wrapper["subclass"].rpartition(".")[2][:80]
+    if wrapper["shape"] is None:
         return f"mesh of {name}"
-    logical = f"{name} {whole['dtype']} {list(whole['shape'])}"
-    return f"one shard of {logical}: {whole['shard']}" if whole["shard"] else f"part of {logical}"
+    logical = f"{name} {wrapper['dtype']} {list(wrapper['shape'])}"
+    return f"one shard of {logical}: {wrapper['shard']}" if wrapper["shard"] else f"part of {logical}"
 
 
 def table(rows: list[dict[str, Any]]) -> str:
-    """Plain columns: a table library would take longer to import than a large file takes to list."""
+    """The rows in plain columns. A table library would take longer to import than a large file takes to list."""
     if not rows:
         return "no tensors"
     columns = ["name", "dtype", "shape"]
@@ -116,10 +120,8 @@ def table(rows: list[dict[str, Any]]) -> str:
         for line in cells
     ]
     elements = sum(prod(row["shape"]) for row in rows)
-    return "\n".join(
-        [*lines, f"{len(rows):,} tensor{'s' * (len(rows) != 1)}, {elements:,} element{'s' * (elements != 1)}"]
-    )
+    return "\n".join([*lines, f"{counted(len(rows), 'tensor')}, {counted(elements, 'element')}"])
 
 
 def width(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    return len(text) if text.isascii() else sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -6,8 +6,9 @@ import sys
 
 import ptformat
 from ptformat.files.signals import unwinding_on_signals
-from ptformat_inspector.cli.complaints import BAD_FILE, complain, complain_of_system
+from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, complain, complain_of_system
 from ptformat_inspector.cli.streams import guarded_output, require_open
+from ptformat_inspector.errors import BadRequest
 
 # The package that has each subcommand's module, and what it does.
 Commands = dict[str, tuple[str, str]]
@@ -53,6 +54,8 @@ def run(options: argparse.Namespace) -> int:
         return status
     except ptformat.FormatError as error:
         return complain(f"{file}: {error}", BAD_FILE)
+    except BadRequest as error:
+        return complain(f"{file}: {error}", BAD_USAGE)
     except OSError as error:
         return complain_of_system(error, file)
     except KeyboardInterrupt:

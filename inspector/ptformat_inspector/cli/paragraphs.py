@@ -5,18 +5,17 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from ptformat.errors import printable
+from ptformat.wording import first_lines, some
 
 MOST_LISTED = 12
 
 
 def joined(names: Iterable[str], most: int = 4 * MOST_LISTED) -> str:
-    listed = [name[:200] for name in names]
-    return ", ".join(listed[:most]) + f", and {len(listed) - most:,} more" * (len(listed) > most)
+    return some(names, most, show=lambda name: name[:200])
 
 
 def paragraph(title: str, items: list[str], most: int = MOST_LISTED) -> Iterator[str]:
-    items = items[:most] + [f"and {len(items) - most:,} more"] * (len(items) > most)
-    for index, item in enumerate(filter(None, items)):
+    for index, item in enumerate(filter(None, first_lines(items, most))):
         yield from wrapped(f"{'' if index else title:16}", item)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ptformat.errors import FormatError, printable
-from ptformat_inspector.accounting.omission import counted
+from ptformat.wording import counted
 from ptformat_inspector.atomic_write import require_replaceable, write_atomically
 from ptformat_inspector.cli.arguments import add_file, source
 from ptformat_inspector.cli.collector import kept_to_the_end
@@ -63,7 +63,7 @@ def run(options: argparse.Namespace, shrink: Shrink = as_usual) -> int:
 
 
 def refuse(error: Unreducible, options: argparse.Namespace) -> int:
-    """This too may be pasted into a report."""
+    """Say why the file cannot be reduced. That too may be pasted into a report, so it can be anonymous."""
     if options.anonymous:
         return complain(f"the file cannot be reduced: {error}", BAD_FILE)
     particulars = f": {error.particulars}" if error.particulars else ""
@@ -71,7 +71,7 @@ def refuse(error: Unreducible, options: argparse.Namespace) -> int:
 
 
 def account(reducer: Reducer, reduced: Reduced, options: argparse.Namespace) -> Json:
-    before, after = list(features(reducer.original)), features(reduced.survey)
+    before, after = list(features(reducer.original)), features(reduced.reading)
     size, count = len(reducer.original.span or b""), len(reducer.original.rows)
     original = {"file": options.file, "bytes": size, "tensors": count}
     if options.anonymous:
@@ -84,13 +84,13 @@ def account(reducer: Reducer, reduced: Reduced, options: argparse.Namespace) -> 
         "output": {
             "file": None if options.anonymous else str(options.output),
             "bytes": len(reduced.data),
-            "tensors": len(reduced.survey.rows),
+            "tensors": len(reduced.reading.rows),
         },
         "remains": {
             "texts": reduced.remains.texts,
             "globals": reduced.remains.globals,
             "numbers": list(map(spelled, reduced.remains.numbers)),
-            "members": [member.name for archive in reduced.survey.archives for member in archive.members],
+            "members": [member.name for archive in reduced.reading.archives for member in archive.members],
         },
         "may_not_load": reduced.changed_objects,
         "features": {
@@ -107,7 +107,7 @@ def is_public(feature: str) -> bool:
 
 
 def spelled(number: float) -> str:
-    """As text, since JSON has no infinity, and Python prints no long integer in decimal."""
+    """The number as text, since JSON has no infinity, and Python prints no long integer in decimal."""
     return hex(number) if isinstance(number, int) and number.bit_length() > 1000 else repr(number)
 
 

@@ -13,7 +13,7 @@ READER_LEFT = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno
 
 
 class _Output:
-    """When its reader has seen enough, the command goes on unheard, so that its exit status is still true."""
+    """A stream that drops its output once its reader has left, so that the command's exit status is still true."""
 
     def __init__(self, stream: TextIO, name: str) -> None:
         self.stream, self.name = stream, name

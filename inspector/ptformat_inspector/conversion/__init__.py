@@ -3,7 +3,3 @@
 
 class Refusal(Exception):
     """The output would mislead, or be empty."""
-
-
-class NoSuchPart(Exception):
-    pass

@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
 
-from ptformat.inspection import DTYPES, DenseTensor, Limits, Span, Storage, is_row_major, spooled
+from ptformat import Limits, Storage
+from ptformat.files.sources import spooled
+from ptformat.spans import Span
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, is_row_major
 
 BLOCK = 1 << 24
 # Each block of a transposed tensor is gathered from all over its storage, so there should be few.

@@ -4,7 +4,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from ptformat.inspection import DTYPES, Array, Device, Global, Limits, Path, Row, Size, Storage, Tensor
+from ptformat import Device, Global, Limits, Row, Size, Storage, Tensor
+from ptformat.naming import Path
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.numpy_values import Array
 from ptformat_inspector.accounting.walk import LONGEST_PATH, Visits, dotted, start_among, versions_of
 from ptformat_inspector.conversion.modules import module_paths
 
@@ -60,7 +63,7 @@ class Copier:
 
 
 def dicts_above(rows: Collection[Row], visits: Visits, limits: Limits) -> Visits:
-    """Those on the way to `rows`. Their keys get names, which the listing has not paid for."""
+    """The dicts on the way to `rows`. Their keys get names, which the listing has not paid for."""
     above = _starts(rows)
     found = [(value, place) for value, place in visits if isinstance(value, dict) and place.path in above]
     cost = 0
@@ -75,7 +78,7 @@ def dicts_above(rows: Collection[Row], visits: Visits, limits: Limits) -> Visits
 
 
 def open_dicts(dicts: Visits, visits: Visits) -> list[tuple[Path, dict[Any, Any]]]:
-    """All but the attributes of modules and tensors."""
+    """The dicts that are not among the attributes of modules and tensors."""
     closed = module_paths(visits) | {place.path for value, place in visits if isinstance(value, Tensor)}
     return [(place.path, value) for value, place in dicts if start_among(place.path, closed) is None]
 

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ptformat.inspection import DTYPES, NestedTensor, Row, brief
+from ptformat import Row
+from ptformat.errors import brief
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import NestedTensor
 from ptformat_inspector.accounting.account import Account
-from ptformat_inspector.accounting.subclasses import Whole
+from ptformat_inspector.accounting.subclasses import Wrapper
 from ptformat_inspector.accounting.walk import storages_of, walk
 
 AS_A_CHECKPOINT = "Give -o a name that ends in .pt"
@@ -19,12 +22,12 @@ BY_ITS_INDEX = "For one sharded model alone, give the path of its .index.json"
 
 
 class Reason(NamedTuple):
-    """To leave a tensor out."""
+    """Why a tensor is left out."""
 
     why: str
     """It follows the words '3 tensors'."""
     way: str | None = None
-    """To a whole result. None if the result is whole without the tensor, since it is not among those chosen."""
+    """The way to a whole result. None if the result is whole without the tensor, since it is not among those chosen."""
     noun: str = "tensor"
 
 
@@ -34,7 +37,7 @@ class Unread(NamedTuple):
 
 
 def unwritable(row: Row) -> Reason | None:
-    """In any output."""
+    """Why no output can hold the row, if none can."""
     if not row.tensor.has_content:
         return Reason("with no data, as on the meta device", SAVE_WITH_VALUES)
     if DTYPES[row.tensor.dtype].kind == "quantized" and row.kind != "quantized":
@@ -43,11 +46,11 @@ def unwritable(row: Row) -> Reason | None:
 
 
 def doubts(account: Account) -> dict[int, Reason]:
-    """By the id of each row that can be written, but may not be the weight that it seems."""
+    """A reason, by the id of each row that can be written, but may not be the weight that it seems."""
     found = {id(row): Reason("split from a nested tensor", AS_STORED) for row in _components(account)}
-    for row, whole in zip(account.rows, account.wholes, strict=True):
-        if whole and not _is_local_tensor(row, whole):
-            why = f"from inside a {brief(whole.subclass)}, whose own code is needed to make sense of them"
+    for row, wrapper in zip(account.rows, account.wrappers, strict=True):
+        if wrapper and not _is_local_tensor(row, wrapper):
+            why = f"from inside a {brief(wrapper.subclass)}, whose own code is needed to make sense of them"
             found[id(row)] = Reason(why, f"{SAVE_PLAIN}. Or {AS_STORED}")
     for caution in account.cautions:
         if doubt := caution.doubt:
@@ -64,17 +67,17 @@ def _components(account: Account) -> Iterator[Row]:
     )
 
 
-def _is_local_tensor(row: Row, whole: Whole) -> bool:
-    """Only torch's distributed wrappers are known to hold a weight's own numbers."""
-    match whole.subclass.rpartition(".")[2], row.path[len(whole.path) :]:
+def _is_local_tensor(row: Row, wrapper: Wrapper) -> bool:
+    """Whether the row is the local tensor of a DTensor or a ShardedTensor, which has the weight's own numbers."""
+    match wrapper.subclass.rpartition(".")[2], row.path[len(wrapper.path) :]:
         case ("DTensor", ("_local_tensor",)) | ("ShardedTensor", (0, int(), "tensor")):
-            return whole.subclass.startswith("torch.")
+            return wrapper.subclass.startswith("torch.")
     return False
 
 
 def unread(account: Account, part: str | None, chosen: Sequence[Row], picked: Sequence[int]) -> Iterator[Unread]:
     """All that has no row, though it may hold tensors of `part`. `chosen` are the rows that the part has."""
-    is_indexed = account.ledger.container and account.ledger.container.name == "shards"
+    is_indexed = account.reading.kind == "shards"
     for caution in account.cautions:
         if caution.incomplete:
             yield Unread(f"{caution.message}. {BY_ITS_INDEX}" if is_indexed else caution.message)
@@ -87,9 +90,9 @@ def unread(account: Account, part: str | None, chosen: Sequence[Row], picked: Se
 
 
 def _ids_under(account: Account, part: str | None, chosen: Sequence[Row]) -> set[int] | None:
-    """None if anything may be: the walk does not give every value the name that a listing does."""
+    """The ids of the values under `part`. None if that is not known: the walk gives a shared value one name only."""
     if part is None or not any(omission.values for omission in account.omissions):
         return None
-    values = [value for value, _ in walk(account.ledger.value, part.removesuffix("."))]
+    values = [value for value, _ in walk(account.reading.value, part.removesuffix("."))]
     reached = {storage for value in values for storage in storages_of(value)}
     return set(map(id, values)) if all(reached.issuperset(storages_of(row.tensor)) for row in chosen) else None

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ptformat.inspection import MODULE_TABLES, Path, Record
+from ptformat import Record, listing
+from ptformat.naming import MODULE_TABLES, Path, is_module
 from ptformat_inspector.accounting.account import Account
-from ptformat_inspector.accounting.walk import Visits, is_module
+from ptformat_inspector.accounting.walk import Visits
 from ptformat_inspector.conversion.scripts import is_script_object, script_modules
 
 PACKED_CLASS = re.compile(r"torch\.(_C\.)?ScriptObject|__torch__\.torch\.classes\..*")
@@ -32,19 +33,19 @@ def state_dict_paths(account: Account) -> set[Path] | None:
     try:
         for table, name, _ in extras:
             table[name] = None
-        return {row.path for row in account.ledger.listing(account.ledger.value)}
+        return {row.path for row in listing(account.reading.value, account.reading.limits)}
     finally:
         for table, name, original in extras:
             table[name] = original
 
 
 def _extras(account: Account) -> Iterator[tuple[Table, object]]:
-    """Packed weights are no extras: they stay, so that `made_by_code` accounts for them."""
+    """Each attribute that is outside a state dict, with its table. Packed weights are left to `made_by_code`."""
     for module in (value for value, _ in account.visits if is_module(value)):
         if isinstance(passing := module.get("_non_persistent_buffers_set"), set):
             yield from ((module["_buffers"], name) for name in module["_buffers"].keys() & passing)
         yield from ((module, name) for name in module if name not in MODULE_TABLES and not _is_packed(module[name]))
-    scripts = script_modules(account.ledger)
+    scripts = script_modules(account.reading)
     for script, declared in scripts.items():
         yield from ((script.entries, name) for name in script.entries)
         for name, value in script.state.items() if isinstance(script.state, dict) else ():
@@ -77,7 +78,7 @@ def made_by_code(visits: Visits) -> set[Path]:
 
 
 def _has_own_state(record: Record) -> bool:
-    """As `__getstate__` makes one. A class with slots has a pair of dicts."""
+    """Whether `__getstate__` made its state. The pair of dicts of a module with slots does not count."""
     return isinstance(record.state, tuple | list) and not any(map(is_module, record.state[:2]))
 
 

@@ -7,17 +7,10 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, BinaryIO, NamedTuple
 
+from ptformat import Limits, Storage, Tensor, save
 from ptformat.containers.safetensors import DTYPE_CODES
-from ptformat.inspection import (
-    DTYPES,
-    DenseTensor,
-    Limits,
-    SparseTensor,
-    Storage,
-    Tensor,
-    contiguous_strides,
-    save,
-)
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, SparseTensor, contiguous_strides
 from ptformat_inspector.conversion import Refusal
 from ptformat_inspector.conversion.blocks import Reader, nbytes
 from ptformat_inspector.conversion.entries import Copier
@@ -58,7 +51,7 @@ def _dense(tensors: dict[str, Tensor]) -> dict[str, DenseTensor]:
 
 
 def _write_safetensors(selection: Selection, file: BinaryIO, reader: Reader) -> None:
-    """Not by the library, which wants every tensor in memory at once. Wide dtypes come first, so that all align."""
+    """Write one tensor at a time, as the safetensors library cannot. Wide dtypes come first, so that all align."""
     ordered = sorted(_dense(selection.tensors).items(), key=lambda item: -DTYPES[item[1].dtype].size)
     entries: dict[str, object] = {METADATA: {"format": "pt"}}  # transformers asks for it.
     start = 0
@@ -91,7 +84,7 @@ def _write_checkpoint(selection: Selection, file: BinaryIO, reader: Reader) -> N
     on_cpu = cache(lambda storage: replace(storage, device="cpu"))
 
     def plain(tensor: Any) -> Any:
-        """With no class, attributes, gradient or device, in its parts too."""
+        """A copy with no class, attributes, gradient or device, in its parts too."""
         if not isinstance(tensor, Tensor):
             return tensor
         tensor = replace(tensor, requires_grad=False, parameter=False, subclass=None, state=None)
@@ -122,7 +115,7 @@ CHECKPOINT = Output(lambda name, value: None, _untied, _write_checkpoint)
 
 
 def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -> int:
-    """A few bytes of a pickle can stretch a storage to any shape, and give it any number of names."""
+    """The size of the tensors, held to the limits: a pickle can give a storage any shape and any number of names."""
     streamed = output.streamed(tensors)
     limits.enforce("expanded_bytes", max((nbytes(t) for t in streamed if nbytes(t) > t.storage.nbytes), default=0))
     total = sum(map(nbytes, streamed))

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from itertools import takewhile
 from math import prod
 
-from ptformat.inspection import Path, Row
+from ptformat import Row
+from ptformat.naming import Path
+from ptformat.wording import some
 from ptformat_inspector.accounting.account import Account
-from ptformat_inspector.accounting.omission import some
 from ptformat_inspector.accounting.walk import dotted, field, start_among, versions_of
 from ptformat_inspector.conversion.modules import module_paths
 
@@ -35,24 +36,24 @@ class Part:
         """What all the names in the part begin with, as the file spells them."""
 
     def module_name(self, name: str) -> str | None:
-        """In the output: empty for the part itself, and None for what is outside it."""
+        """The name in the output: empty for the part itself, and None for what is outside it."""
         if self.unwraps:
             name = ".".join(step for step in name.split(".") if step not in WRAPPER_STEPS)
         return name[len(self.prefix) :] if f"{name}.".startswith(self.prefix) else None
 
     def tensor_name(self, name: str) -> str | None:
-        """A tensor that is itself the part keeps its last step."""
+        """The name in the output. A tensor that is itself the part keeps its last step."""
         within = self.module_name(name)
         return name.rpartition(".")[2] if within == "" else within
 
 
 def first_steps(names: Iterable[str]) -> Counter[str]:
-    """The number of tensors under each."""
+    """The number of names under each first step."""
     return Counter(name.partition(".")[0] for name in names)
 
 
 def parts_near(rows: list[Row], part: str) -> str:
-    """Those below the longest start of `part` that the file has."""
+    """A sentence on the parts below the longest start of `part` that the file has."""
     steps = part.split(".")
     for length in reversed(range(len(steps))):
         above = "".join(f"{step}." for step in steps[:length])
@@ -67,8 +68,8 @@ def model_parts(account: Account) -> list[str]:
     versioned = {place.path for value, place in account.visits if versions_of(value) is not None}
     known, names, sizes = modules | versioned, dict[Path, list[str]](), Counter[Path]()
     nested, with_parameters = _before_flattening(account), set[Path]()
-    for row, whole in zip(account.rows, account.wholes, strict=True):
-        path = whole.path if whole else row.path
+    for row, wrapper in zip(account.rows, account.wrappers, strict=True):
+        path = wrapper.path if wrapper else row.path
         path = nested.get(path, path)
         holder = start_among(path, known)
         if holder is None:
@@ -89,8 +90,12 @@ def model_parts(account: Account) -> list[str]:
 
 
 def _before_flattening(account: Account) -> dict[Path, Path]:
-    """A distributed checkpoint joins the keys of nested dicts, and notes what they were."""
-    tables = (field(run.value, "planner_data") for run in account.ledger.runs if run.container.name == "distributed")
+    """The path that each name had before a distributed checkpoint joined the keys of its nested dicts."""
+    tables = (
+        field(pickle.value, "planner_data")
+        for pickle in account.reading.pickles
+        if pickle.container.name == "distributed"
+    )
     return {
         (name,): path
         for table in tables
@@ -105,7 +110,7 @@ def _looks_like_a_model(holder: Path, names: list[str]) -> bool:
 
 
 def _wrapping_steps(names: list[str]) -> list[str]:
-    """`module` may be a model's own step, unless every name begins with it."""
+    """The steps that wrappers added to `names`. `module` counts only if every name begins with it."""
     split, steps = [name.split(".") for name in names], list[str]()
     for column in zip(*(name[:-1] for name in split), strict=False):
         if len(set(column)) > 1 or column[0] not in (PARALLEL_STEP, *WRAPPER_STEPS):

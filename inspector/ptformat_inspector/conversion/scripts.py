@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from ptformat.inspection import Archive, Global, Record, Tensor
-from ptformat_inspector.accounting.ledger import Ledger
+from ptformat import Global, Record, Tensor
+from ptformat.containers.archive import Archive
 from ptformat_inspector.accounting.walk import walk
+from ptformat_inspector.reading import Reading
 
 CODE_FOLDERS = {"torchscript": "code", "package": ".data/ts_code/code"}
 MODULE_CLASS = re.compile(r"^class (\w+)\(Module\):\n  __parameters__ = \[(.*)\](?:\n  __buffers__ = \[(.*)\])?", re.M)
@@ -28,22 +29,22 @@ def is_script_object(value: object) -> bool:
     return isinstance(value, Record) and value.name.startswith("__torch__.")
 
 
-def script_modules(ledger: Ledger) -> dict[Record, Declared]:
-    """All but those of a frozen module, whose weights are whatever it still has."""
+def script_modules(reading: Reading) -> dict[Record, Declared]:
+    """The script modules, but for those of a frozen module, whose weights are whatever it still has."""
     found: dict[Record, Declared] = {}
-    if ledger.container and ledger.container.name == "model-json":
-        found |= dict.fromkeys(_script_objects(ledger.value), Declared())
+    if reading.kind == "model-json":
+        found |= dict.fromkeys(_script_objects(reading.value), Declared())
     classes_in = cache(_classes_in)
-    for run in ledger.runs:
-        folder, archive = CODE_FOLDERS.get(run.container.name), getattr(run.container, "archive", None)
-        if not (folder and archive and is_script_object(run.value)):
+    for pickle in reading.pickles:
+        folder, archive = CODE_FOLDERS.get(pickle.container.name), getattr(pickle.container, "archive", None)
+        if not (folder and archive and is_script_object(pickle.value)):
             continue
         in_record, modules = partial(classes_in, archive), dict[Record, Declared]()
-        for record in _script_objects(run.value):
+        for record in _script_objects(pickle.value):
             if isinstance(name := record.callable, Global):
                 declared = in_record(f"{folder}/{name.module.replace('.', '/')}.py").get(name.name)
                 modules |= {record: declared} if declared else {}
-        if not _is_frozen(run.value, modules):
+        if not _is_frozen(pickle.value, modules):
             found |= modules
     return found
 
@@ -65,7 +66,7 @@ def _quoted(names: str) -> frozenset[str]:
 
 
 def _is_frozen(root: Any, modules: dict[Record, Declared]) -> bool:
-    """Freezing takes `training` away. A traced function has that, but all its weights are constants too."""
+    """Whether all its weights are constants: it is frozen, which takes `training` away, or is a traced function."""
     if "CONSTANTS" not in root.entries or not isinstance(root.state, dict):
         return False
     has_weights = any(

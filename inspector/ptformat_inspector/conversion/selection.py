@@ -5,14 +5,18 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptformat.inspection import DenseTensor, Path, Row, Tensor, brief, content_key
+from ptformat import Row, Tensor
+from ptformat.canonical_form import content_key
+from ptformat.errors import brief
+from ptformat.naming import Path
+from ptformat.tensors.kinds import DenseTensor
+from ptformat.wording import counted, some
 from ptformat_inspector.accounting.account import Account
-from ptformat_inspector.accounting.omission import counted, some
 from ptformat_inspector.accounting.own_classes import attribute_rows
 from ptformat_inspector.accounting.ranks import file_is_a_shard
-from ptformat_inspector.accounting.subclasses import Whole
+from ptformat_inspector.accounting.subclasses import Wrapper
 from ptformat_inspector.accounting.walk import Visits, dotted, start_among, walk
-from ptformat_inspector.conversion import NoSuchPart, Refusal, versions
+from ptformat_inspector.conversion import Refusal, versions
 from ptformat_inspector.conversion.entries import (
     Copier,
     dicts_above,
@@ -35,6 +39,7 @@ from ptformat_inspector.conversion.losses import (
 from ptformat_inspector.conversion.modules import made_by_code, state_dict_paths
 from ptformat_inspector.conversion.parts import Part, parts_near
 from ptformat_inspector.conversion.scripts import is_script_object
+from ptformat_inspector.errors import BadRequest
 
 NOT_IN_STATE_DICT = Reason("kept by a module outside its state dict (--all takes such tensors)")
 AN_ATTRIBUTE = Reason("kept in the attributes of another tensor (--all takes such tensors)")
@@ -60,9 +65,9 @@ class Candidate(NamedTuple):
     name: str
     """In the output."""
     row: Row
-    whole: Whole | None
+    wrapper: Wrapper | None
     reason: Reason | None
-    """To leave it out."""
+    """Why it is left out."""
 
 
 @dataclass
@@ -91,10 +96,10 @@ class Selection:
 
 def select(account: Account, choices: Choices, obstacle: Obstacle) -> Selection:
     part, selection = Part(choices.part), Selection()
-    visits = account.visits if part.start is None else list(walk(account.ledger.value, part.start))
+    visits = account.visits if part.start is None else list(walk(account.reading.value, part.start))
     candidates = list(_candidates(account, choices, part))
     chosen = [row for _, row, _, reason in candidates if not reason]
-    above = dicts_above(chosen, visits, account.ledger.limits)
+    above = dicts_above(chosen, visits, account.reading.limits)
     dicts = open_dicts(above, visits)
     entries = {path: value for path, value in other_entries(dicts).items() if part.module_name(dotted(path))}
     in_doubt = _doubts(account, visits, chosen)
@@ -104,8 +109,8 @@ def select(account: Account, choices: Choices, obstacle: Obstacle) -> Selection:
     broken = {path for path, value in entries.items() if not is_plain(value)}
     broken |= {
         holders[id(row)]
-        for _, row, whole, reason in candidates
-        if id(row) in holders and (reason or whole or id(row) in in_doubt)
+        for _, row, wrapper, reason in candidates
+        if id(row) in holders and (reason or wrapper or id(row) in in_doubt)
     }
     in_doubt = {row: IN_AN_OBJECT for row, path in holders.items() if path in broken} | in_doubt
     with_rows = set(holders.values())
@@ -158,9 +163,9 @@ def _take_tensors(
 ) -> None:
     """Both `in_doubt` and `in_entries` go by the id of a row."""
     shards, collisions, repeats = [], [], Counter[str]()
-    for name, row, whole, reason in candidates:
-        if not reason and whole and whole.shard:
-            shards.append(whole.name)
+    for name, row, wrapper, reason in candidates:
+        if not reason and wrapper and wrapper.shard:
+            shards.append(wrapper.name)
         doubt = in_doubt.get(id(row))
         if not reason and not choices.allow_raw:
             reason = doubt
@@ -181,8 +186,8 @@ def _take_tensors(
             selection.entries[name] = row.tensor
         if doubt:
             selection.remarks.setdefault(doubt.why, []).append(name)
-        if whole and whole.shard:
-            selection.remarks.setdefault(f"with only this rank's shard of a {brief(whole.subclass)}", []).append(name)
+        if wrapper and wrapper.shard:
+            selection.remarks.setdefault(f"with only this rank's shard of a {brief(wrapper.subclass)}", []).append(name)
     chosen = [candidate.row for candidate in candidates if not candidate.reason]
     if not choices.allow_shards and (why := _why_a_shard(account, shards, selection, chosen)):
         raise Refusal(f"this is a lone shard: {why}. --allow-shards converts it as it is")
@@ -205,16 +210,18 @@ def _take_versions(selection: Selection, metadata: OrderedDict[str, Any], obstac
 
 
 def identity(tensor: Tensor) -> object:
-    """The same for tied weights."""
+    """A key that is the same for tied weights."""
     return tensor if isinstance(tensor, DenseTensor) and tensor.quantization else content_key(tensor)
 
 
 def _candidates(account: Account, choices: Choices, part: Part) -> Iterator[Candidate]:
-    rows = list(zip(account.rows, account.wholes, strict=True))
-    parts_of = Counter(whole.path for _, whole in rows if whole and not whole.is_bookkeeping)
+    rows = list(zip(account.rows, account.wrappers, strict=True))
+    parts_of = Counter(wrapper.path for _, wrapper in rows if wrapper and not wrapper.is_mesh)
     # The rows that take the name of their wrapper, or of the call that they are given to.
     unwrapped = {
-        id(row): whole.name for row, whole in rows if whole and parts_of[whole.path] == 1 and _fits(row, whole)
+        id(row): wrapper.name
+        for row, wrapper in rows
+        if wrapper and parts_of[wrapper.path] == 1 and _fits(row, wrapper)
     }
     unknown = account.unknown_reconstructors
     given_to = Counter(each.path for each in unknown.tensors)
@@ -222,7 +229,7 @@ def _candidates(account: Account, choices: Choices, part: Part) -> Iterator[Cand
     names = [part.tensor_name(unwrapped.get(id(row), row.name)) for row in account.rows]
     picked = [row.path for row, name in zip(account.rows, names, strict=True) if name is not None]
     if choices.part is not None and not picked:
-        raise NoSuchPart(f"no tensor is under {brief(choices.part)}. {parts_near(account.rows, choices.part)}")
+        raise BadRequest(f"no tensor is under {brief(choices.part)}. {parts_near(account.rows, choices.part)}")
     state = None if choices.everything else state_dict_paths(account)
     if state is not None and state.isdisjoint(picked):
         state = None  # The part is itself such an attribute.
@@ -233,25 +240,27 @@ def _candidates(account: Account, choices: Choices, part: Part) -> Iterator[Cand
         for row, owner in attribute_rows(account.rows)
         if not choices.everything and id(row) not in in_doubt and part.tensor_name(owner.name) is not None
     }
-    for (row, whole), name in zip(rows, names, strict=True):
+    for (row, wrapper), name in zip(rows, names, strict=True):
         if name is None:
             reason: Reason | None = Reason(f"outside {brief(choices.part)}")
         elif state is not None and row.path not in state:
             reason = NOT_IN_STATE_DICT
         elif id(row) in attributes:
             reason = AN_ATTRIBUTE
-        elif whole and whole.is_bookkeeping:
+        elif wrapper and wrapper.is_mesh:
             reason = Reason("for the ranks of a DTensor's mesh")
         elif row.kind == "storage" and getattr(row.tensor, "storage", None) in flat and not choices.everything:
             reason = FLAT
         else:
             reason = unwritable(row)
-        yield Candidate(name or "", row, whole, reason)
+        yield Candidate(name or "", row, wrapper, reason)
 
 
-def _fits(row: Row, whole: Whole) -> bool:
-    fits = row.tensor.dtype == whole.wrapper.dtype and (bool(whole.shard) or row.tensor.shape == whole.wrapper.shape)
-    return fits and not whole.is_bookkeeping
+def _fits(row: Row, wrapper: Wrapper) -> bool:
+    fits = row.tensor.dtype == wrapper.tensor.dtype and (
+        bool(wrapper.shard) or row.tensor.shape == wrapper.tensor.shape
+    )
+    return fits and not wrapper.is_mesh
 
 
 def _why_a_shard(account: Account, shards: list[str], selection: Selection, chosen: list[Row]) -> str | None:
@@ -263,4 +272,4 @@ def _why_a_shard(account: Account, shards: list[str], selection: Selection, chos
     placeholders = (caution.message for caution in account.cautions if caution.id == "zero3-placeholders")
     has_empty = any(tensor.shape == (0,) for tensor in selection.tensors.values())
     why = next((f"it has {message}" for message in placeholders if has_empty), None)
-    return why or file_is_a_shard(account.ledger, chosen)
+    return why or file_is_a_shard(account.reading, chosen)

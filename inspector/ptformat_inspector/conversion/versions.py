@@ -4,7 +4,8 @@ from collections import OrderedDict
 from collections.abc import Collection
 from typing import Any
 
-from ptformat_inspector.accounting.walk import Visits, dotted, is_module, versions_of
+from ptformat.naming import is_module
+from ptformat_inspector.accounting.walk import Visits, dotted, versions_of
 from ptformat_inspector.conversion.parts import Part
 
 # A module is known by what it holds, since a state dict names no class. With no version, torchvision's MNASNet
@@ -16,7 +17,7 @@ INSISTING = {
 
 
 def metadata(holders: Visits, part: Part, names: Collection[str]) -> OrderedDict[str, Any]:
-    """For an output that has `names`. A wrapper comes before what it wraps, so the inner one's version stays."""
+    """The `_metadata` of an output that has `names`. Of a wrapper and what it wraps, the inner version stays."""
     found = OrderedDict[str, Any]()
     for value, place in holders:
         if (versions := versions_of(value)) is not None:

@@ -1,20 +1,20 @@
 """What a value holds, under the names that a listing gives, and which values a dotted name stands for."""
 
-from collections import OrderedDict, deque
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ptformat.inspection import COMPILED_MODULE, MODULE_TABLES, Array, Record, Row, Tensor, brief
-from ptformat_inspector.accounting.omission import some
-from ptformat_inspector.accounting.walk import field, is_module
+from ptformat import Record, Row
+from ptformat.errors import brief
+from ptformat.naming import PlainAttribute, State, step
+from ptformat.wording import some
+from ptformat_inspector.accounting.walk import field, named_children, tables
+from ptformat_inspector.errors import BadRequest
 
+WIDTH = 80
 LONGEST_KEY = 1000
 MOST_SEARCHED, MOST_OFFERED = 1_000_000, 20
-
-
-class NoSuchName(Exception):
-    """`--part` names nothing in the value."""
 
 
 class Entry(NamedTuple):
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 
 
 def unwrapped(value: Any) -> Any:
-    """OmegaConf wraps each setting in a node, with its parent, its flags and its type."""
+    """The setting inside a node of OmegaConf's, without its parent, flags and type. Any other value as it is."""
     if isinstance(value, Record) and value.name.startswith("omegaconf."):
         if isinstance(value.state, dict) and "_val" in value.state:
             return field(value, "_val")
@@ -37,68 +37,30 @@ def unwrapped(value: Any) -> Any:
 
 
 def entries(value: Any) -> Iterator[Entry]:
-    if isinstance(value, dict):
-        yield from _keyed(value)
-        if isinstance(value, OrderedDict):
-            yield from _keyed(vars(value))
-    elif isinstance(value, list | tuple | set | frozenset):
-        yield from _indexed(value)
-    elif isinstance(value, Tensor):
-        yield from _attributes(value.state)
-    elif isinstance(value, Record) and not (isinstance(value, Array) and value.tensor):
-        yield from _arguments(value)
-        yield from _keyed(value.kwargs)
-        yield from _attributes(value.state)
-        yield from _indexed(value.items)
-        yield from _keyed(value.entries)
+    """What lies one step inside a value. The members of a set, which have no names, are numbered."""
+    if isinstance(value, set | frozenset):
+        yield from (Entry(str(index), unwrapped(item)) for index, item in enumerate(value))
+        return
+    numbered_keys = (key for table in tables(value) for at, key in enumerate(table) if _is_numbered(step(key, at)))
+    for steps, child in named_children(value):
+        if steps:
+            key = next(numbered_keys, None) if _is_numbered(steps[0]) else None
+            name = clipped(str(steps[0]), LONGEST_KEY)
+            yield Entry(
+                name, unwrapped(child), None if isinstance(key, str | bytes) else key, type(steps) is PlainAttribute
+            )
+        elif isinstance(child, State | dict | list | tuple):
+            yield from entries(child)
+        elif child is not None:
+            yield Entry("(state)", child)
 
 
-def _arguments(record: Record) -> Iterator[Entry]:
-    match record.args:
-        case (module, _) if record.name == COMPILED_MODULE:
-            yield Entry("_orig_mod", module)
-        case (dict(body),) | (dict(body), str()) if is_module(body):
-            yield from _attributes(body)
-        case (dict() | list() | tuple() as only,):
-            yield from entries(only)
-        case _:
-            yield from _indexed(record.args)
+def _is_numbered(name: str | int) -> bool:
+    return isinstance(name, str) and name.startswith("#")
 
 
-def _attributes(state: Any) -> Iterator[Entry]:
-    if is_module(state):
-        yield from (entry._replace(of_module=True) for entry in _keyed(state) if entry.name not in MODULE_TABLES)
-        for table in MODULE_TABLES:
-            yield from _keyed(state[table])
-    elif type(state) is tuple and len(state) == 2 and isinstance(state[0], dict | None) and isinstance(state[1], dict):
-        yield from _keyed(state[0] or {})
-        yield from _keyed(state[1])
-    elif isinstance(state, dict | list | tuple):
-        yield from entries(state)
-    elif state is not None:
-        yield Entry("(state)", state)
-
-
-def _indexed(items: Iterable[Any]) -> Iterator[Entry]:
-    return (Entry(str(index), unwrapped(item)) for index, item in enumerate(items))
-
-
-def _keyed(table: dict[Any, Any]) -> Iterator[Entry]:
-    # Not table.items(): a file can give an OrderedDict an attribute of that name.
-    for position, (key, item) in enumerate(type(table).items(table)):
-        parts = key if type(key) is tuple else (key,)
-        if isinstance(key, bytes) and len(key) <= LONGEST_KEY:
-            yield Entry(key.decode("utf-8", "replace"), unwrapped(item))
-        elif len(parts) <= MOST_OFFERED and all(map(_is_plain, parts)):
-            yield Entry(str(key), unwrapped(item))
-        else:
-            yield Entry(f"#{position}", unwrapped(item), key)
-
-
-def _is_plain(key: object) -> bool:
-    if isinstance(key, str):
-        return len(key) <= LONGEST_KEY
-    return isinstance(key, float | None) or (isinstance(key, int) and key.bit_length() <= 64)
+def clipped(text: str, most: int = WIDTH) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."
 
 
 def named(root: Any, part: str, rows: list[Row]) -> list[Entry]:
@@ -126,7 +88,7 @@ def named(root: Any, part: str, rows: list[Row]) -> list[Entry]:
     if found:
         return found
     if not offers:
-        raise NoSuchName(f"nothing is named {brief(part)}: leave --part out to see what there is")
+        raise BadRequest(f"nothing is named {brief(part)}: leave --part out to see what there is")
     nearest = max(offers, key=len)
     holder = brief(nearest) if nearest else "The file"
-    raise NoSuchName(f"nothing is named {brief(part)}. {holder} has {some(offers[nearest], MOST_OFFERED)}")
+    raise BadRequest(f"nothing is named {brief(part)}. {holder} has {some(offers[nearest], MOST_OFFERED)}")

@@ -8,9 +8,10 @@ from itertools import groupby, islice
 from shlex import quote
 from typing import Any
 
-from ptformat.inspection import Record, Tensor, printable
-from ptformat_inspector.outline.entries import Entry, entries, unwrapped
-from ptformat_inspector.outline.wording import WIDTH, beginning, clipped, heading, inline
+from ptformat import Record, Tensor
+from ptformat.errors import printable
+from ptformat_inspector.outline.entries import WIDTH, Entry, clipped, entries, unwrapped
+from ptformat_inspector.outline.wording import beginning, heading, inline
 
 DEEPEST = 16
 MOST_READ = 300_000
@@ -39,20 +40,20 @@ class Node:
 
 
 def lines(value: Any) -> list[str]:
-    """Of a whole file."""
+    """The tree of a whole file."""
     if text := beginning(value):
         return [printable(text)]
     root = Node("")
-    _Grower().grow([(root, unwrapped(value), "")])
+    _TreeBuilder().build([(root, unwrapped(value), "")])
     return _finished(_lines(root, 0, MOST_NUMBERED_AT_THE_TOP))
 
 
 def lines_of_part(found: list[Entry]) -> list[str]:
-    """A text that is asked for by name is given whole."""
+    """The trees of the values that `--part` names. A single text is given whole."""
     if len(found) == 1 and isinstance(found[0].value, str):
         return _finished(iter([f"{found[0].name}:", *(f"  | {line}" for line in found[0].value.split("\n"))]))
     roots = [(Node(entry.name), entry.value, entry.name) for entry in found[:MOST_READ]]
-    _Grower(whole=len(roots) == 1).grow(roots)
+    _TreeBuilder(whole=len(roots) == 1).build(roots)
     most_numbered = MOST_NAMED if len(roots) == 1 else MOST_NUMBERED
     shown = _folded([node for node, _, _ in roots])
     return _finished(line for node in shown for line in _lines(node, 0, most_numbered))
@@ -63,7 +64,7 @@ def _finished(every: Iterator[str]) -> list[str]:
     return shown if next(every, None) is None else [*shown, "... and more: --part NAME shows one part"]
 
 
-class _Grower:
+class _TreeBuilder:
     """It goes level by level, so that a shared value is shown under its shortest name."""
 
     def __init__(self, whole: bool = True) -> None:
@@ -72,7 +73,7 @@ class _Grower:
         self.first_names: dict[int, str] = {}
         self.short_forms: dict[int, str | None] = {}
 
-    def grow(self, roots: list[tuple[Node, Any, str]]) -> None:
+    def build(self, roots: list[tuple[Node, Any, str]]) -> None:
         pending = deque((node, value, name, 0) for node, value, name in roots)
         while pending:
             node, value, name, depth = pending.popleft()
@@ -94,10 +95,10 @@ class _Grower:
                 pending.append((child, entry.value, whole_name, depth + 1))
 
     def _opens(self, node: Node, value: Any, name: str, depth: int) -> bool:
-        """It gives the node its text, and says whether the value's entries follow."""
+        """Give the node its text, and say whether the value's entries follow."""
         is_asked_for = depth == 0 and self.whole
         node.whole_name, node.is_object = name, isinstance(value, Record)
-        if not is_asked_for and _is_machinery(node.name, value):
+        if not is_asked_for and _is_internal(node.name, value):
             node.text, node.is_cut = heading(value), True
             return False
         if not is_asked_for and (text := self._short(value)):
@@ -119,8 +120,8 @@ class _Grower:
         return self.short_forms[id(value)]
 
 
-def _is_machinery(name: str, value: Any) -> bool:
-    """Code that was saved by value, and a state dict's versions, which have an entry for each module."""
+def _is_internal(name: str, value: Any) -> bool:
+    """Whether it is code that was saved by value, or a state dict's versions. Neither is shown unasked."""
     if isinstance(value, Record):
         return value.name in CODE
     return name == "_metadata" and isinstance(value, OrderedDict)

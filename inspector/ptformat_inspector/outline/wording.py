@@ -3,22 +3,19 @@
 from itertools import islice
 from typing import Any
 
-from ptformat.inspection import Array, DenseTensor, Device, Global, Record, Storage, Tensor, whole_storage
-from ptformat_inspector.accounting.omission import counted
+from ptformat import Device, Global, Record, Storage, Tensor
+from ptformat.tensors.kinds import DenseTensor, whole_storage
+from ptformat.tensors.numpy_values import Array
+from ptformat.wording import counted
 from ptformat_inspector.accounting.walk import class_name
-from ptformat_inspector.outline.entries import Entry, entries
+from ptformat_inspector.outline.entries import WIDTH, Entry, clipped, entries
 
-WIDTH = 80
 MOST_AXES, MOST_BYTES, MOST_BITS = 16, 16, 256
 DEEPEST_INLINE = 3
 # Reading any of a record compares the CRC of all of it.
 LARGEST_READ = 4096
 SCALAR_DTYPES = ("bool", "int", "uint", "float16", "float32", "float64", "bfloat16", "complex64", "complex128")
 SEQUENCES = (list, tuple, set, frozenset)
-
-
-def clipped(text: str, most: int = WIDTH) -> str:
-    return text if len(text) <= most else f"{text[:most]}..."
 
 
 def heading(value: Any) -> str:
@@ -121,14 +118,14 @@ def _label(holder: Any, entry: Entry, position: int) -> str:
 
 
 def _has_table(holder: Any) -> bool:
-    """As a Counter or a defaultdict has, whose keys may be numbers."""
+    """Whether it is an object with keys, which may be numbers, such as a Counter or a defaultdict."""
     if not isinstance(holder, Record):
         return False
     return bool(holder.entries) or (len(holder.args) == 1 and isinstance(holder.args[0], dict))
 
 
 def beginning(value: Any) -> str | None:
-    """Of a long sequence of numbers or texts."""
+    """The heading and the first items of a sequence of numbers or texts. None for any other value."""
     if not isinstance(value, SEQUENCES) or not all(isinstance(item, int | float | str | None) for item in value):
         return None
     texts: list[str] = []

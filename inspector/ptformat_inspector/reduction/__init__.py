@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 
-from ptformat.inspection import FormatError, Limits
+from ptformat import FormatError, Limits
 
 KEEP_NAMES = "--no-anonymous keeps more of the original, and lists what it keeps"
 

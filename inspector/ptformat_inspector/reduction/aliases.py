@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection
 
-from ptformat.inspection import Global
+from ptformat import Global
 from ptformat_inspector.reduction import public
 
 LONGEST_DOTTED = 200
@@ -28,7 +28,7 @@ class Aliases:
         return self.dotted(text)
 
     def dotted(self, text: str) -> str:
-        """Dots stay. A numeral becomes a numeral, and a word that is not ASCII another such word."""
+        """An alias with the same dots. A numeral becomes a numeral, and a word that is not ASCII another such word."""
         return ".".join(map(self._word, text.split(".") if len(text) <= LONGEST_DOTTED else [text]))
 
     def _word(self, word: str) -> str:
@@ -42,7 +42,7 @@ class Aliases:
         return name if str(name) in public.GLOBALS else Global(self.dotted(name.module), self.dotted(name.name))
 
     def binary(self, data: bytes) -> bytes:
-        """It is not UTF-8, since Python 2's strings are bytes only then."""
+        """An alias that is not UTF-8, since Python 2's strings are bytes only then."""
         return data and b"\xff%d" % self.ordinal("binary", data)
 
     def integer(self, number: int) -> int:

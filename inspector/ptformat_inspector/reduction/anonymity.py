@@ -1,8 +1,9 @@
-"""The one gate of an anonymous pickle. Each instruction that carries a value is invented, allowed, or replaced here."""
+"""Making a pickle anonymous. Each instruction that carries a value is kept as invented or public, or is replaced."""
 
 from collections.abc import Iterable, Iterator
 
-from ptformat.inspection import DenseTensor, Global, Record
+from ptformat import Global, Record
+from ptformat.tensors.kinds import DenseTensor
 from ptformat_inspector.reduction import KEEP_NAMES, Unreducible, public
 from ptformat_inspector.reduction.aliases import Aliases
 from ptformat_inspector.reduction.graph import Node, reachable

@@ -5,9 +5,10 @@ from math import prod
 
 import numpy as np
 
-from ptformat.inspection import Array, Record
+from ptformat import Record
 from ptformat.tensors.content import array_type
 from ptformat.tensors.dtypes import DTYPES, DType
+from ptformat.tensors.numpy_values import Array
 from ptformat_inspector.reduction import Unreducible
 from ptformat_inspector.reduction.geometry import Scale
 from ptformat_inspector.reduction.graph import Entry, Node
@@ -59,7 +60,7 @@ def _fields(node: Node) -> tuple[Node, int | None, tuple[int, ...]] | None:
 
 
 def list_of_objects(node: Node) -> Node | None:
-    """An array with objects in it has a list for its data."""
+    """The list that an array of objects has for its data."""
     if is_array(node.value) and (fields := _fields(node)):
         holder, at_shape, at_data = fields
         return data if at_shape and type((data := holder.operands[at_data[0]]).value) is list else None
@@ -101,7 +102,7 @@ def edits(node: Node, scale: Scale, first: int) -> Iterator[tuple[Node, Node]]:
 
 
 def _invented_numbers(items: list[Node], first: int) -> Iterator[tuple[Node, Node]]:
-    """Also those in an item that is a list, as in a ragged array, or a tuple, as in a structured one."""
+    """A replacement for each number, also inside a list, as in a ragged array, or a tuple, as in a structured one."""
     pending, seen = items[::-1], set()
     while pending:
         item = pending.pop()

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ptformat.inspection import DTYPES, DenseTensor, NestedTensor, SparseTensor, Tensor, contiguous_strides
+from ptformat import Tensor
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, contiguous_strides
 from ptformat_inspector.features import capacity_of, end_of
 
 Shape = tuple[int, ...]

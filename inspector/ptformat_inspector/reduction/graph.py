@@ -1,12 +1,13 @@
-"""A pickle as the graph of its instructions: traced while the reference runs it, and written again in part."""
+"""A pickle as the graph of its instructions: built from the trace of a reading, and written again in part."""
 
 import pickletools
 import struct
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ptformat.inspection import OPCODE_NAMES, Global, Machine
+from ptformat import Global
+from ptformat.pickle.machine import OPCODE_NAMES
 from ptformat_inspector.encoders.assembler import OPCODES, op
 
 PUTS = ("PUT", "BINPUT", "LONG_BINPUT", "MEMOIZE")
@@ -67,9 +68,9 @@ class Node:
 
 
 class Graph:
-    """Follows the machine with a stack of its own, which holds a node for each value."""
+    """It replays a trace on a stack that holds a node for each value."""
 
-    def __init__(self) -> None:
+    def __init__(self, trace: Iterable[tuple[bytes, object]]) -> None:
         self.header = b""
         self.framed = False
         self.memo_opcodes: dict[str, None] = {}
@@ -77,14 +78,14 @@ class Graph:
         self.marked: list[list[Node]] = []
         self.memo: dict[int, Node] = {}
         self.literals: dict[bytes, Instruction] = {}
+        for spelling, top in trace:
+            self._follow(spelling, top)
 
     @property
     def root(self) -> Node:
         return self.stack[-1]
 
-    def follow(self, machine: Machine) -> None:
-        """The instruction that the machine has just run."""
-        spelling = machine.data[machine.instruction : machine.position]
+    def _follow(self, spelling: bytes, top: object) -> None:
         name = OPCODE_NAMES[spelling[0]]
         if name in OF_THE_MEMO:
             self._follow_memo(name, spelling[1:])
@@ -92,7 +93,7 @@ class Graph:
             self._follow_stack(name, spelling)
         elif not OPERANDS[name]:
             literal = self.literals.get(spelling) or self.literals.setdefault(spelling, Instruction(name, spelling))
-            self.stack.append(Node(machine.stack[-1], literal, [], False, []))
+            self.stack.append(Node(top, literal, [], False, []))
         else:
             operands = self._pop_operands(name)
             groups = zip(operands[::2], operands[1::2], strict=True) if name in PAIRED else zip(operands)
@@ -101,7 +102,7 @@ class Graph:
                 self.root.changes.append(instruction)
                 self.root.children += operands
             else:
-                self.stack.append(Node(machine.stack[-1], instruction, [], False, operands))
+                self.stack.append(Node(top, instruction, [], False, operands))
 
     def _follow_stack(self, name: str, spelling: bytes) -> None:
         if name == "PROTO":

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from ptformat.inspection import Global, Record, Tensor
+from ptformat import Global, Record, Tensor
 from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.reduction import arrays
 from ptformat_inspector.reduction.graph import Entry, Node

@@ -5,8 +5,9 @@ Each is listed in full. A package's name proves nothing: a user's module can be 
 
 import re
 
-from ptformat.inspection import EARLY_CLASSES, MODULE_TABLES
+from ptformat.naming import MODULE_TABLES
 from ptformat.tensors.dtypes import STORAGE_CLASSES
+from ptformat.tensors.early import CLASSES as EARLY_CLASSES
 from ptformat_inspector.plain_data import KNOWN
 
 

@@ -1,14 +1,14 @@
 """From a file and a plan to a smaller file, and an account of what it still has of the original."""
 
 import gzip
-from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ptformat.inspection import Limits, Storage
+from ptformat import Limits, Storage
 from ptformat_inspector.checking import check_quickly
 from ptformat_inspector.findings import ERROR
+from ptformat_inspector.pickles import Pickle
 from ptformat_inspector.reduction import (
     KEEP_NAMES,
     Unreducible,
@@ -26,7 +26,7 @@ from ptformat_inspector.reduction.graph import Entry, Graph, Node, as_it_is, rea
 from ptformat_inspector.reduction.objects import changed_objects
 from ptformat_inspector.reduction.weights import Weights
 from ptformat_inspector.reduction.words import shortened
-from ptformat_inspector.survey import Pickle, Survey, survey
+from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
 
 INSTEAD_OF_REDUCING = {
     **dict.fromkeys(("model-json", "torchscript", "package", "export"), "its code depends on its weights"),
@@ -47,7 +47,7 @@ class Plan:
 
 class Reduced(NamedTuple):
     data: bytes
-    survey: Survey
+    reading: TolerantReading
     remains: remains.Remains
     changed_objects: list[str]
     """The classes and functions whose own code is given other parts than it wrote, and may refuse them."""
@@ -57,12 +57,11 @@ class Reducer:
     def __init__(self, source: Any, limits: Limits, anonymous: bool) -> None:
         self.anonymous = anonymous
         self.scales = [Scale(step, anonymous) for step in STEPS] + ([] if anonymous else [WHOLE])
-        self.original, graphs = _traced(source, limits)
+        self.original = read_tolerantly(source, None, limits, traced=True)
         _require_rewritable(self.original)
-        parts = _parts(self.original)
-        self.graphs = {name: graphs[part] for name, part in parts.items()}
-        self.pickle = parts[REWRITTEN[self.original.kind]]
-        self.graph = graphs[self.pickle]
+        self.graphs = _graphs(self.original)
+        part = REWRITTEN[self.original.kind]
+        self.pickle, self.graph = _own_pickles(self.original)[part], self.graphs[part]
         self.ids = {mention.storage: mention.parsed for mention in self.pickle.mentions}
         self.nodes = list(reachable(self.graph.root))
         self.arrays = [node for node in self.nodes if arrays.is_array(node.value)]
@@ -82,10 +81,10 @@ class Reducer:
         dropped = plan.dropped.union(*(arrays.surplus_objects(node, plan.scale) for node in self.arrays))
         nodes = list(reachable(self.graph.root, dropped))
         aliases = Aliases() if self.anonymous else None
-        gate = Anonymiser(nodes, aliases) if aliases else None
+        anonymiser = Anonymiser(nodes, aliases) if aliases else None
         weights = Weights(nodes, self.ids, self._keys(nodes), plan.scale, aliases)
-        replaced = weights.replaced if gate else shortened(nodes, self.fixed) | weights.replaced
-        spelling = gate.spelling if gate else as_it_is
+        replaced = weights.replaced if anonymiser else shortened(nodes, self.fixed) | weights.replaced
+        spelling = anonymiser.spelling if anonymiser else as_it_is
         try:
             data = written(self.graph, dropped, replaced, spelling)
             if self.original.kind == "checkpoint":
@@ -96,16 +95,16 @@ class Reducer:
             raise Unreducible("its pickle is nested too deeply to be written again") from None
         data = gzip.compress(data, mtime=0) if self.original.wrapper == "gzip" else data
         found, held = self._read_back(data)
-        if gate is None:
+        if anonymiser is None:
             others = (reachable(graph.root) for graph in self.graphs.values() if graph is not self.graph)
             left = remains.shared(remains.held_by(chain(nodes, *others)), held)
             return Reduced(data, found, left, changed_objects(nodes, dropped, replaced))
-        changed = changed_objects(nodes, dropped, {*replaced, *gate.changed})
-        names = [name if name in public.GLOBALS else gate.aliases.dotted(name) for name in changed]
-        return Reduced(data, found, remains.held_by(gate.kept), names)
+        changed = changed_objects(nodes, dropped, {*replaced, *anonymiser.changed})
+        names = [name if name in public.GLOBALS else anonymiser.aliases.dotted(name) for name in changed]
+        return Reduced(data, found, remains.held_by(anonymiser.kept), names)
 
     def _keys(self, nodes: list[Node]) -> dict[str, str]:
-        """Keys that counted from 0 do so again, since torch can work out offsets from that."""
+        """The new key of each storage. Keys that counted from 0 do so again: torch works out offsets from that."""
         mentioned = (self.ids.get(node.value) for node in nodes if isinstance(node.value, Storage))
         keys = list(dict.fromkeys(parsed.key for parsed in mentioned if parsed))
         every = list(dict.fromkeys(parsed.key for parsed in self.ids.values()))
@@ -115,25 +114,24 @@ class Reducer:
             return {key: key for key in keys}
         return {key: str(number) if key.isdigit() else f"n{number}" for number, key in enumerate(keys, 10)}
 
-    def _read_back(self, data: bytes) -> tuple[Survey, remains.Remains]:
-        found, graphs = _traced(data, self.original.limits)
+    def _read_back(self, data: bytes) -> tuple[TolerantReading, remains.Remains]:
+        found = read_tolerantly(data, None, self.original.limits, traced=True)
         if error := next((finding for finding in check_quickly(found) if finding.severity == ERROR), None):
             reason = f"its parts depend on each other in a way that a smaller copy breaks (rule {error.rule})"
             raise Unreducible(f"{reason}. {KEEP_NAMES}" if self.anonymous else reason, str(error))
-        return found, remains.held_by(node for part in _parts(found).values() for node in reachable(graphs[part].root))
+        return found, remains.held_by(node for graph in _graphs(found).values() for node in reachable(graph.root))
 
 
-def _traced(source: Any, limits: Limits) -> tuple[Survey, dict[Pickle, Graph]]:
-    graphs: defaultdict[Pickle, Graph] = defaultdict(Graph)
-    return survey(source, None, limits, lambda pickle, machine: graphs[pickle].follow(machine)), graphs
+def _graphs(found: TolerantReading) -> dict[str, Graph]:
+    return {part: Graph(pickle.trace or ()) for part, pickle in _own_pickles(found).items()}
 
 
-def _parts(found: Survey) -> dict[str, Pickle]:
+def _own_pickles(found: TolerantReading) -> dict[str, Pickle]:
     """The file's own pickles, without those of the storages inside a bare pickle."""
     return {pickle.part: pickle for pickle in found.pickles if pickle.container is found.container}
 
 
-def _require_rewritable(found: Survey) -> None:
+def _require_rewritable(found: TolerantReading) -> None:
     if found.faults:
         raise broken(found.faults[0])
     if found.wrapper == "folder" or found.kind == "holder":

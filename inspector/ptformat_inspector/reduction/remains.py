@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ptformat.inspection import PRINTED_ID, Global, Storage
+from ptformat import Global, Storage
+from ptformat.tensors.storages import PRINTED_ID
 from ptformat_inspector.reduction.graph import Node
 from ptformat_inspector.reduction.words import CUT_TO
 
@@ -36,7 +37,7 @@ def shared(old: Remains, new: Remains) -> Remains:
 
 
 def _carried(node: Node) -> list[object]:
-    """A storage's device and class may be spelled inside its printed id, or its device inside its bytes."""
+    """The values that a node's own instruction spells. A storage's may hold its device and its class."""
     if isinstance(node.value, Storage):
         spelled = node.operands[0].value if node.operands else node.maker.spelling[1:-1].decode()
         printed = isinstance(spelled, str) and re.fullmatch(PRINTED_ID, spelled)

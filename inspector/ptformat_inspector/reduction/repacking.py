@@ -4,14 +4,17 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 
-from ptformat.inspection import DEFLATED, STORED, Member, ZipArchive, legacy_layout, zip_profile
+from ptformat.containers import legacy as legacy_layout
+from ptformat.containers import zip as zip_profile
+from ptformat.containers.archive import DEFLATED, STORED, Member
+from ptformat.containers.zip import ZipArchive
 from ptformat_inspector import members
 from ptformat_inspector.encoders import zip_builder
+from ptformat_inspector.pickles import Pickle
 from ptformat_inspector.reduction.aliases import Aliases
 from ptformat_inspector.reduction.graph import Graph, Spelling, as_it_is, written
 from ptformat_inspector.reduction.respelling import literal
 from ptformat_inspector.reduction.weights import Block
-from ptformat_inspector.survey import Pickle
 
 COPIED = ("version", ".data/version", "byteorder", ".format_version", ".storage_alignment")
 # A version, an alignment or a byte order.
@@ -29,7 +32,7 @@ HEADER_VALUES = (
 def checkpoint(
     original: Pickle, pickled: bytes, blocks: dict[str, Block], without: Collection[str], anonymous: bool
 ) -> bytes:
-    """`without` names records to leave out."""
+    """A zip laid out like the original, but for the records in `without`."""
     archive = original.archive
     assert archive
     aliases = Aliases(words=()) if anonymous else None
@@ -75,7 +78,7 @@ def _contents(
 
 
 def _disguised(path: str, aliases: Aliases | None, kept: Collection[str]) -> str:
-    """Only the first part of the path can be one of `kept`."""
+    """The path with aliases for its parts, but for a first part that is in `kept`."""
     if aliases is None:
         return path
     first, *rest = path.split("/")
@@ -98,7 +101,7 @@ def _like(archive: ZipArchive, member: Member, name: str, data: bytes) -> zip_bu
 
 
 def legacy(graphs: dict[str, Graph], pickled: bytes, blocks: dict[str, Block], spelling: Spelling) -> bytes:
-    """`graphs` has each of the original's pickles."""
+    """A legacy file like the original, whose pickles `graphs` has."""
     header = b"".join(
         written(graphs[part], (), {}, lambda node: (as_it_is if node.value in HEADER_VALUES else spelling)(node))
         for part in LEGACY_HEADER

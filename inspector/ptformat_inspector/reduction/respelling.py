@@ -27,7 +27,7 @@ def with_operands(node: Node, operands: Mapping[int, Node]) -> Node:
 
 
 def with_integers(node: Node, integers: Iterable[int]) -> Node:
-    """For a size or a stride, be it a tuple, a list or a torch.Size."""
+    """A copy of a size or a stride with other integers, be it a tuple, a list or a torch.Size."""
     return _with_integers(node, iter(integers))
 
 
@@ -42,7 +42,7 @@ def _with_integers(node: Node, integers: Iterator[int]) -> Node:
 
 
 def with_bytes(node: Node, data: bytes) -> Node:
-    """Below protocol 3, bytes are a call on their text in Latin-1."""
+    """A copy with other bytes. Below protocol 3, bytes are a call on their text in Latin-1."""
     if node.is_literal:
         if "UNICODE" in node.maker.name:
             return literal(node, data.decode("latin1"))

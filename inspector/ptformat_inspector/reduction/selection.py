@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ptformat.inspection import Array, Global, Record, Storage, Tensor
+from ptformat import Global, Record, Storage, Tensor
+from ptformat.tensors.numpy_values import Array
 from ptformat_inspector.features import of_tensor
 from ptformat_inspector.reduction import arrays
 from ptformat_inspector.reduction.graph import Entry, Node

@@ -9,24 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ptformat.inspection import (
-    DTYPES,
-    EARLY_CLASSES,
-    PRINTED_ID,
-    DenseTensor,
-    Device,
-    FormatError,
-    Global,
-    NestedTensor,
-    Record,
-    Span,
-    SparseTensor,
-    Storage,
-    StorageId,
-    Tensor,
-    save,
-    view,
-)
+from ptformat import Device, FormatError, Global, Record, Storage, Tensor, save
+from ptformat.spans import Span
+from ptformat.tensors.dense import view
+from ptformat.tensors.dtypes import DTYPES
+from ptformat.tensors.early import CLASSES as EARLY_CLASSES
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor
+from ptformat.tensors.storages import PRINTED_ID, StorageId
 from ptformat_inspector.features import capacity_of
 from ptformat_inspector.reduction import KEEP_NAMES, Unreducible, arrays
 from ptformat_inspector.reduction.aliases import Aliases
@@ -115,7 +104,7 @@ class Weights:
                 raise Unreducible("its tensors are lists of numbers, as before release 0.4, which cannot be replaced")
 
     def _shrink_without_storage(self, node: Node, at: int, size: Shape, stride: Shape) -> None:
-        """The arguments of a meta tensor or a wrapper."""
+        """Shrink the size and the stride among the arguments of a meta tensor or a wrapper."""
         is_geometry = len(size) == len(stride) and all(type(n) is int and n >= 0 for n in size + stride)
         if is_geometry and node.maker.name == "TUPLE":
             shape = self.scale.shape(size)
@@ -171,7 +160,7 @@ def _first_argument(node: Node) -> int:
 
 
 def _described_view(node: Node) -> DenseTensor | None:
-    """If the operands of `node` are those of a dense tensor's reconstructor."""
+    """The view that the operands of `node` describe, if they are those of a dense tensor's reconstructor."""
     if node.maker.name in ("TUPLE", "INST", "OBJ"):
         match [operand.value for operand in node.operands[_first_argument(node) :]]:
             case [Storage() as storage, offset, size, stride, *rest]:

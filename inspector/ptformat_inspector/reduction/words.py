@@ -8,7 +8,7 @@ CUT_TO = 40
 
 
 def shortened(nodes: list[Node], fixed: set[Node]) -> dict[Node, Node]:
-    """`fixed` are the parts of tensors and arrays, whose lengths matter."""
+    """A replacement for each long value. `fixed` are the parts of tensors and arrays, whose lengths matter."""
     replaced = {}
     for node in nodes:
         value = node.value

@@ -16,18 +16,18 @@ from ptformat_inspector.explanation import examine, explain
 from ptformat_inspector.features import describe, features
 from ptformat_inspector.findings import ERROR
 from ptformat_inspector.releases import likely_releases
-from ptformat_inspector.survey import survey
+from ptformat_inspector.tolerant_reading import read_tolerantly
 from ptformat_inspector.weights_only import is_certain, obstacles
 
 
 @cache
-def surveyed():
-    return [(case, survey(case.entry, case.resource)) for case in frozen_corpus().cases()]
+def every_reading():
+    return [(case, read_tolerantly(case.entry, case.resource)) for case in frozen_corpus().cases()]
 
 
 def test_check_agrees_with_each_verdict_and_rule():
     disagreements, rules = {}, set()
-    for case, found in surveyed():
+    for case, found in every_reading():
         findings = check(found)
         rules |= {finding.rule for finding in findings}
         errors = {finding.rule for finding in findings if finding.severity == ERROR}
@@ -41,7 +41,7 @@ def test_check_agrees_with_each_verdict_and_rule():
 def test_explain_is_right_about_weights_only():
     answers = {
         case.id: (not obstacles(found, check_quickly(found)), outcome != "refused")
-        for case, found in surveyed()
+        for case, found in every_reading()
         # A load that ran out of time or memory says nothing either way.
         if (outcome := case.data.get("torch", {}).get("outcomes", {}).get("weights_only", "crash"))
         not in ("crash", "timeout")
@@ -52,24 +52,24 @@ def test_explain_is_right_about_weights_only():
 
 
 def test_explain_is_certain_of_every_file_that_a_real_writer_made():
-    real = [(case, found) for case, found in surveyed() if "synthesised" not in case.data["provenance"]]
+    real = [(case, found) for case, found in every_reading() if "synthesised" not in case.data["provenance"]]
     assert [case.id for case, found in real if not is_certain(found, check_quickly(found))] == []
 
 
 def test_the_answer_on_weights_only_does_not_depend_on_the_wording_of_a_fault(monkeypatch):
-    def answers(surveys):
-        return {case.id: bool(obstacles(found, check_quickly(found))) for case, found in surveys}
+    def answers(readings):
+        return {case.id: bool(obstacles(found, check_quickly(found))) for case, found in readings}
 
-    faulty = [(case, found) for case, found in surveyed() if case.verdict != "load" and found.kind != "pickle"]
+    faulty = [(case, found) for case, found in every_reading() if case.verdict != "load" and found.kind != "pickle"]
     before, initialise = answers(faulty), FormatError.__init__
     monkeypatch.setattr(FormatError, "__init__", lambda self, rule, _, *place: initialise(self, rule, "?", *place))
-    assert answers((case, survey(case.entry, case.resource)) for case, _ in faulty) == before
+    assert answers((case, read_tolerantly(case.entry, case.resource)) for case, _ in faulty) == before
     assert set(before.values()) == {True, False}
 
 
 def test_the_release_that_wrote_a_case_is_among_the_likely_ones():
     missed, judged = {}, 0
-    for case, found in surveyed():
+    for case, found in every_reading():
         provenance = case.data["provenance"]
         writer = re.match(r"torch (\d+)\.(\d+)", provenance.get("writer", ""))
         if writer and "synthesised" not in provenance and "cpp-pickle" not in case.data["tags"]:
@@ -91,7 +91,7 @@ def test_explain_never_contradicts_what_torch_did_with_an_ecosystem_case():
     modes |= {mode: f"torch-{mode}" for mode in ("jit", "export", "distributed")}
     rows, compared = published_rows.rows(), Counter()
     forecasters = {name: Forecaster(rows[name], feature_table.shipped_table()) for name in modes.values()}
-    for case, found in (pair for pair in surveyed() if pair[0].profile == "ecosystem"):
+    for case, found in (pair for pair in every_reading() if pair[0].profile == "ecosystem"):
         outcomes = case.data.get("torch", {}).get("outcomes", {})
         findings, own = examine(found)
         answer = explain(found, findings, own)["torch_load"]
