@@ -20,8 +20,11 @@ class Finding(NamedTuple):
     """Whether `torch.load` refuses the file for this, with `weights_only=True`."""
 
     def __str__(self) -> str:
+        return f"{self.rule}: {self.placed_message()}"
+
+    def placed_message(self) -> str:
         place = [f"{word} {at}" for word, at in (("record", self.record), ("byte", self.offset)) if at is not None]
-        return f"{self.rule}: {self.message} ({', '.join(place)})" if place else f"{self.rule}: {self.message}"
+        return f"{self.message} ({', '.join(place)})" if place else self.message
 
     def as_json(self) -> dict[str, object]:
         return {"rule": self.rule, "message": self.message, "record": self.record, "offset": self.offset}

@@ -107,7 +107,9 @@ def _causes(reading: TolerantReading, findings: list[Finding]) -> Iterator[str]:
         yield f"it is compressed with {reading.wrapper}, and torch.load does not unpack it"
     elif reading.span is None and reading.kind in FOR_TORCH_LOAD:
         yield "it is a folder, and torch.load takes a file"
-    if reading.kind in OTHER_CONTAINERS:
+    if reading.kind == "holder":
+        yield "it is a folder or an archive with checkpoints inside, and torch.load does not look inside"
+    elif reading.kind in OTHER_CONTAINERS:
         yield OTHER_CONTAINERS[reading.kind]
     if reading.kind not in FOR_TORCH_LOAD:
         return

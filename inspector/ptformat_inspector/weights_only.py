@@ -23,7 +23,6 @@ OTHER_CONTAINERS = {
     "shards": "the model is split into shards, and torch.load takes neither their folder nor their index",
     "nemo": "it is a NeMo archive, and torch.load does not look for the weights inside it",
     "distributed": "it is a distributed checkpoint, written by torch.distributed.checkpoint, and not by torch.save",
-    "holder": "it is a folder or an archive with checkpoints inside, and torch.load does not look inside",
 }
 LARGEST_MENDED = 1 << 28
 # torch reads past some faults against these rules and not others, by what Python happens to convert or to ignore.

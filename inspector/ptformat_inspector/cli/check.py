@@ -62,6 +62,6 @@ def lines(file: str, findings: list[Finding], everything: bool) -> list[str]:
     shown = [f"{file}: {summary or 'fine'}"]
     for (severity, rule), group in by_rule.items():
         most = len(group) if everything or len(group) == SHOWN_OF_A_RULE + 1 else SHOWN_OF_A_RULE
-        of_rule = first_lines(list(map(str, group)), most, f" of {rule} (--all shows them)")
-        shown += [f"  {severity:7}  {line}" for line in of_rule]
+        of_rule = first_lines([finding.placed_message() for finding in group], most, " (--all shows them)")
+        shown += [f"  {severity:7}  {rule}: {line}" for line in of_rule]
     return shown

@@ -79,6 +79,7 @@ class _TreeBuilder:
             node, value, name, depth = pending.popleft()
             if not self._opens(node, value, name, depth):
                 continue
+            attributes: list[Node] = []  # A module's come before its weights and submodules, which can be many.
             for entry in entries(value):
                 self.left -= 1
                 if self.left < 0 or depth == DEEPEST:
@@ -90,9 +91,10 @@ class _TreeBuilder:
                     node.settings.append(f"{clipped(entry.name)}={text}")
                     continue
                 key = "" if entry.key is None else f" (the key {inline(entry.key) or heading(entry.key)})"
-                node.children.append(child := Node(entry.name + key))
+                (attributes if entry.of_module else node.children).append(child := Node(entry.name + key))
                 whole_name = clipped(f"{name}.{entry.name}" if name else entry.name, LONGEST_NAME)
                 pending.append((child, entry.value, whole_name, depth + 1))
+            node.children[:0] = attributes
 
     def _opens(self, node: Node, value: Any, name: str, depth: int) -> bool:
         """Give the node its text, and say whether the value's entries follow."""
