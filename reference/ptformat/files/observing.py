@@ -54,7 +54,7 @@ class ObservedContext(QuickContext):
 
     def run_pickle(self, span: Span, operations: Operations, container: Container, part: str) -> tuple[Any, Span]:
         observer = self.observer.on_pickle(span, container, part)
-        value, rest = _ObservedOperations(span, operations, observer).machine.run()
+        value, rest = _ObservedOperations(span, operations, observer).run()
         observer.on_end(value, rest)
         return value, rest
 
@@ -71,6 +71,12 @@ class _ObservedOperations:
         self.build = self._observed("build", operations.build)
         self.persistent = self._observed("persistent", operations.persistent)
         self.machine = _ObservedMachine(span, self, observer) if observer.detailed else QuickMachine(span, self)
+
+    def run(self) -> tuple[Any, Span]:
+        try:
+            return self.machine.run()
+        finally:
+            del self.machine  # The two refer to each other, which would keep the memo alive.
 
     def _observed(self, name: str, operation: Callable[..., Any]) -> Callable[..., Any]:
         def observed(*operands: Any) -> Any:
