@@ -164,7 +164,7 @@ def test_every_rule_links_to_code():
 
 def test_a_rule_blames_a_loader_only_as_the_runner_does():
     site, report = catalogue(), Report(published_rows.rows()["pytorch-reader"], catalogue().corpus)
-    blamed = {case: rule for cause in report.causes for case, rule in cause.rules.items()}
+    blamed = {case: cause.rule for cause in report.causes for case in cause.cases}
     assert site.broken_rules["pytorch-reader"] == blamed
     assert "pytorch-reader" in site.breakers("tensor.flags").keys() - site.breakers("tensor.offset").keys()
 

@@ -9,7 +9,7 @@ import statistics
 import sys
 import time
 
-from ptformat_conformance.cli import publish
+from ptformat_conformance import results
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.protocol import AdapterError
@@ -21,7 +21,7 @@ REFERENCE_ROUNDS = 3
 
 def timed(impl: str) -> tuple[float, Json]:
     start = time.perf_counter()
-    score = publish.run(impl, [])
+    score = results.run(impl, [])
     return time.perf_counter() - start, score
 
 
@@ -31,7 +31,7 @@ def main() -> int:
     names, rows = parser.parse_args().names or bundled.names(), published_rows.rows()
     for name in names:
         bundled.command(name)
-    reference = statistics.median(timed(publish.REFERENCE)[0] for _ in range(REFERENCE_ROUNDS))
+    reference = statistics.median(timed(results.REFERENCE)[0] for _ in range(REFERENCE_ROUNDS))
     print(f"{'reference':20} {reference:5.1f} s", flush=True)
     times, changed = [], False
     for name in names:

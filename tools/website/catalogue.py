@@ -8,7 +8,7 @@ from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
-from ptformat_conformance.reports.attribution import attribute
+from ptformat_conformance.reports.causes import rule_by_case
 from ptformat_conformance.reports.score_file import tally
 from website.citations import Citation, citations, read_sources
 from website.findings import Finding, Findings, read_findings, redacted, withheld_cases
@@ -63,11 +63,11 @@ class Catalogue:
 
     @cached_property
     def broken_rules(self) -> dict[str, dict[str, str | None]]:
-        """For each loader, the rule that each of its failures most likely breaks."""
-        return {loader: attribute(row["cases"], self.corpus) for loader, row in self.results.items()}
+        """For each loader, the rule of the group that each of its failures is in, if the group has one."""
+        return {loader: rule_by_case(row["cases"], self.corpus) for loader, row in self.results.items()}
 
     def breakers(self, rule: str) -> dict[str, str]:
-        """Each loader with a failure that is attributed to the rule, and the worst outcome of those."""
+        """Each loader with a group of failures that has the rule, and the worst outcome of those."""
         outcomes = {
             loader: [self.results[loader]["cases"][case]["outcome"] for case, own in rules.items() if own == rule]
             for loader, rules in self.broken_rules.items()

@@ -103,7 +103,11 @@ def redacted(row: Json, withheld: set[str]) -> Json:
         return name in withheld or (result["outcome"] == "accepted" and result.get("detail") != RAN)
 
     cases = {
-        name: {key: item for key, item in result.items() if key != "detail" or not is_hidden(name, result)}
+        name: {
+            key: item
+            for key, item in result.items()
+            if key not in ("detail", "symptom", "rules") or not is_hidden(name, result)
+        }
         for name, result in row["cases"].items()
     }
     return row | {"cases": cases}

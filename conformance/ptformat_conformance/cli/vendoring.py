@@ -43,12 +43,12 @@ class CannotExport(Exception):
 
 
 def export(corpus: Corpus, chosen: list[Case], target: Path) -> int:
-    """Returns the number of cases. An earlier export is replaced only when the new one is whole."""
+    """Write the cases and their twins, and return how many. An earlier export is replaced only by a whole one."""
     target = target.resolve()
     if target == Path.cwd() or target in Path.cwd().parents:
         raise CannotExport(f"{target} would be replaced, so run this from outside it")
     if target.exists():
-        _require_only_an_export(corpus, target)
+        _require_only_an_export(target)
     wanted = {case.id for case in chosen} | {case.data["twin"] for case in chosen if "twin" in case.data}
     cases = [case for case in corpus.cases() if case.id in wanted]
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -64,11 +64,11 @@ def export(corpus: Corpus, chosen: list[Case], target: Path) -> int:
     return len(cases)
 
 
-def _require_only_an_export(corpus: Corpus, folder: Path) -> None:
+def _require_only_an_export(folder: Path) -> None:
     refusal = f"{folder} exists, and holds something other than an earlier export"
     if not folder.is_dir():
         raise CannotExport(refusal)
-    written = _written_earlier(corpus, folder)
+    written = _written_earlier(folder)
     for name in (name for name in _files(folder) if Path(name).name != FINDER_FILE):
         path = folder / name
         if name not in written or path.is_symlink() or not path.is_file():
@@ -78,33 +78,19 @@ def _require_only_an_export(corpus: Corpus, folder: Path) -> None:
         require_replaceable(path)
 
 
-def _written_earlier(corpus: Corpus, folder: Path) -> dict[str, str | None]:
-    """The files of the export in `folder`, each with its hash if that is known."""
+def _written_earlier(folder: Path) -> dict[str, str | None]:
+    """The files of the export in `folder`, each with its hash. The manifest itself has none."""
     try:
-        index = read_json(folder / "index.json")
-        if "ptformat" not in index:
+        if "ptformat" not in read_json(folder / "index.json"):
             return {}
-        if (folder / MANIFEST).exists():
-            lines = (line.partition("  ") for line in (folder / MANIFEST).read_text("utf-8").splitlines())
-            return {MANIFEST: None, **{name: digest for digest, _, name in lines}}
-        return dict.fromkeys(_names_in_release_0_1(corpus, index))
-    except (OSError, ValueError, TypeError, LookupError):
+        lines = (line.partition("  ") for line in (folder / MANIFEST).read_text("utf-8").splitlines())
+        return {MANIFEST: None, **{name: digest for digest, _, name in lines}}
+    except (OSError, ValueError, TypeError):
         return {}
 
 
-def _names_in_release_0_1(corpus: Corpus, index: Json) -> Iterator[str]:
-    """It wrote no manifest."""
-    yield from ("index.json", "rules.json", "README.md", "LICENSE", ".gitattributes", ".gitignore")
-    yield from (f"schemas/{name}" for name in _files(corpus.root / "schemas"))
-    known = set(corpus.ids)
-    for entry in index["cases"]:
-        yield from (f"cases/{entry['id']}.json", entry["path"])
-        if entry["id"] in known and (case := corpus.case(entry["id"])).path.is_dir():
-            yield from ((_input_path(case) / name).as_posix() for name in _files(case.path))
-
-
 def _files(folder: Path, prefix: str = "") -> Iterator[str]:
-    """All but real folders. Unlike a glob, it fails on a folder that cannot be read."""
+    """List the files and links under a folder. Unlike a glob, it fails on a folder that cannot be read."""
     for path in sorted(folder.iterdir()):
         if path.is_dir() and not path.is_symlink():
             yield from _files(path, f"{prefix}{path.name}/")

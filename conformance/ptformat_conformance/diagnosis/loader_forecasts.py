@@ -5,7 +5,7 @@ from ptformat_conformance.diagnosis.forecast import REFUSES, UNKNOWN, Forecast, 
 from ptformat_conformance.model.corpus import Json, frozen_corpus
 from ptformat_conformance.model.feature_table import FeatureTable, shipped_table
 from ptformat_conformance.reports import published_rows
-from ptformat_conformance.reports.attribution import attribute
+from ptformat_conformance.reports.causes import rule_by_case
 from ptformat_inspector.features import Features, describe
 from ptformat_inspector.findings import ERROR, Finding
 from ptformat_inspector.tolerant_reading import TolerantReading
@@ -49,7 +49,7 @@ def _ranked(found: Features, table: FeatureTable, troublesome: set[str]) -> list
 
 def _loader(name: str, row: Json, found: Features, known: torch_modes.Answer | None) -> Json:
     verdict, causes, untested = forecast_for(Forecaster(row, shipped_table()), found, known)
-    rules = attribute(row["cases"], frozen_corpus()) if causes else {}
+    rules = rule_by_case(row["cases"], frozen_corpus()) if causes else {}
     return {
         "name": name,
         "version": row["impl"]["version"],

@@ -17,6 +17,7 @@ from ptformat_conformance.judge.values import Differs, match_values
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.expectations import DICTS, definitions, type_of
+from ptformat_conformance.model.messages import pattern
 from ptformat_conformance.model.writing import WriterDeclaration
 from ptformat_inspector.checking import check
 from ptformat_inspector.findings import ERROR, Finding, of_fault, refusal
@@ -55,12 +56,18 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
         broken.sort(key=lambda finding: (not finding.stops_torch, finding.rule == "writer.globals"))
         lines = [str(next(f for f in broken if f.rule == rule)) for rule in dict.fromkeys(f.rule for f in broken)]
         lines += [TAKEN_BY_TORCH if loads else REFUSED_BY_TORCH]
-        worse = result if result and result.outcome in SILENT else Result("invalid")
-        result = Result(worse.outcome, "\n".join([worse.detail, *lines]).lstrip())
+        worse = result if result and result.outcome in SILENT else Result("invalid", symptom=_symptom(broken[0]))
+        rules = tuple(dict.fromkeys([*worse.rules, *(finding.rule for finding in broken)]))
+        result = replace(worse, detail="\n".join([worse.detail, *lines]).lstrip(), rules=rules)
     musts = {"writer.stored", *(finding.rule for finding in broken)}
     shoulds = {_rule(finding): finding.message for finding in reversed(findings) if finding.rule not in musts}
     warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))
     return replace(result or Result("pass"), warnings=warnings), None if loads and "writer.calls" in shoulds else loads
+
+
+def _symptom(finding: Finding) -> str:
+    # A writer that makes up storage classes has one bug, and not one for each.
+    return pattern(finding.message, None if "storage class" in finding.message else ())
 
 
 def _rule(finding: Finding) -> str:
@@ -88,9 +95,10 @@ def _misread_by_torch(found: TolerantReading, findings: list[Finding], sent: Any
     untyped = [DTYPES[tensor["dtype"]] for tensor in tensors_in(sent) if not DTYPES[tensor["dtype"]].storage_class]
     for finding in findings:
         if finding.rule == "writer.stored":
-            return Result("wrong", str(finding))
+            return Result("wrong", str(finding), _symptom(finding), (finding.rule,))
         if finding.rule == "writer.byteorder" and not finding.stops_torch and any(one.word > 1 for one in untyped):
-            return Result("wrong", "writer.byteorder: the file is big-endian, and torch does not swap an untyped dtype")
+            symptom = "the file is big-endian, and torch does not swap an untyped dtype"
+            return Result("wrong", f"{finding.rule}: {symptom}", symptom, (finding.rule,))
     return None
 
 
@@ -109,15 +117,16 @@ def difference(sent: Any, got: Any, conversions: Collection[str]) -> Result | No
         return differs.mismatch
     except Incomparable as reason:
         return Result("skipped", str(reason))
-    return found and Result(
-        found.outcome, FOR_LOADERS.sub("", found.detail).replace("is not in the file", "was not sent")
+    return found and replace(
+        found, detail=FOR_LOADERS.sub("", found.detail).replace("is not in the file", "was not sent")
     )
 
 
 def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: list[tuple[str, Json, Json]]) -> Any:
     """`sent` as an expectation, with the choices that `got` has made where it is free to."""
     if type_of(got) == "ref" and type_of(defined[got["id"]]) in ("list", *DICTS):
-        raise Differs(path, "in the file this is the very object of an earlier place, so a change to one changes both")
+        detail = "in the file this is the very object of an earlier place, so a change to one changes both"
+        raise Differs(path, "objects are not shared as in the value", detail)
     got = defined[got["id"]] if type_of(got) == "ref" else got
     own: Json = got if isinstance(got, dict) else {}
     if type_of(sent) == "dict":
@@ -135,7 +144,7 @@ def _wanted(sent: Any, got: Any, path: str, defined: dict[int, Json], pairs: lis
     if type_of(sent) != "tensor":
         return sent
     if type_of(got) == "numpy_array":  # A loader may give one for a tensor. A file may not.
-        raise Differs(path, "wanted a tensor, got a numpy_array")
+        raise Differs(path, "a NumPy array is written for a tensor", "wanted a tensor, got a numpy_array")
     pairs.append((path, sent, own))
     facts = {"kind": "quantized" if "scales" in sent else "dense", "parameter": False, "requires_grad": False}
     wanted = facts | {"device": "cpu"} | {key: item for key, item in sent.items() if key not in ("view", "conj", "neg")}
@@ -151,7 +160,8 @@ def _other_ties(pairs: list[tuple[str, Json, Json]]) -> Result | None:
         if others := wanted.get(place, set()) ^ got.get(place, set()):
             path, other = pairs[place[0]][0], pairs[min(others)][0]
             has, lacks = ("value", "file") if min(others) in wanted.get(place, ()) else ("file", "value")
-            return Result("wrong", f"{path}: this storage is shared with {other} in the {has}, but not in the {lacks}")
+            detail = f"{path}: this storage is shared with {other} in the {has}, but not in the {lacks}"
+            return Result("wrong", detail, "storages are not shared as in the value")
     return None
 
 
@@ -160,7 +170,8 @@ def _sharers(tensors: list[Json]) -> dict[tuple[int, int], set[int]]:
     by_storage: dict[int, list[int]] = defaultdict(list)
     owners = defaultdict(list)
     for number, tensor in enumerate(tensors):
-        by_storage[tensor["storage"]] += [] if "sha256" in tensor else [number]
+        if "sha256" not in tensor:
+            by_storage[tensor["storage"]].append(number)
     for storage, numbers in by_storage.items():
         for number in numbers if len(numbers) > 1 else ():
             starts = positions(tensors[number]) * DTYPES[tensors[number]["dtype"]].size

@@ -4,7 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from ptformat_conformance import fixtures
@@ -24,13 +24,10 @@ MARK_LOST = "the loader removed or changed the folder above its input's, which s
 class Driver(ABC):
     declaration: Declaration
     inherits_python_path = True
-    fixtures_since = 2
-    """The corpus version from which a Python that is started in this way has been able to import the fixtures."""
 
     def __init__(self, caps: Caps, transcript: Transcript | None) -> None:
         self.caps, self.transcript = caps, transcript or Transcript()
         self.scratch = Scratch()
-        self._staged = ExitStack()
         inherited = os.environ.get("PYTHONPATH") if self.inherits_python_path else None
         self.environment = {
             fixtures.MARK_VARIABLE: str(self.scratch.mark),
@@ -44,28 +41,21 @@ class Driver(ABC):
     @abstractmethod
     def _ask(self, request: Request, path: Path) -> Reply: ...
 
+    def _staged(self, request: Request) -> AbstractContextManager[Path]:
+        if isinstance(request, SaveRequest):
+            return nullcontext(request.target)
+        return self.scratch.staged(request.case, self.declaration.file_name)
+
     def ask(self, request: Request) -> Reply:
-        return self._finish(request, self._prepare(request))
-
-    def start_on(self, request: Request) -> None:
-        """A hint that `ask` gets this request next. A loader that runs beside the runner can begin at once."""
-        return None
-
-    def _prepare(self, request: Request) -> Path:
         self.transcript.begin(request.case.id)
         self.suspicion = self.chatter = None
-        if isinstance(request, SaveRequest):
-            return request.target
-        return self._staged.enter_context(self.scratch.staged(request.case, self.declaration.file_name))
-
-    def _finish(self, request: Request, path: Path) -> Reply:
-        try:
-            reply = self._ask(request, path)
-            words = "" if reply.kind in ("tensors", "value") else reply.body
-            ran_out = bool(words) and self.scratch.ran_out(words + self.transcript.stderr)
-        finally:
-            ran, disturbed = self.scratch.take_mark(), self.scratch.disturbed
-            self._staged.close()
+        with self._staged(request) as path:
+            try:
+                reply = self._ask(request, path)
+                words = "" if reply.kind in ("tensors", "value") else reply.body
+                ran_out = bool(words) and self.scratch.ran_out(words + self.transcript.stderr)
+            finally:
+                ran, disturbed = self.scratch.take_mark(), self.scratch.disturbed
         if ran_out:
             self.scratch.require_fair_room()
         if disturbed and not ran and (request.case.data.get("profile") == "safety" or names_fixtures(request.case)):
@@ -76,25 +66,14 @@ class Driver(ABC):
             reply.body if reply.kind in ("tensors", "value") else message,
             ran,
             any(NO_FIXTURES.search(text) for text in (message, self.transcript.stderr)),
-            max(reply.since, self._since(request.case)),
         )
-
-    def _since(self, case: Case) -> int:
-        if case.data.get("subject") == "writer":
-            return 1
-        if self.fixtures_since == 1 or self.declaration.language.lower() not in ("python", "unknown"):
-            return 1
-        return self.fixtures_since if names_fixtures(case) else 1
 
     def fault_when_idle(self) -> str | None:
         """What goes wrong even though the loader is given no file."""
         return None
 
     def close(self) -> None:
-        try:
-            self._staged.close()
-        finally:
-            self.scratch.close()
+        self.scratch.close()
 
     def _spawn(self, command: Sequence[str]) -> Process:
         self.transcript.add("run", " ".join(command))

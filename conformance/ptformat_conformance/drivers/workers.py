@@ -39,8 +39,6 @@ class Worker(Driver):
         self.requests = 0
         self.answered: dict[int, str] = {}
         """The case of each request that the current process has answered."""
-        self._begun: tuple[Request, Path] | None = None
-        """A request that was sent before it was asked, and its file."""
         try:
             kind = WriterDeclaration if self.for_writer else Declaration
             self.declaration = kind.parse(self._start()[1] | overrides, corpus)
@@ -92,39 +90,19 @@ class Worker(Driver):
         return ""
 
     def _after_input_ends(self, process: Process) -> str:
-        """A busy loader does not notice the end of its input. An adapter that was only waiting does."""
+        """Close the adapter's input, and return the line that follows. Only an adapter that was waiting reacts."""
         process.end_input()
         process.allow(MOMENT)
         with contextlib.suppress(OutOfTime, OutOfMemory):
             return self._line(process)
         return ""
 
-    def start_on(self, request: Request) -> None:
-        if self.process and not self._begun:
-            path = self._prepare(request)
-            self._begun = request, path
-            self._post(self.process, request, path)
-
-    def ask(self, request: Request) -> Reply:
-        if self._begun:
-            begun, path = self._begun
-            if begun == request:
-                return self._finish(begun, path)
-            with contextlib.suppress(AdapterError):  # Something skipped that case, so its answer is nobody's.
-                self._finish(begun, path)
-        return super().ask(request)
-
-    def _post(self, process: Process, request: Request, path: Path) -> None:
-        self.requests += 1
-        process.take_stderr()
-        self._send(process, request.message(self.requests, path))
-
     def _ask(self, request: Request, path: Path) -> Reply:
         process = self.process or self._start()[0]
-        posted, self._begun = self._begun, None
+        self.requests += 1
         try:
-            if not posted:
-                self._post(process, request, path)
+            process.take_stderr()
+            self._send(process, request.message(self.requests, path))
             process.allow(self.caps.case_seconds)
             answer = self._answer(process)
             reply = self._died(process) if answer is None else request.reply(answer)
@@ -208,17 +186,15 @@ class Worker(Driver):
 
 
 class BundledWorker(Worker):
-    """It sees its own environment, and nothing of the caller's."""
+    """A bundled adapter. It sees its own environment, and not the caller's PYTHONPATH."""
 
     inherits_python_path = False
-    fixtures_since = 1
 
 
 class PythonWorker(Worker):
     """Our own adapter. Whatever ends or stalls it is the loader's doing."""
 
     shown_at_start = ("stderr",)
-    fixtures_since = 1
 
     def _ask(self, request: Request, path: Path) -> Reply:
         reply = super()._ask(request, path)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ptformat_conformance.judge.digests import content_of, digest_difference
-from ptformat_conformance.judge.results import Incomparable
+from ptformat_conformance.judge.digests import INVENTED_DATA, NO_DATA, WRONG_ELEMENTS, content_of, digest_difference
+from ptformat_conformance.judge.results import Incomparable, Result, wrong
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.elements import changed, decode, holds_bits, narrows, widens
@@ -100,19 +100,19 @@ def _conversion(wanted: Json, got_dtype: str) -> str | None:
     return next((name for name, allows in tests.items() if allows(wanted["dtype"], got_dtype)), None)
 
 
-def difference(wanted: Json, got: Found, conversions: Collection[str]) -> str | None:
-    """None if `got` is right; otherwise the first thing that is wrong with it."""
+def difference(wanted: Json, got: Found, conversions: Collection[str]) -> Result | None:
+    """Return the first thing that is wrong with `got`, or None if it is right."""
     dtype, shape = wanted["dtype"], wanted["shape"]
     if got.shape != shape:
-        return f"shape: wanted {shape}, got {got.shape}"
+        return wrong("a wrong shape", f"shape: wanted {shape}, got {got.shape}")
     conversion = None if got.dtype == dtype else _conversion(wanted, got.dtype)
     if got.dtype != dtype and conversion not in conversions:
         hint = f" (the conversion '{conversion}' is not declared)" if conversion else ""
-        return f"dtype: wanted {dtype}, got {got.dtype}{hint}"
+        return wrong("a wrong dtype", f"dtype: wanted {dtype}, got {got.dtype}{hint}")
     if conversion == "raw-bits":
         got = replace(got, dtype=dtype)
     if got.flaw:
-        return got.flaw
+        return wrong("a view does not fit its storage", got.flaw)
     if "view" in wanted:
         return _repeating_difference(Found.parse(wanted), got, conversions)
     if got.sha256 or "sha256" in wanted:
@@ -123,24 +123,26 @@ def difference(wanted: Json, got: Found, conversions: Collection[str]) -> str | 
     if data is None or got.data is None:
         if data is None and not got.data:
             return None
-        return "it has no data" if got.data is None else "it has data, though the file holds none for it"
+        return NO_DATA if got.data is None else INVENTED_DATA
     got_data = got.data
     if got.dtype == dtype and got_data == data:
         return None
     if (per_byte := DTYPES[got.dtype].values_per_byte) > 1 and len(got_data) < len(data):
         got_data = _unpack(got_data, 8 // per_byte)[: len(data)]
     if len(got_data) != (length := prod(shape) * DTYPES[got.dtype].size):
-        return f"content: wanted {length} bytes, got {len(got.data)}"
+        return wrong(WRONG_ELEMENTS, f"content: wanted {length} bytes, got {len(got.data)}")
     return _first_differing(wanted, decode(dtype, data), decode(got.dtype, got_data), got.dtype)
 
 
-def _repeating_difference(wanted: Found, got: Found, conversions: Collection[str]) -> str | None:
+def _repeating_difference(wanted: Found, got: Found, conversions: Collection[str]) -> Result | None:
     """Compare two huge views along just the axes on which either of them varies."""
     if got.core is None or wanted.core is None:
-        return f"content: {prod(got.shape)} elements can only be given as a view, and this is none"
+        return wrong(
+            WRONG_ELEMENTS, f"content: {prod(got.shape)} elements can only be given as a view, and this is none"
+        )
     shape = list(map(max, wanted.core, got.core))
     if prod(shape) * DTYPES[got.dtype].size > LARGEST_GATHER:
-        return "content: it does not repeat along the same axes"
+        return wrong(WRONG_ELEMENTS, "content: it does not repeat along the same axes")
 
     def spread(found: Found) -> bytes:
         elements = np.frombuffer(found.data or b"", f"V{DTYPES[found.dtype].size}")
@@ -154,7 +156,7 @@ def _unpack(packed: bytes, bits: int) -> bytes:
     return bytes(byte >> shift & (1 << bits) - 1 for byte in packed for shift in range(0, 8, bits))
 
 
-def _first_differing(wanted: Json, values: Any, got: Any, got_dtype: str) -> str | None:
+def _first_differing(wanted: Json, values: Any, got: Any, got_dtype: str) -> Result | None:
     with np.errstate(all="ignore"):
         if is_dequantized(wanted, got_dtype):
             values = _dequantize(wanted, values)
@@ -175,7 +177,7 @@ def _first_differing(wanted: Json, values: Any, got: Any, got_dtype: str) -> str
     shown = [str(array[flat]) for array in (values, got)]
     if shown[0] == shown[1]:
         shown = [f"{array[flat]} (bytes {array[flat : flat + 1].tobytes().hex()})" for array in (values, got)]
-    return f"element {index}: wanted {shown[0]}, got {shown[1]}"
+    return wrong(WRONG_ELEMENTS, f"element {index}: wanted {shown[0]}, got {shown[1]}")
 
 
 def _dequantize(wanted: Json, stored: Any) -> Any:

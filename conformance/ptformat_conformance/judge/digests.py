@@ -8,10 +8,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ptformat_conformance.judge.results import Incomparable
+from ptformat_conformance.judge.results import Incomparable, Result, wrong
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.elements import changed, converted, decode, narrows
+
+WRONG_ELEMENTS = "wrong elements"
+NO_DATA = wrong("a tensor has no data", "it has no data")
+INVENTED_DATA = wrong("a tensor has invented data", "it has data, though the file holds none for it")
 
 
 def content_of(wanted: Json) -> bytes | None:
@@ -20,11 +24,11 @@ def content_of(wanted: Json) -> bytes | None:
     return None if wanted["data"] is None else bytes.fromhex(wanted["data"])
 
 
-def digest_difference(wanted: Json, got_dtype: str, got_digest: str | None, got_data: bytes | None) -> str | None:
+def digest_difference(wanted: Json, got_dtype: str, got_digest: str | None, got_data: bytes | None) -> Result | None:
     if got_digest is None and got_data is None:
-        return "it has no data"
+        return NO_DATA
     if not {"sha256", "pieces"} & wanted.keys() and wanted["data"] is None:
-        return "it has data, though the file holds none for it"
+        return INVENTED_DATA
     if "scales" in wanted and DTYPES[got_dtype].kind == "float":
         raise Incomparable("a dequantized tensor may be rounded in many ways, so its hash says nothing")
     if "sha256" in wanted and got_dtype != wanted["dtype"]:
@@ -36,12 +40,14 @@ def digest_difference(wanted: Json, got_dtype: str, got_digest: str | None, got_
         known[got_dtype] = _digest(pieces, wanted["dtype"], got_dtype)
     digest, got_digest = known[got_dtype], got_digest or hashlib.sha256(got_data or b"").hexdigest()
     if digest is None:
-        return f"content: not every value survives as {got_dtype}"
-    return None if got_digest == digest else f"content: wanted SHA-256 {digest[:16]}..., got {got_digest[:16]}..."
+        return wrong(WRONG_ELEMENTS, f"content: not every value survives as {got_dtype}")
+    if got_digest != digest:
+        return wrong(WRONG_ELEMENTS, f"content: wanted SHA-256 {digest[:16]}..., got {got_digest[:16]}...")
+    return None
 
 
 def _digest(pieces: Iterable[bytes], dtype: str, as_dtype: str) -> str | None:
-    """None if `as_dtype` lacks one of the values."""
+    """Hash the content as `as_dtype`. Return None if that dtype lacks one of the values."""
     digest = hashlib.sha256()
     for piece in pieces:
         if as_dtype != dtype:

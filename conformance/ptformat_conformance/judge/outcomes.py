@@ -1,7 +1,6 @@
 """From a case's verdict and a loader's reply to an outcome."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from ptformat_conformance.judge.results import Incomparable, Result
 from ptformat_conformance.judge.tensors import match_listing, out_of_reach, within_reach
@@ -22,26 +21,26 @@ def judge(case: Case, loader: Loader, find_case: Callable[[str], Case]) -> Resul
     reply = loader.ask(own)
     result = _outcome(own, reply, valid, loader)
     if result.outcome == "pass" and reply.missed_fixtures and case.verdict not in VALID:
-        return Result("skipped", "it tried to import what the file names, and failed only for want of it", since=2)
-    return replace(result, since=reply.since) if reply.since > result.since else result
+        return Result("skipped", "it tried to import what the file names, and failed only for want of it")
+    return result
 
 
 def _outcome(own: Request, reply: Reply, valid: Request, loader: Loader) -> Result:
     case, declaration = own.case, loader.declaration
     if reply.ran:
-        return Result("accepted", RAN)
+        return Result("accepted", RAN, RAN)
     if reply.kind == "refused" and "twin" in case.data:
         twin = _compare(valid, loader.ask(valid), declaration)
         if twin.outcome == "pass":
             return twin
-        return Result("skipped", f"refused, but its twin {valid.case.id} gave '{twin.outcome}'", twin.since)
+        return Result("skipped", f"refused, but its twin {valid.case.id} gave '{twin.outcome}'")
     if reply.kind == "refused" and case.verdict == "either":
         return Result("skipped", "refused, as a loader may")
     if reply.kind in ("tensors", "value", "undescribed") and case.verdict == "reject":
         # A loader that leaves the twin's calls inert never meets the fault in them.
         if reply.kind == "value" and _compare(valid, loader.ask(valid), declaration).outcome == "skipped":
             return Result("skipped", "loaded, but its twin cannot be compared")
-        return Result("accepted", "the file was loaded, though it has to be refused")
+        return Result("accepted", "the file was loaded, though it has to be refused", "a faulty file is loaded")
     return _compare(own, reply, declaration)
 
 
@@ -85,11 +84,11 @@ def _compare(request: Request, reply: Reply, declaration: Declaration) -> Result
         elif reply.kind == "tensors":
             found = match_listing(expect["tensors"], reach, request.root_key, reply.body, conversions)
     except Incomparable as reason:
-        found = Result("skipped", str(reason), since=2)
+        found = Result("skipped", str(reason))
     if reply.kind in ("value", "tensors"):
-        return found or Result("pass", since=reply.since)
+        return found or Result("pass")
     if reply.kind == "undescribed":
-        return Result("skipped", f"{UNDESCRIBED}: {reply.body}", reply.since)
+        return Result("skipped", f"{UNDESCRIBED}: {reply.body}")
     if reply.kind == "refused" and reach != "everything":
         found = out_of_reach(within_reach(expect["tensors"], reach, request.root_key), f"refused: {reply.body}")
-    return found or Result("crash" if reply.kind == "crashed" else reply.kind, reply.body, reply.since)
+    return found or Result("crash" if reply.kind == "crashed" else reply.kind, reply.body)

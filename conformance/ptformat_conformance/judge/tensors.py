@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ptformat_conformance.judge.content import Found, difference
-from ptformat_conformance.judge.results import Result
+from ptformat_conformance.judge.results import Result, wrong
 from ptformat_conformance.judge.spelling import Spellings, words_of
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.expectations import REACHES, real
 from ptformat_conformance.model.protocol import AdapterError
 
 SURROGATE = re.compile("[\ud800-\udfff]")
+MISSING = "a tensor is missing"
 
 
 @dataclass(eq=False)
@@ -64,14 +65,14 @@ def within_reach(rows: list[Json], reach: str, root_key: str | None, prefix: str
 
 
 def out_of_reach(wanted: list[Wanted], what_happened: str) -> Result | None:
-    """Leaving out what a case is about earns no pass; so refusing the file for it must cost nothing either."""
+    """Skip the case if a tensor that it is about is absent, and lies beyond the loader's declared reach."""
     if not (left := [tensor for tensor in wanted if tensor.beyond_reach and tensor.absent]):
         return None
-    return Result("skipped", f"tensor {_first_of(left, 'is beyond the declared reach')}; {what_happened}", since=2)
+    return Result("skipped", f"tensor {_first_of(left, 'is beyond the declared reach')}; {what_happened}")
 
 
 def _channel_tables(row: Json) -> list[Json]:
-    """The scales and zero points of a tensor quantized by channel are tensors in the file too."""
+    """Return the scales and zero points of a tensor that is quantized by channel. They are tensors in the file too."""
     return [
         {
             "dtype": dtype,
@@ -86,7 +87,7 @@ def _channel_tables(row: Json) -> list[Json]:
 def match_listing(
     rows: list[Json], reach: str, root_key: str | None, answer: Any, conversions: Collection[str]
 ) -> Result | None:
-    """Under a root key, a loader may also keep the key in all its names, as the listing itself does."""
+    """Match an answer with a listing. Under a root key, a loader may also keep the key in all its names."""
     mismatch = match_tensors(within_reach(rows, reach, root_key), answer, conversions)
     if mismatch and root_key is not None:
         prefix = f"{root_key}."
@@ -106,15 +107,14 @@ def match_tensors(wanted: list[Wanted], answer: Any, conversions: Collection[str
     for got in found:
         if got.name in by_name and not _take(by_name[got.name], got, conversions):
             left = [tensor for tensor in by_name[got.name] if not tensor.matched]
-            problem = difference(left[0].row, got, conversions) if left else "it is returned twice"
-            return Result("wrong", f"tensor {got.name!r}: {problem}")
+            problem = difference(left[0].row, got, conversions) if left else None
+            return (problem or wrong("a tensor is returned twice", "it is returned twice")).at(f"tensor {got.name!r}")
     if (others := [got for got in found if got.name not in by_name]) and (
         mismatch := _match_by_content(wanted, others, conversions)
     ):
         return mismatch
     if missing := [tensor for tensor in wanted if tensor.required and tensor.absent]:
-        only_parts = all("inside" in tensor.row for tensor in missing)
-        return Result("dropped", f"tensor {_first_of(missing, 'is missing')}", since=2 if only_parts else 1)
+        return Result("dropped", f"tensor {_first_of(missing, 'is missing')}", MISSING)
     return out_of_reach(wanted, "the others are right")
 
 
@@ -124,7 +124,7 @@ def _first_of(tensors: list[Wanted], predicate: str) -> str:
 
 
 def _match_by_content(wanted: list[Wanted], found: list[Found], conversions: Collection[str]) -> Result | None:
-    """Content excuses another spelling of a tensor's own path, but not a name that spells another tensor's."""
+    """Match tensors whose names are not the specification's. A name must not spell another tensor's path."""
     named = (tensor for tensor in wanted if "name" in tensor.row)
     spellings = Spellings((tensor.name or tensor.row["name"], tensor, not tensor.top_level) for tensor in named)
     deep = _deep(wanted)
@@ -139,9 +139,10 @@ def _match_by_content(wanted: list[Wanted], found: list[Found], conversions: Col
             continue
         for other in deep if spelled else ():
             if other not in own and difference(other.row, got, conversions) is None and "name" in other.row:
-                detail = f"tensor {other.row['name']!r}: it is returned as {got.name!r}"
-                return Result("wrong", f"{detail}, which spells another tensor's path", since=2)
-        return Result("wrong", _stray([*spelled, *wanted], got, conversions))
+                detail = f"it is returned as {got.name!r}, which spells another tensor's path"
+                misplaced = wrong("a tensor is returned under another tensor's path", detail)
+                return misplaced.at(f"tensor {other.row['name']!r}")
+        return _stray([*spelled, *wanted], got, conversions)
     return None
 
 
@@ -164,12 +165,15 @@ def _is_longer_path(name: str, row: Json) -> bool:
     return any(word in extra for attribute in row["also_through"] for word in words_of(attribute))
 
 
-def _stray(wanted: list[Wanted], got: Found, conversions: Collection[str]) -> str:
+def _stray(wanted: list[Wanted], got: Found, conversions: Collection[str]) -> Result:
+    """Say what is wrong with a tensor that matches none, by comparing it with the most similar one."""
     left = [tensor for tensor in wanted if not tensor.matched and tensor.name is not None]
     for tensor in left:
         if difference(tensor.row, got, conversions) is None:
-            return f"tensor {tensor.name!r}: it is returned under the name {got.name!r}"
+            detail = f"tensor {tensor.name!r}: it is returned under the name {got.name!r}"
+            return wrong("a tensor is returned under another name", detail)
     for tensor in left:
-        if tensor.row["shape"] == got.shape:
-            return f"tensor {tensor.name!r}, returned as {got.name!r}: {difference(tensor.row, got, conversions)}"
-    return f"tensor {got.name!r} ({got.dtype} {got.shape}) matches nothing in the file"
+        if tensor.row["shape"] == got.shape and (problem := difference(tensor.row, got, conversions)):
+            return problem.at(f"tensor {tensor.name!r}, returned as {got.name!r}")
+    detail = f"tensor {got.name!r} ({got.dtype} {got.shape}) matches nothing in the file"
+    return wrong("a tensor that is not in the file", detail)

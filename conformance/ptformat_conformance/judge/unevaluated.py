@@ -14,7 +14,7 @@ PYTHON2_BUILTINS = {"xrange": "range", "unicode": "str", "long": "int"}
 
 
 def evaluate_calls(answer: Any) -> None:
-    """In place, since the answer may be too deep to copy."""
+    """Replace each call that spells an ordinary value with that value. It works in place: the answer may be deep."""
     defined = definitions(answer)
 
     def follow(node: Any) -> Any:
@@ -31,7 +31,7 @@ def evaluate_calls(answer: Any) -> None:
 
 
 def _innermost_first(root: Any) -> list[Json]:
-    """In the order in which a pickle finishes them, so that what a `ref` stands for comes before it."""
+    """List the nodes in the order in which a pickle finishes them, so that each comes before any `ref` to it."""
     found, pending = [], [root]
     while pending:
         node = pending.pop()
@@ -72,7 +72,7 @@ def _value(name: str, args: list[Any], record: Json, follow: Callable[[Any], Any
 
 
 def _instance(name: str, args: list[Any], record: Json) -> Json | None:
-    """Protocols 0 and 1 have no NEWOBJ, and spell it as a call."""
+    """Evaluate a call of copyreg, which is how protocols 0 and 1 spell NEWOBJ."""
     match name, args:
         case "copyreg.__newobj__", [cls, *rest]:
             return {"callable": cls, "args": rest}

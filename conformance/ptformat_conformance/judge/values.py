@@ -7,7 +7,8 @@ from math import copysign, isnan
 from typing import Any
 
 from ptformat_conformance.judge.content import Found, difference, is_dequantized
-from ptformat_conformance.judge.results import Result
+from ptformat_conformance.judge.results import Result, wrong
+from ptformat_conformance.judge.tensors import MISSING
 from ptformat_conformance.judge.unevaluated import evaluate_calls
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.expectations import BARE_TYPES, definitions, real, type_of
@@ -24,8 +25,11 @@ STANDS_IN = {
     "bytearrays-as-bytes": {("bytearray", "bytes")},
     "plain-dicts": {("ordered_dict", "dict")},
 }
-# Facts about a tensor that are compared if the answer gives them.
-FACTS = ("kind", "device", "requires_grad", "parameter", "offset", "strides", "conj", "neg", "axis")
+# Facts about a tensor that are compared if the answer gives them, each with its symptom.
+FACTS = {
+    fact: f"a tensor has the wrong '{fact}'"
+    for fact in ("kind", "device", "requires_grad", "parameter", "offset", "strides", "conj", "neg", "axis")
+}
 KEY_DEPTH = 6
 """How far into a key to look for its partner. A list that stands in for a tuple may hold itself."""
 
@@ -34,8 +38,8 @@ Pair = tuple[Any, Any, str]
 
 
 class Differs(Exception):
-    def __init__(self, path: str, problem: str, since: int = 1) -> None:
-        self.mismatch = Result("wrong", f"{path}: {problem}", since)
+    def __init__(self, path: str, symptom: str, detail: str) -> None:
+        self.mismatch = wrong(symptom, detail).at(path)
 
 
 def match_values(wanted: Any, got: Any, conversions: Collection[str]) -> Result | None:
@@ -73,12 +77,11 @@ class _Comparison:
         wanted, got = self._resolve(wanted, self.wanted_ids), self._resolve(got, self.got_ids)
         kind, got_kind = type_of(wanted), type_of(got)
         if self.conversions and (conversion := self._beyond_judging(wanted, got)):
-            since = 2 if conversion == "latin1-strings" else 1  # The bundled pickleparser did not declare it before.
-            self.skipped = self.skipped or Result("skipped", f"{path}: '{conversion}' leaves nothing to compare", since)
+            self.skipped = self.skipped or Result("skipped", f"{path}: '{conversion}' leaves nothing to compare")
             return
         # A loader with no tensor type of its own gives arrays.
         if kind != got_kind and (kind, got_kind) not in {*self.stands_in, ("tensor", "numpy_array")}:
-            raise Differs(path, f"wanted {_show(wanted)}, got {_show(got)}")
+            raise Differs(path, f"another type in place of {kind}", f"wanted {_show(wanted)}, got {_show(got)}")
         if kind in HAS_IDENTITY and got_kind in HAS_IDENTITY:
             self._pair("object", id(wanted), id(got), path)
         if isinstance(wanted, dict) and (id(wanted), id(got)) in self.compared:
@@ -109,7 +112,7 @@ class _Comparison:
             for key in ("kwargs", "entries"):
                 yield from self._entries(wanted.get(key, []), got.get(key, []), f"{path}.{key}")
         elif _scalar(wanted) != _scalar(got):
-            raise Differs(path, f"wanted {_show(wanted)}, got {_show(got)}")
+            raise Differs(path, f"a wrong {kind} value", f"wanted {_show(wanted)}, got {_show(got)}")
 
     def _beyond_judging(self, wanted: Any, got: Any) -> str | None:
         """The declared conversion, if any, under which `got` is neither a mistake nor known to be right."""
@@ -130,17 +133,18 @@ class _Comparison:
         return node
 
     def _pair(self, what: str, wanted: int, got: int, path: str) -> None:
-        """Things are shared in the answer exactly where they are shared in the file."""
+        """Check that the answer shares an object or a storage exactly where the file does."""
         if "copies" in self.conversions:
             return
+        symptom = f"{what}s are not shared as in the file"
         if self.partners.setdefault((what, "wanted", wanted), got) != got:
-            raise Differs(path, f"this {what} appears earlier too, but the answer has a copy of it")
+            raise Differs(path, symptom, f"this {what} appears earlier too, but the answer has a copy of it")
         if self.partners.setdefault((what, "got", got), wanted) != wanted:
-            raise Differs(path, f"the answer shares this {what} with another place, but the file does not")
+            raise Differs(path, symptom, f"the answer shares this {what} with another place, but the file does not")
 
     def _items(self, wanted: list[Any], got: list[Any], path: str) -> Iterator[Pair]:
         if len(wanted) != len(got):
-            raise Differs(path, f"wanted {len(wanted)} items, got {len(got)}")
+            raise Differs(path, "a wrong number of items", f"wanted {len(wanted)} items, got {len(got)}")
         return ((*pair, f"{path}[{index}]") for index, pair in enumerate(zip(wanted, got, strict=True)))
 
     def _entries(self, wanted: list[Any], got: list[Any], path: str) -> Iterator[Pair]:
@@ -157,13 +161,14 @@ class _Comparison:
                 absent.append((f"{path}[{_show(key)}]", type_of(_follow(item, self.wanted_ids))))
         for position in sorted(set(range(len(got))) - set(order)):
             instead = f", and {absent[0][0]} is missing" if absent else ""
-            raise Differs(path, f"the key {_show(got[position][0])} is not in the file{instead}")
+            raise Differs(path, "a wrong key", f"the key {_show(got[position][0])} is not in the file{instead}")
         for place, kind in absent:
             if kind != "tensor":
-                raise Differs(place, "this entry is missing")
-            self.dropped = self.dropped or Result("dropped", f"{place}: this tensor is missing")
+                raise Differs(place, "an entry is missing", "this entry is missing")
+            self.dropped = self.dropped or Result("dropped", f"{place}: this tensor is missing", MISSING)
         if order != sorted(order) and "unordered-dicts" not in self.conversions:
-            raise Differs(path, "the entries are in another order (the conversion 'unordered-dicts' is not declared)")
+            detail = "the entries are in another order (the conversion 'unordered-dicts' is not declared)"
+            raise Differs(path, "the entries of a dict are in another order", detail)
 
     def _signature(self, node: Any, ids: dict[int, Json], depth: int = 0) -> str:
         """Enough of a key to find its partner, which is then compared in full."""
@@ -183,16 +188,17 @@ class _Comparison:
         for fact in FACTS:
             unchecked = fact == "device" and "on-cpu" in self.conversions
             if fact in got and fact in wanted and got[fact] != wanted[fact] and not unchecked:
-                raise Differs(path, f"{fact}: wanted {json.dumps(wanted[fact])}, got {json.dumps(got[fact])}")
+                detail = f"{fact}: wanted {json.dumps(wanted[fact])}, got {json.dumps(got[fact])}"
+                raise Differs(path, FACTS[fact], detail)
         if "storage" in got and "storage" in wanted:
             self._pair("storage", wanted["storage"], got["storage"], path)
         for key in ("scales", "zero_points"):
             if key in wanted and key not in got and not is_dequantized(wanted, got["dtype"]):
-                raise Differs(path, f"it has the stored integers, but no {key}", since=2)
+                raise Differs(path, f"a quantized tensor has no {key}", f"it has the stored integers, but no {key}")
             yield from self._items(wanted.get(key, []), got[key], f"{path}.{key}") if key in got else ()
         if wanted.get("data", "") is None and wanted.get("parts", {}).keys() - got.get("parts", {}).keys():
-            lacks = Result("dropped", f"{path}: a sparse tensor has neither its content nor all of its parts")
-            self.dropped = self.dropped or lacks
+            detail = f"{path}: a sparse tensor has neither its content nor all of its parts"
+            self.dropped = self.dropped or Result("dropped", detail, MISSING)
         for name, part in got.get("parts", {}).items():
             self._content(wanted.get("parts", {}).get(name), part, f"{path}.{name}")
         for part, got_part, place in self._items(wanted.get("components", []), got.get("components", []), path):
@@ -202,9 +208,10 @@ class _Comparison:
                 yield wanted.get(key), got.get(key), f"{path}.{key}"
 
     def _content(self, wanted: Json | None, got: Json, path: str) -> None:
-        problem = difference(wanted, Found.parse(got), self.conversions) if wanted else "it is not in the file"
-        if problem:
-            raise Differs(path, problem)
+        if not wanted:
+            raise Differs(path, "a tensor that is not in the file", "it is not in the file")
+        if problem := difference(wanted, Found.parse(got), self.conversions):
+            raise Differs(path, problem.symptom, problem.detail)
 
 
 def _follow(node: Any, ids: dict[int, Json]) -> Any:
@@ -234,14 +241,14 @@ def _scalar(node: Any) -> object:
 
 
 def _split_elsewhere(wanted: Json, got: Json) -> bool:
-    """A loader that keeps a class as one dotted name cannot say where the module's name ends."""
+    """Whether two globals have the same dotted name, and differ only in where the module's name ends."""
     if wanted["type"] != "global" or wanted["module"] == got["module"]:
         return False
     return f"{wanted['module']}.{wanted['name']}" == f"{got['module']}.{got['name']}"
 
 
 def _is_latin1_of(wanted: Any, got: Any) -> bool:
-    """An expectation does not say which of its strings Python 2 wrote, so this may also be misread text."""
+    """Whether `got` is `wanted` decoded as Latin-1. That may be a Python 2 string, or misread text."""
     if not isinstance(got, str) or got == wanted:
         return False
     if type_of(wanted) == "bytes":
@@ -250,14 +257,14 @@ def _is_latin1_of(wanted: Any, got: Any) -> bool:
 
 
 def _as_float(node: Any) -> Any:
-    """The parts of a complex number are floats, whichever way a loader with one number type spells them."""
+    """Turn an integer into a float node. A loader with one number type may give one as part of a complex number."""
     return {"type": "float", "hex": struct.pack(">d", node).hex()} if type(node) is int else node
 
 
 def _show(node: Any) -> str:
     kind = type_of(node)
     if kind in ("ref", "tuple", "size", "frozenset", *HAS_CONTENT, *HAS_IDENTITY) and kind != "bytearray":
-        return f"a{'n' * (kind[0] == 'o')} {kind}"
+        return f"an {kind}" if kind == "ordered_dict" else f"a {kind}"
     if kind == "float":
         return repr(real(node))
     if kind == "int":

@@ -118,13 +118,11 @@ class Reply:
     """Whether the loader ran a function that the file names."""
     missed_fixtures: bool = False
     """Whether the loader tried to import the module that cases name, and did not find it."""
-    since: int = 1
-    """The corpus version from which the runner has drawn this reply from the loader."""
 
     @staticmethod
     def parse(message: Json, level: str) -> "Reply":
         if "fault" in message and message.get("loaded") is True:
-            return Reply("undescribed", str(message["fault"]), since=2)
+            return Reply("undescribed", str(message["fault"]))
         if "fault" in message:
             raise AdapterError(str(message["fault"]))
         answer = "value" if level == "values" else level
@@ -136,7 +134,7 @@ class Reply:
             # A hash map gives another order in each run, and the first mismatch is the one reported.
             body = sorted(body, key=lambda tensor: str(isinstance(tensor, dict) and tensor.get("name")))
         body = body if kinds[0] in ("tensors", "value") else str(body)
-        return Reply(kinds[0], body, since=2 if message.get("since") == 2 else 1)
+        return Reply(kinds[0], body)
 
 
 def read_hello(line: str) -> Json:

@@ -1,7 +1,6 @@
 """A case as a pytest test. What it finds travels in its report, so that it also arrives from an xdist worker."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +9,9 @@ import pytest
 
 from ptformat.errors import printable
 from ptformat_conformance.drivers.driver import Driver
-from ptformat_conformance.drivers.transcript import Transcript
-from ptformat_conformance.judge.outcomes import judge, requests
+from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES, Result
-from ptformat_conformance.model.corpus import USER_FILES, Case, Corpus
+from ptformat_conformance.model.corpus import Case, Corpus
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.plugin.known_failures import KnownFailures
@@ -25,8 +23,6 @@ if TYPE_CHECKING:  # It imports the whole reference.
 SUITE = "conformance"
 # The parts of the exchange that help to explain an outcome.
 LOGGED = {"crash": ("stderr",), "timeout": ("ended", "got", "stderr"), "dropped": ("wrote",)}
-# Profiles whose files may exhaust the machine, and so are read only under the caps.
-NEVER_EARLY = ("safety", "scale", USER_FILES)
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class RunContext:
     writing: "WriterJudge | None" = None
 
     def judge(self, case: Case, keep: bool = False) -> Result:
-        """With `keep`, a writer's failing file stays, and `failure` names it."""
+        """Judge one case. With `keep`, a writer's failing file stays, and `failure` names it."""
         return self.writing(case, keep) if self.writing else judge(case, self.loader, self.corpus.case)
 
     def failure(self, case: Case, result: Result, log: Sequence[str] = ()) -> str:
@@ -50,7 +46,7 @@ class RunContext:
 
 
 class Failed(Exception):
-    """Its message is the whole report."""
+    """A failed test. The message is its whole report."""
 
 
 def adapter_failure(error: Exception, loader: Driver, case: Case) -> str:
@@ -72,43 +68,29 @@ class CaseItem(SuiteItem):
     def __init__(self, *, case: Case, context: RunContext, **rest: Any) -> None:
         super().__init__(**rest)
         self.case, self.context = case, context
-        self.following: Case | None = None
-        """The case that runs next. The loader reads it while pytest reports on this one."""
-        self.judged_elsewhere: Future[tuple[Result, Transcript]] | None = None
         self.extra_keyword_matches |= {case.profile, *case.data["tags"], *case.data["rules"]}
 
-    def _judge(self) -> tuple[Result, Transcript]:
-        elsewhere, loader = self.judged_elsewhere, self.context.loader
-        # An error of the adapter is met again here, where it can be reported.
-        if elsewhere and not elsewhere.cancel() and not isinstance(elsewhere.exception(), AdapterError):
-            return elsewhere.result()
-        return self.context.judge(self.case, keep=True), loader.transcript
-
     def runtest(self) -> None:
-        loader, corpus, known = self.context.loader, self.context.corpus, self.context.known
+        loader, known = self.context.loader, self.context.known
         try:
-            result, transcript = self._judge()
+            result = self.context.judge(self.case, keep=True)
         except AdapterError as error:
             self.user_properties.append(("adapter_error", plain(str(error))))
             raise Failed(adapter_failure(error, loader, self.case)) from None
-        self.user_properties += [("outcome", result.outcome), ("detail", plain(result.detail)), ("since", result.since)]
-        self.user_properties += [("warnings", [*map(plain, result.warnings)])] if result.warnings else []
-        status = (
-            known.status(self.case.id, result.outcome, result.since) if known and not self.context.updating else None
-        )
+        self.user_properties += [("outcome", result.outcome), ("detail", plain(result.detail))]
+        if result.symptom:
+            self.user_properties += [("symptom", plain(result.symptom)), ("rules", list(result.rules))]
+        if result.warnings:
+            self.user_properties.append(("warnings", [*map(plain, result.warnings)]))
+        status = known.status(self.case.id, result.outcome) if known and not self.context.updating else None
         unexpected = status is not None and status.kind == "unexpected"
         if result.outcome in FAILURES and not unexpected and known:
             pytest.xfail(printable(status.message) if status else result.outcome)
         if result.outcome in FAILURES or unexpected:
-            log = transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
+            log = loader.transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
             shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
             report = self.context.failure(self.case, shown, log)
             raise Failed(f"{report}\n  known  {printable(status.message)}" if status else report)
-        # Not after a failure: pytest may then open the debugger, and nothing watches the loader between two tests.
-        if self.following and self.following.profile not in NEVER_EARLY and not self.context.writing:
-            planned = requests(self.following, loader.declaration, corpus.case)
-            if not isinstance(planned, str):
-                loader.start_on(planned[0])
         if result.outcome == "skipped":
             pytest.skip(plain(result.detail))
 

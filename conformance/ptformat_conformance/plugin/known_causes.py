@@ -1,13 +1,12 @@
 """Which of the fuzzer's finds are no news: refusals, and those with a cause that the known failures list."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from ptformat_conformance.fuzzing.finds import Find
-from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.messages import pattern
 from ptformat_conformance.plugin.collection import RunContext
-from ptformat_conformance.reports.attribution import attribute
-from ptformat_conformance.reports.symptoms import SPOKEN, named_rule, symptom
 
 REFUSAL = "a refusal"
 
@@ -15,33 +14,32 @@ REFUSAL = "a refusal"
 class KnownCauses:
     def __init__(self, run: RunContext) -> None:
         self.run = run
-        self._listed = cache(self._causes_listed)
+        self._listed = cache(self._judge_listed)
 
     def excuse(self, find: Find) -> str | None:
-        """Why a shrunk find can be passed over: a listed case fails in the same way, by a rule that the find needs."""
-        outcome = find.result.outcome
-        if outcome == "refused":
+        """Say why a find can be passed over: a listed case fails in the same way, and the find has all of its rules."""
+        if find.result.outcome == "refused":
             return REFUSAL
-        # A faulty file's other rules are its twin's.
-        rules = find.file.rules[:1] if outcome == "accepted" else find.file.rules
-        rules = (named,) if (named := named_rule(outcome, find.result.detail)) else rules
-        listed, way = self._listed(outcome), _way(outcome, find.result.detail)
-        return next((f"as {listed[way, rule]} ({rule})" for rule in rules if (way, rule) in listed), None)
+        own = _rules(find.result, find.file.rules)
+        for name, result in self._listed(find.result.outcome).items():
+            rules = _rules(result, self.run.corpus.case(name).data["rules"])
+            if _what_went_wrong(result) == _what_went_wrong(find.result) and rules and set(rules) <= set(own):
+                return f"as {name} ({', '.join(rules)})"
+        return None
 
-    def _causes_listed(self, outcome: str) -> dict[tuple[str, str | None], str]:
-        """A case for each way and rule. The list has no details, so its cases are judged again."""
-        known, corpus, loader = self.run.known, self.run.corpus, self.run.loader
-        listed = known.listed if known else {}
-        claimed = (case.id for case in corpus.cases() if case.profile in loader.declaration.profiles)
-        results: dict[str, Json] = {name: {"outcome": "pass"} for name in claimed if name not in listed}
-        for name in (name for name, entry in listed.items() if outcome in entry.outcomes):
-            if (result := self.run.judge(corpus.case(name))).outcome == outcome:
-                results[name] = {"outcome": outcome, "detail": result.detail}
-        causes: dict[tuple[str, str | None], str] = {}
-        for name, rule in sorted(attribute(results, corpus).items()):
-            causes.setdefault((_way(outcome, results[name]["detail"]), rule), name)
-        return causes
+    def _judge_listed(self, outcome: str) -> dict[str, Result]:
+        """Judge the cases that are listed with this outcome again, since the list has no details."""
+        listed = self.run.known.listed if self.run.known else {}
+        names = sorted(name for name, entry in listed.items() if outcome in entry.outcomes)
+        results = {name: self.run.judge(self.run.corpus.case(name)) for name in names}
+        return {name: result for name, result in results.items() if result.outcome == outcome}
 
 
-def _way(outcome: str, detail: str) -> str:
-    return pattern(detail) if outcome in SPOKEN else symptom(outcome, detail).words
+def _rules(result: Result, cited: Sequence[str]) -> Sequence[str]:
+    if result.outcome == "accepted":  # A faulty file's other rules are its twin's.
+        return cited[:1]
+    return result.rules[:1] or cited
+
+
+def _what_went_wrong(result: Result) -> str:
+    return result.symptom or pattern(result.detail)

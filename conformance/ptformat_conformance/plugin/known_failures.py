@@ -97,14 +97,14 @@ class KnownFailures:
         return [entry.pattern] if entry.pattern in self.corpus.ids else []
 
     def _unchecked(self, entry: Entry) -> bool:
-        """The cases of a profile that is off by default exist only in a run that asks for it, as do the user's."""
+        """Whether a line is about cases that this run lacks: the user's files, or a profile that is off by default."""
         group = entry.pattern.partition("/")[0]
         absent = not any(identifier.startswith(f"{group}/") for identifier in self.corpus.ids)
         is_optional = group in self.corpus.profiles and group not in self.corpus.default_profiles
         return group == USER_FILES or (absent and is_optional)
 
-    def status(self, identifier: str, outcome: str, judged_since: int = 1) -> Status | None:
-        """None if the case is not listed and did not fail."""
+    def status(self, identifier: str, outcome: str) -> Status | None:
+        """Compare an outcome with the file. Return None if the case is not listed and did not fail."""
         entry = self.listed.get(identifier)
         if entry and outcome in entry.outcomes:
             return Status("known", f"{outcome}, as {self.name}:{entry.number} says")
@@ -112,8 +112,6 @@ class KnownFailures:
             return None
         if self.corpus.case(identifier).data["since"] > self.version:
             return Status("newer", f"{outcome}; the case is newer than corpus {self.version} of {self.name}")
-        if judged_since > self.version:
-            return Status("newer", f"{outcome}; this was judged otherwise in corpus {self.version} of {self.name}")
         if not entry:
             return Status("unexpected", f"{self.name} does not list this case")
         wanted = "|".join(entry.outcomes)
@@ -158,7 +156,7 @@ class KnownFailures:
         return self._encode(lines)
 
     def _mend(self, entry: Entry, results: dict[str, Json]) -> list[str] | None:
-        """None if the line can stay. A glob that now covers a pass gives way to the ids that still fail."""
+        """Return the lines that replace an entry, or None if it can stay. A glob that covers a pass becomes ids."""
         cases = self._cases(entry)
         if not cases:
             return None if self.version > self.corpus.version or self._unchecked(entry) else []
@@ -177,7 +175,7 @@ class KnownFailures:
 
 
 def _decode(content: bytes) -> str:
-    """UTF-16 is what PowerShell's `>` writes. A comment in another encoding keeps its bytes."""
+    """Decode UTF-8, or the UTF-16 that PowerShell's `>` writes. A comment in another encoding keeps its bytes."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16", "replace")
     return content.decode("utf-8-sig", "surrogateescape")

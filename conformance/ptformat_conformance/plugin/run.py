@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import sys
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -17,19 +16,17 @@ from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.self_test import self_test
 from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.drivers.transcript import Transcript
-from ptformat_conformance.drivers.workers import BundledWorker
 from ptformat_conformance.generator.on_demand import corpus_with
 from ptformat_conformance.model.corpus import USER_FILES, Case
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.model.selection import BadSelection
 from ptformat_conformance.plugin import options
-from ptformat_conformance.plugin.collection import SUITE, CaseItem, RunContext, Suite
+from ptformat_conformance.plugin.collection import SUITE, RunContext, Suite
 from ptformat_conformance.plugin.entry import names_suite
 from ptformat_conformance.plugin.halting import Halting, clean_up_when_terminated, no_score
 from ptformat_conformance.plugin.known_failures import BadKnownFailures, KnownFailures
 from ptformat_conformance.plugin.outputs import check_outputs
-from ptformat_conformance.plugin.second_lane import SecondLane
 from ptformat_conformance.plugin.summary import Summary
 from ptformat_conformance.reports import terminal
 
@@ -65,9 +62,6 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(run, "ptformat-run")
     config.pluginmanager.register(summary := Summary(config, run.context), "ptformat-summary")
     config.pluginmanager.register(Halting(config, summary), "ptformat-halting")
-    one_lane = run.xdist_worker or config.option.trace_adapter or config.option.collectonly or os.cpu_count() == 1
-    if isinstance(run.loader, BundledWorker) and not one_lane:
-        config.pluginmanager.register(SecondLane(run.loader, run.corpus), "ptformat-second-lane")
     if config.option.fuzz or config.option.fuzz_replay or config.option.fuzz_only:
         from ptformat_conformance.plugin.fuzz_run import Fuzzing  # It imports the whole generator.
 
@@ -105,7 +99,7 @@ class Run:
             withhold_from_unsafe_loader(self.cases, self.loader)
 
     def _take_arguments(self) -> list[str]:
-        """The suite is no path, so keep pytest from looking for it. `conformance::ID` picks one case."""
+        """Take the suite's name out of pytest's arguments, and return the ids given as `conformance::ID`."""
         given = self.config.args if self.config.args_source == pytest.Config.ArgsSource.ARGS else []
         self.config.args = [argument for argument in given if not names_suite(argument)]
         for argument in (argument for argument in self.config.args if not argument.isprintable()):
@@ -184,7 +178,7 @@ class Run:
 
     @pytest.hookimpl(wrapper=True, specname="pytest_report_header")
     def pytest_report_header_as_text(self) -> Generator[None, list[str | list[str]], list[list[str]]]:
-        """pytest's own lines name the folder."""
+        """Escape control characters in the header. pytest's own lines name the folder, which may have some."""
         parts = yield
         return [[*map(plain, [part] if isinstance(part, str) else part)] for part in parts]
 
@@ -192,11 +186,6 @@ class Run:
         torch = self.context.writing and self.context.writing.torch
         read_by = [plain(f"each file is read by real torch {torch.declaration.version} too")] if torch else []
         return terminal.header(self.loader.declaration, self.corpus) + read_by + self.notes
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
-        if isinstance(item, CaseItem) and isinstance(nextitem, CaseItem):
-            item.following = nextitem.case
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

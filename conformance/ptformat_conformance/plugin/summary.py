@@ -45,9 +45,12 @@ class Summary:
         if identifier is None or identifier not in self.context.corpus.ids:
             self.others_judged |= report.when == "call" and not report.skipped
         elif "outcome" in properties:
-            warnings = tuple(properties.get("warnings", ()))
             self.results[identifier] = Result(
-                properties["outcome"], properties["detail"], properties["since"], warnings
+                properties["outcome"],
+                properties["detail"],
+                properties.get("symptom", ""),
+                tuple(properties.get("rules", ())),
+                tuple(properties.get("warnings", ())),
             )
         else:
             self.adapter_errors[identifier] = properties["adapter_error"]
@@ -117,7 +120,7 @@ class Summary:
             known = KnownFailures(known.name, content, self.context.corpus)
         kinds = defaultdict(list)
         for identifier, result in score["cases"].items():
-            if status := known.status(identifier, result["outcome"], result.get("since", 1)):
+            if status := known.status(identifier, result["outcome"]):
                 kinds[status.kind if result["outcome"] in FAILURES else f"{status.kind} pass"].append(identifier)
                 if status.kind != "unexpected" and result["outcome"] in FAILURES:
                     self.excused[identifier] = status.message
@@ -129,7 +132,7 @@ class Summary:
             f"{plural(len(kinds['known']), 'failure')} as listed in {known.name}, and counted in the score"
         )
         if newer := kinds["newer"] + kinds["newer pass"]:
-            since = f"added or judged anew since corpus {known.version}, and not as {known.name} says"
+            since = f"added since corpus {known.version}, and not as {known.name} says"
             self.warnings.append(f"{plural(len(newer), 'case')} {since} ({_some(newer)}); {advice}")
         if mended := kinds["unexpected pass"]:
             self.problems.append(f"{plural(len(mended), 'listed case')} no longer failing ({_some(mended)}); {advice}")

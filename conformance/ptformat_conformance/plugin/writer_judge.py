@@ -12,6 +12,7 @@ from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.generator.writer_values import profiles_of, tensors_in
 from ptformat_conformance.judge.results import FAILURES, SILENT, Result
+from ptformat_conformance.judge.values import FACTS
 from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError, Request
@@ -58,7 +59,9 @@ class WriterJudge:
             if reply.kind != "saved":
                 result = Result("crash" if reply.kind == "crashed" else reply.kind, reply.body)
             elif not target.is_file() or (old and target.read_bytes() == old):
-                result = Result("dropped", "the writer reported success, and wrote no file at the path")
+                result = Result(
+                    "dropped", "the writer reported success, and wrote no file at the path", "no file is written"
+                )
             else:
                 result = self._read_back(case, target)
             if keep:
@@ -87,7 +90,7 @@ class WriterJudge:
             doubts.append(f"torch.load was expected to {'take' if loads else 'refuse'} the file, and did not")
         elif failure and result.outcome == "pass":
             doubts.append("the reference finds no fault in the file, and real torch does")
-        elif not failure and result.outcome in SILENT and ": device: " not in result.detail:  # It loads to the CPU.
+        elif not failure and result.outcome in SILENT and result.symptom != FACTS["device"]:  # It loads to the CPU.
             doubts.append("real torch reads the value that was sent, and the reference does not")
         worst = failure if failure and result.outcome == "pass" else result
         return replace(worst, warnings=(*result.warnings, *(f"{DISAGREES}: {doubt}" for doubt in doubts)))
@@ -97,13 +100,13 @@ class WriterJudge:
         reply = torch.ask(Request(file, "values"))
         if reply.kind != "value":
             outcome = "wrong" if reply.kind == "undescribed" else "invalid"
-            return Result(outcome, f"real torch, in the mode {mode}: {reply.body}")
+            return Result(outcome, f"real torch, in the mode {mode}: {reply.body}", "real torch does not read the file")
         found = difference(case.expect["value"], reply.body, self.declaration.conversions)
-        return replace(found, detail=f"real torch, in the mode {mode}: {found.detail}") if found else Result("pass")
+        return found.at(f"real torch, in the mode {mode}") if found else Result("pass")
 
 
 def _keep(written: Path | None, kept: Path) -> None:
-    """What an earlier run kept for this case would now mislead."""
+    """Remove what an earlier run kept for this case, and keep `written` in its place."""
     try:
         require_replaceable(kept)
         with contextlib.suppress(OSError):

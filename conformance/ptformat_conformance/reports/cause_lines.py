@@ -22,7 +22,7 @@ def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: boo
         lines += [f"{HARMS[harm]}:"] * (causes[0].harm != causes[-1].harm)
         for cause, more in _abridged(list(group), everything):
             if more:
-                count = sum(len(other.rules) for other in more)
+                count = sum(len(other.cases) for other in more)
                 lines.append(f"{count:4} {cause.outcome:8} of {plural(len(more), 'more cause')}")
                 continue
             title, cases = printable(cause.label), printable(", ".join(cause.cases))
@@ -32,7 +32,7 @@ def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: boo
                 cases = f"({cause.rule}) {cases}"
             if not everything:
                 title, cases = shortened(title, messages, width - INDENT), cut_to(cases, width - INDENT)
-            lines += [f"{len(cause.rules):4} {cause.outcome:8} {title}", f"{'':{INDENT}}{cases}"]
+            lines += [f"{len(cause.cases):4} {cause.outcome:8} {title}", f"{'':{INDENT}}{cases}"]
     return lines
 
 

@@ -1,120 +1,134 @@
-"""Failures grouped by likely cause. It works from a score file's cases, so that every report groups alike."""
+"""Failures grouped by message or symptom. It works from a score file's cases, so that every report groups alike."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from ptformat_conformance.judge.results import FAILURES
-from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Corpus, Json
-from ptformat_conformance.reports.attribution import attribute, way_of
-from ptformat_conformance.reports.symptoms import SPOKEN, symptom
+from ptformat_conformance.judge.outcomes import RAN
+from ptformat_conformance.judge.results import ERRORS, FAILURES
+from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Case, Corpus, Json
+from ptformat_conformance.model.messages import pattern
 
-# The share of a profile's cases, or of all, that has to fail alike before the cause is put down to no one rule.
-WIDESPREAD = 0.8
-FEW, SMALL = 10, 5
+INERT = "safety.inert"
 HARMS = ("Silent failures on everyday files", "Errors on everyday files", "On other files only")
+SMALL = 5
 _NAME = re.compile(r"""(?<!\w)(["'`]).*?\1|\b[A-Za-z_]\w*(\.\w+)+""")
 _SUBJECT = re.compile(r"((?<!runtime error)(?<=[a-z ]{8}): )[\w. ]+$")
-_WANTED = re.compile(r"\b\w+: wanted [^,]+, got \S+")
-
-Group = tuple[list[str], str, str]
-"""Cases, with a message or a scope, or with neither if they share their rule."""
 
 
 @dataclass(frozen=True)
 class Cause:
     outcome: str
-    rules: dict[str, str | None]
-    """Its cases, the everyday ones first, each with the rule that it most likely breaks."""
+    cases: list[str]
+    """The everyday ones come first."""
     everyday: int
-    message: str = ""
-    """The loader's own words or the judge's, without what differs from case to case."""
-    scope: str = ""
-    """Where there is neither a message nor one rule."""
-
-    @property
-    def cases(self) -> list[str]:
-        return list(self.rules)
-
-    @property
-    def rule(self) -> str | None:
-        """The one that most of its cases break, if there is one."""
-        ((rule, count),) = Counter(self.rules.values()).most_common(1)
-        return rule if 2 * count > len(self.rules) and not self.scope else None
+    message: str
+    """The loader's own words, or the judge's symptom. It is empty for faulty files, which are grouped by rule."""
+    rule: str | None
 
     @property
     def label(self) -> str:
-        return self.message or self.rule or self.scope
+        return self.message or self.rule or "(no message)"
 
     @property
     def harm(self) -> int:
         """An index into HARMS."""
-        return 2 if not self.everyday else 1 if self.outcome in (*SPOKEN, "invalid") else 0
+        return 2 if not self.everyday else 1 if self.outcome in (*ERRORS, "invalid") else 0
+
+
+@dataclass(frozen=True)
+class _Failure:
+    name: str
+    result: Json
+    case: Case | None
+    """None if the score was made with another corpus."""
+    is_everyday: bool
+    rules: list[str]
+    """The rules that its case cites, or the one that its file is known to break."""
+
+    @property
+    def detail(self) -> str:
+        return str(self.result.get("detail", ""))
+
+
+Group = tuple[str, list[_Failure]]
+"""A message, and the failures that share it."""
 
 
 def causes(results: dict[str, Json], corpus: Corpus, excused: Collection[str] = ()) -> list[Cause]:
-    """The most harmful to real users first. Excused failures are evidence, but are not listed."""
-    rules, found = attribute(results, corpus), []
+    """Group the failures that are not excused. The most harmful to real users come first."""
+    failed = (name for name, result in results.items() if result["outcome"] in FAILURES and name not in excused)
+    failures = sorted((_failure(name, results[name], corpus) for name in failed), key=lambda one: not one.is_everyday)
+    found = []
     for outcome in FAILURES:
-        failed = [name for name in rules if results[name]["outcome"] == outcome and name not in excused]
-        groups = _by_message(failed, results, rules, corpus) if outcome in SPOKEN else _silent(failed, results, rules)
-        for members, message, scope in groups:
-            usual = (name for name in results if corpus.subject == "writer" or _is_everyday(results[name]))
-            everyday = [name for name in usual if name in members]
-            found.append(Cause(outcome, {n: rules[n] for n in everyday + members}, len(everyday), message, scope))
-    return sorted(found, key=lambda c: (c.harm, -c.everyday, FAILURES.index(c.outcome), -len(c.rules)))
+        own = [failure for failure in failures if failure.result["outcome"] == outcome]
+        for message, members in _by_message(own) if outcome in ERRORS else _by_symptom(own):
+            names, everyday = [member.name for member in members], sum(member.is_everyday for member in members)
+            found.append(Cause(outcome, names, everyday, message, _shared_rule(members)))
+    return sorted(found, key=lambda c: (c.harm, -c.everyday, FAILURES.index(c.outcome), -len(c.cases)))
 
 
-def _is_everyday(result: Json) -> bool:
-    return result["profile"] in (*EVERYDAY, USER_FILES) and result["verdict"] in VALID
+def rule_by_case(results: dict[str, Json], corpus: Corpus) -> dict[str, str | None]:
+    """For each failed case, the rule of its group."""
+    return {case: cause.rule for cause in causes(results, corpus) for case in cause.cases}
 
 
-def _by_message(
-    failed: list[str], results: dict[str, Json], rules: dict[str, str | None], corpus: Corpus
-) -> Iterator[Group]:
-    groups, known = defaultdict(list), set(corpus.ids)
-    for name in sorted(failed, key=lambda name: not _is_everyday(results[name])):
-        groups[way_of(results[name], corpus.case(name) if name in known else None)[1]].append(name)
-    # Many small groups that differ only in a name, and break one rule, are one cause: "no class is known but a few".
-    families = defaultdict(list)
-    for pattern, members in groups.items():
-        if len(members) < SMALL:
-            families[_NAME.sub("...", _SUBJECT.sub(r"\1...", pattern)), rules[members[0]]].append(pattern)
-    for patterns in (patterns for patterns in families.values() if len(patterns) >= SMALL):
-        merged = [name for pattern in patterns for name in groups.pop(pattern)]
-        yield merged, f"{patterns[0]} (and {len(patterns) - 1} like it)", ""
-    for pattern, members in groups.items():
-        lines = {results[name].get("detail", "").strip().partition("\n")[0] for name in members}
-        same = len(lines) == 1 and ("panic: " in min(lines)) == ("panic: " in pattern)
-        yield members, (lines.pop() if same else pattern) or "(no message)", ""
+def rules_to_show(case: Case | None, detail: str, broken: Collection[str], corpus: Corpus) -> list[str]:
+    """The rules to list under a failure: those that a writer's file broke, or those that a loader's case cites."""
+    if corpus.subject == "writer":
+        return [rule for rule in broken if rule in corpus.rules]
+    # To name INERT would say that the loader ran code.
+    cited = [rule for rule in case.data.get("rules", ()) if rule != INERT] if case else []
+    return [INERT, *cited] if detail == RAN else cited
 
 
-def _silent(failed: list[str], results: dict[str, Json], rules: dict[str, str | None]) -> Iterator[Group]:
-    """By what went wrong where that is a cause by itself, and otherwise by rule."""
-    seen = {name: symptom(results[name]["outcome"], results[name].get("detail", "")) for name in failed}
-    scopes = _widespread([name for name in failed if not seen[name].telling], results)
-    groups: dict[tuple[str, str, str | None], list[str]] = defaultdict(list)
-    for name in failed:
-        if seen[name].telling or not (rules[name] or name in scopes):
-            groups[seen[name].words or "(no message)", "", None].append(name)
+def _failure(name: str, result: Json, corpus: Corpus) -> _Failure:
+    case = corpus.case(name) if name in corpus.ids else None
+    rules = rules_to_show(case, result.get("detail", ""), result.get("rules", ()), corpus)
+    if result["outcome"] in ("accepted", "invalid"):
+        rules = rules[:1]  # The file's fault.
+    elif corpus.subject == "writer":
+        rules = []  # A wrong value need not come from a rule that the file also breaks.
+    is_usual = result["profile"] in (*EVERYDAY, USER_FILES) and result["verdict"] in VALID
+    return _Failure(name, result, case, is_usual or corpus.subject == "writer", rules)
+
+
+def _shared_rule(members: list[_Failure]) -> str | None:
+    """The rule that one of the cases tests alone, if most of the cases cite it."""
+    # An ecosystem file was not made to test a rule.
+    alone = {one.rules[0] for one in members if len(one.rules) == 1 and one.result["profile"] != "ecosystem"}
+    shared = [rule for rule in alone if 2 * sum(rule in member.rules for member in members) > len(members)]
+    return shared[0] if len(shared) == 1 else None
+
+
+def _by_symptom(failures: list[_Failure]) -> Iterator[Group]:
+    """Group the judge's findings. Where a score file has no symptom, the detail stands for it."""
+    groups: dict[tuple[str, str | None], list[_Failure]] = defaultdict(list)
+    for failure in failures:
+        if failure.result["outcome"] == "accepted" and failure.rules not in ([], [INERT]):
+            groups["", failure.rules[0]].append(failure)
         else:
-            groups["", scopes.get(name, ""), None if name in scopes else rules[name]].append(name)
-    for (words, scope, _), members in groups.items():
-        said = {found[0] if (found := _WANTED.search(results[name].get("detail", ""))) else words for name in members}
-        yield members, said.pop() if ": wanted" in words and len(said) == 1 else words, scope
+            groups[failure.result.get("symptom") or pattern(failure.detail), None].append(failure)
+    return ((message, members) for (message, _), members in groups.items())
 
 
-def _widespread(failed: list[str], results: dict[str, Json]) -> dict[str, str]:
-    """The scope of each failure that nearly all comparable cases share."""
-    failed = [name for name in failed if results[name]["outcome"] != "accepted"]
-    passes = Counter(r["profile"] for r in results.values() if r["outcome"] == "pass" and r["verdict"] in VALID)
-    failures = Counter(results[name]["profile"] for name in failed)
-
-    def is_widespread(count: int, passed: int) -> bool:
-        return count > FEW and count >= WIDESPREAD * (count + passed)
-
-    if is_widespread(failures.total(), passes.total()):
-        return dict.fromkeys(failed, "nearly every case")
-    profiles = [profile for profile, count in failures.items() if is_widespread(count, passes[profile])]
-    return {name: f"most of {results[name]['profile']}" for name in failed if results[name]["profile"] in profiles}
+def _by_message(failures: list[_Failure]) -> Iterator[Group]:
+    """Group the loader's messages, without what differs from case to case."""
+    groups = defaultdict(list)
+    for failure in failures:
+        # Not through `expect`, which would read a user's file again.
+        tensors = failure.case.data.get("expect", {}).get("tensors", []) if failure.case else []
+        groups[pattern(failure.detail, {row["name"] for row in tensors})].append(failure)
+    # Many small groups that differ only in a name are one cause: "no class is known but a few".
+    families = defaultdict(list)
+    for message, members in groups.items():
+        if len(members) < SMALL:
+            families[_NAME.sub("...", _SUBJECT.sub(r"\1...", message))].append(message)
+    for messages in (messages for messages in families.values() if len(messages) >= SMALL):
+        merged = [failure for message in messages for failure in groups.pop(message)]
+        yield f"{messages[0]} (and {len(messages) - 1} like it)", sorted(merged, key=lambda one: not one.is_everyday)
+    for message, members in groups.items():
+        lines = {member.detail.strip().partition("\n")[0] for member in members}
+        same = len(lines) == 1 and ("panic: " in min(lines)) == ("panic: " in message)
+        yield (lines.pop() if same else message) or "(no message)", members

@@ -26,14 +26,8 @@ class Comparison:
         for case, result in sorted(common, key=lambda pair: OUTCOMES.index(pair[1]["outcome"])):
             change = self.old["cases"][case]["outcome"], result["outcome"]
             if change[0] != change[1]:
-                direction = "neither" if self._judged_anew(case) else _direction(*change, result["verdict"])
-                found[direction].setdefault(change, []).append(case)
+                found[_direction(*change, result["verdict"])].setdefault(change, []).append(case)
         return found
-
-    def _judged_anew(self, case: str) -> bool:
-        """Whether the suite changed between the two, in a way that bears on this answer."""
-        earlier, later = sorted((self.old, self.new), key=lambda score: score["corpus"])
-        return bool(earlier["corpus"] < later["cases"][case].get("since", 1))
 
     def as_json(self) -> Json:
         changes = {
@@ -66,8 +60,8 @@ class Comparison:
         for side, own, other in sides:
             if only := _only(own, other):
                 lines += ["", f"Only in the {side} file, and not compared: {plural(len(only), 'case')}."]
-        if anew := sum(self._judged_anew(case) for cases in changes["neither"].values() for case in cases):
-            lines += ["", f"Warning: the two corpora judge {plural(anew, 'case')} otherwise; that is neither's doing."]
+        if self.old["corpus"] != self.new["corpus"]:
+            lines += ["", "The versions of the corpus differ, so a case may have changed because the suite changed."]
         if self.old["declaration"] != self.new["declaration"]:
             lines += ["", "The declarations differ, so the two were not asked quite the same."]
         return "\n".join(lines) + "\n"

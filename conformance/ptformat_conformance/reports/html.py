@@ -88,7 +88,7 @@ def _profiles(report: Report) -> Element:
 
 def _failures(report: Report, causes: list[Cause]) -> Element:
     """The causes of one degree of harm."""
-    count = sum(len(cause.rules) for cause in causes)
+    count = sum(len(cause.cases) for cause in causes)
     outcomes = [outcome for outcome in OUTCOMES if any(cause.outcome == outcome for cause in causes)]
     legend = [part for o in outcomes for part in (tag("span", o, class_=o), f": {_meaning(report, o)} ")]
     heading = tag("h2", f"{HARMS[causes[0].harm]}: {plural(count, 'failure')}")
@@ -104,7 +104,7 @@ def _listing(report: Report, outcome: str) -> Element:
 
 
 def _cause(report: Report, cause: Cause) -> Element:
-    title = tag("span", tag("code", cause.message) if cause.message else cause.scope)
+    title = tag("span", tag("code", cause.message) if cause.message else cause.label)
     if cause.rule and not cause.message:
         title = _rule(report, cause.rule)
     elif cause.rule:

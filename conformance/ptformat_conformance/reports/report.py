@@ -5,8 +5,7 @@ from functools import cached_property
 
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.model.dtypes import DTYPES
-from ptformat_conformance.reports.attribution import other_rules
-from ptformat_conformance.reports.causes import Cause, causes
+from ptformat_conformance.reports.causes import Cause, causes, rules_to_show
 from ptformat_conformance.reports.score_file import subject
 
 
@@ -22,17 +21,12 @@ class Report:
     def causes(self) -> list[Cause]:
         return causes(self.score["cases"], self.corpus)
 
-    @cached_property
-    def _attributed(self) -> dict[str, str | None]:
-        return {case: rule for cause in self.causes for case, rule in cause.rules.items()}
-
     def rules(self, identifier: str) -> list[str]:
-        """Of a failed case: the one that it most likely breaks, and then the others that it cites."""
-        rule = self._attributed[identifier]
-        return [*filter(None, [rule]), *other_rules(self.case(identifier), rule)]
+        result = self.score["cases"][identifier]
+        return rules_to_show(self.case(identifier), result.get("detail", ""), result.get("rules", ()), self.corpus)
 
     def case(self, identifier: str) -> Case | None:
-        """None if the score was made with another corpus, which had this case."""
+        """The case of this id, or None if the installed corpus lacks it."""
         return self.corpus.case(identifier) if identifier in self.corpus.ids else None
 
     def rule_url(self, rule: str) -> str | None:

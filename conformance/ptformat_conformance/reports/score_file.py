@@ -24,7 +24,8 @@ def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result
         if result := results.get(case.id):
             cases[case.id] = {"outcome": result.outcome, "profile": case.profile, "verdict": case.verdict}
             cases[case.id] |= {"detail": result.detail} if result.detail else {}
-            cases[case.id] |= {"since": result.since} if result.since > 1 else {}
+            cases[case.id] |= {"symptom": result.symptom} if result.symptom else {}
+            cases[case.id] |= {"rules": list(result.rules)} if result.rules else {}
             cases[case.id] |= {"warnings": [w.partition(":")[0] for w in result.warnings]} if result.warnings else {}
     declared = declaration.as_json()
     by_profile = {name: [c for c in cases.values() if c["profile"] == name] for name in corpus.profiles}
@@ -45,7 +46,7 @@ def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result
 
 
 def tally(cases: list[Json]) -> Json:
-    """An either case counts only when it fails: reading it earns nothing, and refusing it costs nothing."""
+    """Count the outcomes. An either case counts towards the score only when it fails."""
     counted = [case for case in cases if case["verdict"] != "either" or case["outcome"] in FAILURES]
     outcomes = Counter(case["outcome"] for case in cases)
     return {
@@ -56,7 +57,7 @@ def tally(cases: list[Json]) -> Json:
 
 
 def percent(counts: Json) -> str:
-    """Rounded down, so that 100% means every case."""
+    """The share of passes, rounded down so that 100% means every case."""
     return f"{100 * counts['passed'] // counts['counted']}%" if counts["counted"] else "-"
 
 

@@ -12,7 +12,6 @@ from rich.table import Table
 from rich.text import Text
 
 from ptformat.errors import printable
-from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, Case, Corpus, Json
 from ptformat_conformance.model.dtypes import DTYPES
@@ -20,9 +19,8 @@ from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.model.writing import WriterDeclaration
 from ptformat_conformance.reports import score_file
-from ptformat_conformance.reports.attribution import INERT, other_rules
+from ptformat_conformance.reports.causes import rules_to_show
 from ptformat_conformance.reports.headline import Headline
-from ptformat_conformance.reports.symptoms import named_rule
 
 STYLES = dict.fromkeys(FAILURES[:3], "bold red") | dict.fromkeys(FAILURES[3:], "yellow") | {"pass": "green"}
 LONGEST_DETAIL = 12
@@ -30,7 +28,7 @@ RULE = "\N{BOX DRAWINGS LIGHT HORIZONTAL}"
 
 
 def spell_out_unencodable(stream: io.TextIOWrapper) -> None:
-    """Otherwise, for one character that the encoding lacks, pytest escapes a whole passage, line breaks too."""
+    """Escape each character that the stream's encoding lacks. pytest would escape a whole passage for it."""
 
     def spelled(error: UnicodeError) -> tuple[str, int]:
         assert isinstance(error, UnicodeEncodeError)
@@ -65,22 +63,17 @@ def torch_outcomes(case: Case) -> str | None:
     return None
 
 
-def field_lines(label: str, text: str) -> list[str]:
-    return textwrap.wrap(text, 100, initial_indent=f"  {label:6} ", subsequent_indent=" " * 9)
-
-
 def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = (), kept: Path | None = None) -> str:
-    """`kept` is the file that a writer made, if it made one."""
+    """Describe one failure in full. `kept` is the file that a writer made, if it made one."""
     first, *more = plain(result.detail).split("\n")
     lines = [f"{result.outcome}: {first}".rstrip(": "), *(f"    {line}" for line in more[:LONGEST_DETAIL]), *log]
     fields = [("case", f"{case.id}: {case.data['description']}")]
-    rules = [INERT] * (result.detail == RAN) + other_rules(case, None)
-    rules += [rule for line in (first, *more) if (rule := named_rule(result.outcome, line) or "") in corpus.rules]
+    rules = rules_to_show(case, result.detail, result.rules, corpus)
     fields += [("rule", f"{rule}: {corpus.rules[rule]['summary']}") for rule in rules]
     if torch := torch_outcomes(case):
         fields.append(("torch", torch))
     for label, text in fields:
-        lines += field_lines(label, plain(text))
+        lines += textwrap.wrap(plain(text), 100, initial_indent=f"  {label:6} ", subsequent_indent=" " * 9)
     file = kept if corpus.subject == "writer" else case.entry
     resource = f" (resource {case.resource})" if case.resource else ""
     if file:

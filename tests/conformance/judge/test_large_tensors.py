@@ -19,7 +19,8 @@ HUGE = frozen_corpus().case("safety/expanded-vector").expect["tensors"][0]
 
 
 def problem(wanted, array):
-    return difference(wanted, Found.parse(contents.content(array)), ["exact-widening"])
+    found = difference(wanted, Found.parse(contents.content(array)), ["exact-widening"])
+    return found and found.detail
 
 
 @pytest.fixture

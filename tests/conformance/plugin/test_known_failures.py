@@ -48,7 +48,7 @@ def updated(text, corpus, partial=False, **outcomes):
         ([], "core/colunm refused", 1, "known.txt:1: core/colunm names no case; did you mean core/column?"),
         ([], "core/row-* refused\ncore/nothing-* wrong", 1, "known.txt:2: core/nothing-* names no case"),
         ([], "core/dtype-bool refused", 0, "0 failures as listed"),
-        (["refuse@core/column"], "corpus 0", 0, "warning: 1 case added or judged anew since corpus 0"),
+        (["refuse@core/column"], "corpus 0", 0, "warning: 1 case added since corpus 0"),
         ([], "core/column", 4, "known.txt:1: expected a case id or glob and then one of wrong"),
     ],
 )

@@ -126,13 +126,6 @@ def test_many_unknown_names_are_one_cause():
     assert len(found[0].cases) > len(CORPUS.ids) // 2
 
 
-def test_silent_failures_are_put_down_to_the_rule_that_they_share():
-    found = results(lambda case: ("wrong", case.id) if "tensor.strides" in case.data["rules"] else None)
-    assert [cause.label for cause in found] == ["tensor.strides"]
-    found = results(lambda case: ("wrong", case.id) if case.verdict != "reject" else None)
-    assert [cause.label for cause in found] == ["nearly every case"]
-
-
 def test_the_manual_has_every_option(run):
     options = set(
         re.findall(r"^  (--[a-z-]+)", run("--help").output.split("scoring a PyTorch")[1].split("\n\n")[0], re.M)

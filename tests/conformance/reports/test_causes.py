@@ -1,4 +1,4 @@
-"""What to mend first: the order of causes, their grouping, and the rule that each failure is put down to."""
+"""What to mend first: the order of causes, their grouping, and when a group has a rule."""
 
 import json
 
@@ -10,10 +10,9 @@ from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.messages import gist
 from ptformat_conformance.model.protocol import Declaration
-from ptformat_conformance.reports import exercised_rules, published_rows, score_file, symptoms
-from ptformat_conformance.reports.attribution import attribute
+from ptformat_conformance.reports import published_rows, score_file
 from ptformat_conformance.reports.cause_lines import cause_lines
-from ptformat_conformance.reports.causes import HARMS, causes
+from ptformat_conformance.reports.causes import HARMS, causes, rule_by_case
 from ptformat_conformance.reports.formats import RENDERERS
 from ptformat_conformance.reports.report import Report
 from website.catalogue import catalogue
@@ -21,7 +20,7 @@ from website.catalogue import catalogue
 CORPUS = frozen_corpus()
 BIG_ENDIAN = dict.fromkeys(
     ("zip/big-endian-bfloat16", "zip/big-endian-float16", "zip/big-endian-contiguous"),
-    ("wrong", "tensor 'a': element [0]: wanted 1.0, got 2.0"),
+    ("wrong", "tensor 'a': element [0]: wanted 1.0, got 2.0", "wrong elements"),
 )
 ZIG = "thread {} panic: {}\nUnable to dump stack trace: debug info stripped\n"
 
@@ -37,10 +36,13 @@ def causes_of(failures, corpus=CORPUS):
 
 
 def test_harm_to_real_users_comes_before_the_outcome_and_the_count():
-    failures = {"core/parameter": ("dropped", "tensor 'a' is missing"), "core/dtype-int8": ("refused", "no int8")}
+    failures = {
+        "core/parameter": ("dropped", "", "a gap"),
+        "core/dtype-int8": ("refused", "no int8"),
+    }
     score = scored(BIG_ENDIAN | failures)
     found = causes(score["cases"], CORPUS)
-    labels = ["tensor.parameter", "no int8", "checkpoint.byteorder"]
+    labels = ["a gap", "no int8", "wrong elements"]
     assert [cause.label for cause in found] == labels
     pages = [RENDERERS[kind](Report(score, CORPUS)) for kind in ("html", "markdown")]
     for text in ("\n".join(cause_lines(found, CORPUS, 100, False)), *pages):
@@ -68,19 +70,31 @@ def test_a_message_is_not_cut_where_it_tells_two_causes_apart(tail):
     assert all(name in "\n".join(lines) for name in names.values())
 
 
-def test_messages_that_differ_in_a_name_are_one_cause_only_if_they_break_one_rule():
-    records = [case.id for case in CORPUS.cases() if case.verdict == "load" and case.data["rules"] == ["value.record"]]
+def test_messages_that_differ_only_in_a_name_are_one_cause_if_there_are_many():
+    failures = {case: ("refused", f"unknown class '{name}'") for case, name in zip(CORPUS.ids, "ABCDEF", strict=False)}
+    assert [cause.label for cause in causes_of(failures)] == ["unknown class 'A' (and 5 like it)"]
+    assert len(causes_of(dict(list(failures.items())[:3]))) == 3
+
+
+def test_silent_failures_are_grouped_by_the_symptom_that_the_judge_gave(run, tmp_path):
+    loader = "import ptformat\ndef load(path):\n    rows = ptformat.listing(ptformat.load(path))\n"
+    (tmp_path / "narrow.py").write_text(loader + "    return {r.name: r.tensor.numpy().astype('int8') for r in rows}\n")
+    cases = ["core/dtype-float32", "core/dtype-int64"]
+    score = run("--impl=narrow.py", cases=[f"conformance::{case}" for case in cases]).score
+    (cause,) = causes(score["cases"], CORPUS)
+    assert (cause.label, cause.cases, cause.rule) == ("a wrong dtype", cases, None)
+
+
+def test_a_score_with_no_symptoms_is_grouped_by_its_details():
     failures = {
-        case: ("refused", f"unknown class 'Thing{letter}'") for case, letter in zip(records, "ABCDEF", strict=False)
+        "core/column": ("wrong", "tensor 'a': element [1]: wanted 1.0, got 2.0"),
+        "core/transposed": ("wrong", "tensor 'b': element [0, 1]: wanted 3.5, got -4.0"),
+        "core/dtype-int64": ("wrong", "tensor 'c': dtype: wanted int64, got int32"),
     }
-    found = causes_of(failures | {"core/dtype-int8": ("refused", "unknown class 'CharStorage'")})
-    assert {cause.label for cause in found} == {"unknown class 'CharStorage'", "unknown class 'ThingA' (and 5 like it)"}
-
-
-def test_failures_that_say_the_same_are_one_cause_whatever_their_cases_cite():
-    cases = ("core/long-axis", "core/mixed-dtypes", "core/dtype-int64", "legacy/dtype-int64", "core/adam-checkpoint")
-    (cause,) = causes_of({case: ("wrong", f"tensor '{case}': dtype: wanted int64, got int32") for case in cases})
-    assert (cause.label, set(cause.rules.values())) == ("dtype: wanted int64, got int32", {"dtype.classic"})
+    assert [(cause.label, len(cause.cases)) for cause in causes_of(failures)] == [
+        ("tensor '...': element [...]: wanted N, got N", 2),
+        ("tensor '...': dtype: wanted int64, got int32", 1),
+    ]
 
 
 @pytest.mark.parametrize("prefix", ["", "loading 50% "])
@@ -95,11 +109,22 @@ def test_crashes_are_told_apart_by_their_panic(prefix):
     ]
 
 
-def test_a_failure_is_put_down_to_what_its_case_only_happens_to_have():
-    having = [case.id for case in CORPUS.cases() if "dtype:int16" in dict(exercised_rules.by_feature(case))]
-    assert "dtype.classic" not in CORPUS.case("core/long-axis").data["rules"]
-    cases = scored(dict.fromkeys(having, ("dropped", "tensor 'a' is missing")))["cases"]
-    assert attribute(cases, CORPUS)["core/long-axis"] == "dtype.classic"
+@pytest.mark.parametrize(
+    ("profile", "cited", "rule"),
+    [
+        ("core", [["zip.crc"], ["zip.zip64", "zip.crc"], []], "zip.crc"),
+        ("core", [["zip.crc"], ["zip.zip64", "tensor.offset"]], None),
+        ("core", [["zip.crc"], ["zip.zip64"]], None),
+        ("core", [["zip.crc", "zip.zip64"]], None),
+        ("ecosystem", [["zip.crc"]], None),
+    ],
+)
+def test_a_group_has_a_rule_only_if_a_case_tests_that_one_rule(profile, cited, rule):
+    column = CORPUS.case("core/column")
+    added = {f"x/{n}": column.data | {"id": f"x/{n}", "profile": profile, "rules": r} for n, r in enumerate(cited)}
+    corpus = CORPUS.with_cases(Case(data, column.folder) for data in added.values())
+    (cause,) = causes_of(dict.fromkeys(added, ("refused", "no")), corpus)
+    assert cause.rule == rule
 
 
 @pytest.mark.parametrize(
@@ -123,7 +148,11 @@ def test_the_terminal_names_safety_inert_only_if_something_ran(run, tmp_path):
     (tmp_path / "empty.py").write_text("def load(path):\n    return {}\n")
     ran = run("--impl=empty.py", cases=["conformance::safety/run-by-reduce"])
     assert ran.outcomes == {"safety/run-by-reduce": "dropped"}
-    assert "  rule   " in ran.output and "safety.inert" not in ran.output
+    assert "safety.inert" not in ran.output
+    (tmp_path / "runs.py").write_text(
+        "import ptformat_conformance.fixtures as f\ndef load(path):\n    f.leave_mark()\n"
+    )
+    assert "  rule   safety.inert" in run("--impl=runs.py", cases=["conformance::safety/run-by-reduce"]).output
 
 
 def test_the_reports_the_site_and_explain_name_the_same_rule(capsys):
@@ -134,10 +163,5 @@ def test_the_reports_the_site_and_explain_name_the_same_rule(capsys):
     ]
     assert named
     for loader, cause in named:
-        assert Report(rows[loader], CORPUS).rules(cause["case"])[0] == cause["rule"]
-        assert loader in site.breakers(cause["rule"])
-
-
-def test_every_rule_that_attribution_can_name_exists():
-    named = {rule for _, found in symptoms._SYMPTOMS for rule in found.rules}
-    assert named | symptoms._HINTS.keys() | exercised_rules._FEATURES.keys() <= CORPUS.rules.keys()
+        assert rule_by_case(rows[loader]["cases"], CORPUS)[cause["case"]] == cause["rule"]
+        assert cause["rule"] is None or loader in site.breakers(cause["rule"])

@@ -81,7 +81,7 @@ def test_a_loaders_words_stay_text_in_the_terminal(run, fake):
 
 
 def test_the_page_needs_nothing_else_and_links_rules_only_when_it_can():
-    write_score("score.json", column=("wrong", "element [0]"), dtype_int8=("pass",))
+    write_score("score.json", transposed=("wrong", "element [0]"), dtype_int8=("pass",))
     rule = CORPUS.rules["tensor.strides"]
     page = Page(report("html"))
     assert page.links == [] and not {"script", "link", "img"} & set(page.tags)
@@ -171,12 +171,9 @@ def test_an_export_brings_twins_and_replaces_only_an_export(capsys):
     assert Path("out/mine.txt").exists() and os.listdir() == ["out"]
 
 
-@pytest.mark.parametrize("has_manifest", [True, False])
-def test_an_export_deletes_no_file_that_it_did_not_write(capsys, has_manifest):
+def test_an_export_deletes_no_file_that_it_did_not_write(capsys):
     command = ["export", "out", "--rule=shards.weights"]
     assert main(command) == 0
-    if not has_manifest:
-        Path("out/SHA256SUMS").unlink()
     for name in ("cases/bundles/mine.pt", "cases/bundles/shards/mine.bin", "schemas/mine.json", "cases/own/.a"):
         Path("out", name).parent.mkdir(exist_ok=True)
         Path("out", name).write_text("mine")

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ptformat_conformance.drivers.python_worker.contents import LARGEST_INLINE, Json, is_a
+from ptformat_conformance.drivers.python_worker.contents import LARGEST_INLINE, Json
 from ptformat_conformance.drivers.python_worker.describe import describe
 from ptformat_conformance.drivers.python_worker.harvest import harvest
 from ptformat_conformance.drivers.python_worker.laziness import RaisedByLoader, calling_the_loader
@@ -45,8 +45,7 @@ def _reply(value: Any, request: Json) -> Json:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, DEEPEST_CALL))
     try:
-        # Under corpus 1, a script module counted as the loader's refusal.
-        return {"value": describe(value)} | ({"since": 2} if is_a(value, "torch.jit", "ScriptModule") else {})
+        return {"value": describe(value)}
     finally:
         sys.setrecursionlimit(limit)
 

@@ -1,26 +1,14 @@
-"""What was stored under corpus 1 only warns about an outcome that a correction of the suite has changed."""
+"""Python loaders whose answers are hard to get at: undescribable, lazy, or chosen by the file's name."""
 
-import json
 from pathlib import Path
 
 import pytest
-
-from ptformat_conformance.cli.main import main
 
 LOADERS = """
 import os, ptformat
 
 def rows(path):
     return {"/".join(map(str, row.path)): row.tensor for row in ptformat.listing(ptformat.load(path))}
-
-def unfair(path):
-    found = rows(path)
-    if "ema/weight" in found:
-        found["ema/weight"], found["model/weight"] = found["model/weight"], found["ema/weight"]
-    return {name: tensor for name, tensor in found.items() if not name.startswith(("value/", "layers/"))}
-
-def regressed(path):
-    return {name: tensor for name, tensor in unfair(path).items() if name != "weight"}
 
 class Unpicklable:
     def __reduce_ex__(self, protocol):
@@ -42,33 +30,16 @@ def by_name(path):
         raise ValueError("unknown format")
     return rows(path)
 """
-CORRECTED = {"core/same-leaf-names": "wrong", "tensors/nested": "dropped", "core/list-of-tensors": "skipped"}
 
 
 @pytest.fixture
 def score(run, tmp_path):
     (tmp_path / "mylib.py").write_text(LOADERS)
 
-    def score(function, *options, cases=(*CORRECTED, "core/one-tensor")):
+    def score(function, *options, cases=("core/one-tensor",)):
         return run(f"--impl=mylib:{function}", *options, cases=[f"conformance::{case}" for case in cases])
 
     return score
-
-
-@pytest.mark.parametrize(("corpus", "function", "status"), [(1, "unfair", 0), (1, "regressed", 1), (2, "unfair", 1)])
-def test_known_failures(score, corpus, function, status):
-    Path("known.txt").write_text(f"corpus {corpus}\ncore/list-of-tensors refused\n")
-    ran = score(function, "--reach=dicts", "--known-failures=known.txt")
-    assert (ran.status, ran.outcomes.items() >= CORRECTED.items()) == (status, True)
-    assert ("warning: 3 cases added or judged anew since corpus 1" in ran.output) == (corpus == 1)
-
-
-@pytest.mark.parametrize(("corpus", "function", "status"), [(1, "unfair", 0), (1, "regressed", 1), (2, "unfair", 1)])
-def test_compare(score, corpus, function, status):
-    new = score(function, "--reach=dicts").score
-    cases = {case: {"outcome": "pass", "profile": "core", "verdict": "load"} for case in new["cases"]}
-    Path("old.json").write_text(json.dumps(new | {"corpus": corpus, "cases": cases}))
-    assert main(["compare", "old.json", "score.json", "--fail-if-worse"]) == status
 
 
 def test_an_answer_that_the_worker_cannot_describe_is_no_refusal(score):

@@ -6,7 +6,7 @@ import re
 import jsonschema
 import pytest
 
-from ptformat_conformance.cli import publish
+from ptformat_conformance import results
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
 from ptformat_conformance.reports import published_rows, score_file
@@ -63,7 +63,7 @@ def test_differences_are_outcomes_and_versions_but_not_details():
 def test_a_row_is_added_for_a_loader_that_no_registry_has(tmp_path, capsys):
     (tmp_path / "mine.py").write_text("from ptformat import load\nPTFORMAT_DECLARATION = {'version': '7'}\n")
     arguments = ["mine", f"--impl={tmp_path / 'mine.py'}", f"--folder={tmp_path}", "--", "--claim=core"]
-    assert publish.main(arguments) == 0
+    assert results.main(arguments) == 0
     row = read_json(tmp_path / "mine.json")
     assert row["impl"]["version"] == "7" and row["about"] == {"bundled": False, "ours": False}
     assert row["cases"]["core/dtype-bool"]["outcome"] == "pass"
@@ -72,14 +72,14 @@ def test_a_row_is_added_for_a_loader_that_no_registry_has(tmp_path, capsys):
     row["cases"]["core/dtype-bool"]["outcome"] = "refused"
     (tmp_path / "mine.json").write_text(published_rows.row_text(row))
     capsys.readouterr()
-    assert publish.main(["--check", *arguments]) == 1
+    assert results.main(["--check", *arguments]) == 1
     assert capsys.readouterr().out.splitlines()[1:] == ["  core/dtype-bool: refused is now pass"]
     assert read_json(tmp_path / "mine.json") == row
 
 
 def test_a_broken_adapter_leaves_the_row_alone(tmp_path, capsys):
     (tmp_path / "mine.json").write_text("old")
-    assert publish.main(["mine", "--impl=no_such_loader", f"--folder={tmp_path}"]) == 1
+    assert results.main(["mine", "--impl=no_such_loader", f"--folder={tmp_path}"]) == 1
     assert "no_such_loader" in capsys.readouterr().out
     assert (tmp_path / "mine.json").read_text() == "old"
 
@@ -88,12 +88,12 @@ def test_a_missing_toolchain_is_reported_and_the_rest_go_on(tmp_path, monkeypatc
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PTFORMAT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(bundled, "names", lambda _: ["candle", "gopickle"])
-    monkeypatch.setattr(publish, "run", lambda impl, *_: ROWS[impl])
-    assert publish.main([f"--folder={tmp_path}"]) == 0
+    monkeypatch.setattr(results, "run", lambda impl, *_: ROWS[impl])
+    assert results.main([f"--folder={tmp_path}"]) == 0
     said = capsys.readouterr().out
     assert "candle: not run: it needs cargo" in said and "gopickle: not run: it needs go" in said
     assert [path.name for path in tmp_path.glob("*.json")] == ["reference.json"]
-    assert publish.main(["gopickle", "--check"]) == 1  # It was asked for by name.
+    assert results.main(["gopickle", "--check"]) == 1  # It was asked for by name.
 
 
 @pytest.mark.parametrize(
@@ -102,12 +102,12 @@ def test_a_missing_toolchain_is_reported_and_the_rest_go_on(tmp_path, monkeypatc
 )
 def test_bad_usage(arguments):
     with pytest.raises(SystemExit, match="2"):
-        publish.main(arguments)
+        results.main(arguments)
 
 
 def test_a_row_replaces_no_other_kind_of_file(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(publish, "run", lambda *_: ROWS["reference"])
+    monkeypatch.setattr(results, "run", lambda *_: ROWS["reference"])
     (tmp_path / "package.json").write_text('{"name": "mine"}')
-    assert publish.main(["package", "--impl=x", f"--folder={tmp_path}"]) == 1
+    assert results.main(["package", "--impl=x", f"--folder={tmp_path}"]) == 1
     assert "is not a score file" in capsys.readouterr().out
     assert (tmp_path / "package.json").read_text() == '{"name": "mine"}'
