@@ -12,7 +12,7 @@ RUN := PYTHONPATH=corpus:tools $(BIN)/python
 .PHONY: score test lint site browser-test install-test derived release-check corpus crosscheck results
 .PHONY: writer-mutants
 .PHONY: large-files mutants differential coverage fuzz bench trials
-.PHONY: lint-workflows whole-runs wine-test
+.PHONY: lint-workflows slow-test wine-test
 
 score: $(ENV)
 	$(BIN)/pytest conformance '--impl=$(or $(IMPL),reference)'
@@ -23,7 +23,7 @@ $(ENV): pyproject.toml
 	touch $@
 
 test: $(ENV)
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not slow'
 
 lint: $(ENV)
 	$(BIN)/ruff check
@@ -34,8 +34,8 @@ lint: $(ENV)
 lint-workflows: $(ENV)
 	$(RUN) -m lint_workflows
 
-whole-runs: $(ENV)
-	$(BIN)/pytest tests/whole_runs.py
+slow-test: $(ENV)
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 wine-test: $(ENV)
 	$(RUN) -m wine $(TESTS)

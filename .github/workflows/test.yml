@@ -31,4 +31,4 @@ jobs:
         run: command -v make || choco install make --yes --no-progress
       - run: make test
       - if: ${{ !cancelled() }}
-        run: make whole-runs
+        run: make slow-test

@@ -179,6 +179,7 @@ def test_an_entry_point_to_a_function_fuzzed_twice_with_one_seed():
         assert "--fuzz-replay" in find.with_suffix(".txt").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_publishing_and_checking_a_row_of_results():
     results = [sys.executable, "-m", "ptformat_conformance.results"]
     Path("rows").mkdir()

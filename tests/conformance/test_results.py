@@ -60,7 +60,8 @@ def test_differences_are_outcomes_and_versions_but_not_details():
     assert published_rows.differences(old, new)[0].startswith("corpus: ")
 
 
-def test_a_row_is_added_for_a_loader_that_no_registry_has(tmp_path, capsys):
+@pytest.mark.slow
+def test_a_row_is_added_for_a_loader_that_no_registry_has(tmp_path):
     (tmp_path / "mine.py").write_text("from ptformat import load\nPTFORMAT_DECLARATION = {'version': '7'}\n")
     arguments = ["mine", f"--impl={tmp_path / 'mine.py'}", f"--folder={tmp_path}", "--", "--claim=core"]
     assert results.main(arguments) == 0
@@ -69,6 +70,12 @@ def test_a_row_is_added_for_a_loader_that_no_registry_has(tmp_path, capsys):
     assert row["cases"]["core/dtype-bool"]["outcome"] == "pass"
     assert str(tmp_path) not in (tmp_path / "mine.json").read_text()
 
+
+def test_check_lists_what_differs_and_writes_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(publish, "run", lambda *_: ROWS["reference"])
+    arguments = ["mine", "--impl=mine", f"--folder={tmp_path}"]
+    assert (publish.main(arguments), publish.main(["--check", *arguments])) == (0, 0)
+    row = read_json(tmp_path / "mine.json")
     row["cases"]["core/dtype-bool"]["outcome"] = "refused"
     (tmp_path / "mine.json").write_text(published_rows.row_text(row))
     capsys.readouterr()

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from ptformat_conformance.cli.main import main
+from ptformat_inspector.cli.main import main
 
 
 @pytest.fixture

@@ -11,13 +11,14 @@ import pytest
 
 import ptformat
 from ptformat.containers.zip import ZipArchive
-from ptformat_conformance.cli.main import main
+from ptformat_conformance.cli.main import main as main_with_forecast
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.model import Call, Global, Jagged, Sparse, Storage, Tensor, tensor
 from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_inspector import checking
+from ptformat_inspector.cli.main import main
 from ptformat_inspector.encoders.zip_builder import DEFLATED, Member
 from ptformat_inspector.tolerant_reading import read_tolerantly
 
@@ -28,7 +29,7 @@ ESCAPE = "\x1b]0;title\x07"
 def command(capsys, tmp_path):
     """Runs a command on a path or on bytes, and gives its status and output."""
 
-    def run(name, file, *options):
+    def run(name, file, *options, main=main):
         if isinstance(file, bytes):
             (tmp_path / "file.pt").write_bytes(file)
             file = tmp_path / "file.pt"
@@ -228,7 +229,7 @@ def test_control_characters_are_spelled_out(command, options, tmp_path, monkeypa
 
 
 def test_explain_puts_the_unusual_first_and_names_its_tensor(command):
-    _, report = command("explain", holding(vector("complex32", conj=True)), "--json")
+    _, report = command("explain", holding(vector("complex32", conj=True)), "--json", main=main_with_forecast)
     unusual = [feature["unusual"] for feature in report["features"]]
     assert unusual == sorted(unusual, reverse=True)
     assert {"id": "conj", "description": "the conjugate flag", "tensor": "value", "unusual": True} in report["features"]

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import ptformat
-from ptformat_conformance.cli.main import main
 from ptformat_inspector import checking
 from ptformat_inspector.accounting.account import Account
+from ptformat_inspector.cli.main import main
 
 WEIGHT = np.arange(1 << 19, dtype="<f4")
 READERS = [["ls", "--sha256"], ["dump"], ["convert", "-o", "out.pt"], ["convert", "-o", "out.safetensors"]]

@@ -16,8 +16,8 @@ import pytest
 import ptformat
 import ptformat.records
 from ptformat import Device, Global, Record
-from ptformat_conformance.cli.main import main
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_inspector.cli.main import main
 from ptformat_inspector.encoders.assembler import assemble
 from ptformat_inspector.reduction.reducer import Reducer
 

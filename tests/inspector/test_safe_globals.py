@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ptformat_conformance.cli.main import main
 from ptformat_conformance.generator.model import Array, Call, Global, tensor
 from ptformat_inspector.checking import check_quickly
+from ptformat_inspector.cli.main import main
 from ptformat_inspector.tolerant_reading import read_tolerantly
 from ptformat_inspector.weights_only import remedy
 from tests.inspector.values import dtensor, instance, zipped

@@ -6,7 +6,7 @@ import sys
 from ptformat_conformance.model.protocol import AdapterError
 from wine.environment import PROJECT, windows_python
 
-EVERYTHING = ["-n2", "--dist=worksteal", "tests", "tests/whole_runs.py"]
+EVERYTHING = ["-n2", "--dist=worksteal", "tests"]
 
 
 def main() -> int:

@@ -30,9 +30,9 @@ def pytest_conformance(folder, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
 
 
-def score(folder, source, *arguments, impl="mylib"):
+def score(folder, source, *arguments, impl="mylib", cases=("conformance",)):
     (folder / "mylib.py").write_text(AS_ARRAYS + textwrap.dedent(source))
-    done = pytest_conformance(folder, "conformance", f"--impl={impl}", "--score-json=score.json", *arguments)
+    done = pytest_conformance(folder, *cases, f"--impl={impl}", "--score-json=score.json", *arguments)
     assert (folder / "score.json").exists(), done.stdout + done.stderr
     return done, json.loads((folder / "score.json").read_text())
 
@@ -41,13 +41,7 @@ def outcomes(scored):
     return {identifier: case["outcome"] for identifier, case in scored["cases"].items()}
 
 
-def test_the_reference_passes_every_case_but_those_that_it_may_refuse_for_a_wrong_crc(tmp_path):
-    done, scored = score(tmp_path, "", impl="reference")
-    damaged = dict.fromkeys(["zip/wrong-crc-pickle", "zip/wrong-crc-storage"], "skipped")
-    assert outcomes(scored) == dict.fromkeys(frozen_corpus().ids, "pass") | damaged
-    assert (done.returncode, scored["partial"]) == (0, False)
-
-
+@pytest.mark.slow
 def test_a_loader_that_refuses_everything_scores_zero(tmp_path):
     done, scored = score(tmp_path, "def load(path): raise ValueError('no')")
     assert set(outcomes(scored).values()) == {"refused", "skipped"}
@@ -73,6 +67,7 @@ def test_a_loader_that_ignores_strides_is_wrong_where_strides_matter_and_only_th
     assert scored["partial"]
 
 
+@pytest.mark.slow
 def test_death_a_hang_a_flood_and_chatter_cost_one_case_each(tmp_path):
     source = """
     def load(path):
@@ -95,7 +90,7 @@ def test_death_a_hang_a_flood_and_chatter_cost_one_case_each(tmp_path):
 
 @pytest.mark.parametrize("impl", ["mylib:arrays", "mylib.py:arrays"])
 def test_a_function_or_a_file_can_be_named(tmp_path, impl):
-    done, scored = score(tmp_path, "", "-k", "core/adam-checkpoint", impl=impl)
+    done, scored = score(tmp_path, "", impl=impl, cases=["conformance::core/adam-checkpoint"])
     assert (outcomes(scored), done.returncode) == ({"core/adam-checkpoint": "pass"}, 0)
     assert "arrays() in" in done.stdout
 

@@ -1,7 +1,4 @@
-"""`make whole-runs`: scoring as a user does it, in real processes, where operating systems differ most.
-
-It scores the whole corpus and waits for hangs, so `make test` does not collect it.
-"""
+"""Scoring as a user does it, in real processes, where operating systems differ most."""
 
 import json
 import os
@@ -14,6 +11,8 @@ import psutil
 import pytest
 
 from ptformat_conformance.model.corpus import frozen_corpus
+
+pytestmark = pytest.mark.slow
 
 HARMED = "core/column"
 CASES = [f"conformance::{case}" for case in (HARMED, "core/dtype-float32", "core/dtype-int8")]
