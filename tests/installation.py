@@ -118,6 +118,7 @@ def test_the_tests_pass_with_the_lowest_declared_version_of_each_dependency(tmp_
     subprocess.run(install, check=True)
     folders = [f"tests/{name}" for name in ("compatibility", "reference", "inspector", "conformance")]
     command = [tmp_path / "bin/pytest", "-q", "-n2", "--dist=worksteal", f"--basetemp={tmp_path / 'runs'}", *folders]
+    command += ["-m", "not slow"]
     command += [f"--ignore=tests/conformance/{name}" for name in WHOLE_CORPUS]
     done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr

@@ -119,6 +119,7 @@ def test_a_library_and_a_function_with_x_and_lf():
     assert outcomes(second) == dict.fromkeys(first, "pass")
 
 
+@pytest.mark.slow
 def test_the_reference_in_several_processes():
     cases = ["core/column", "zip/record-too-short", "safety/run-by-reduce", "bundles/shards", "bundles/distributed"]
     result = score("--impl=reference", "-n", "2", cases=cases, program=installed(CONFORMANCE))

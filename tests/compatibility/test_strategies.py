@@ -164,6 +164,7 @@ def with_two_tensors(container):
     return drawn(strategies.values(container), is_rich)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", OPTIONS)
 def test_each_option_of_an_encoding(choice):
     container = CONTAINER_OF.get(choice.split("_")[0], "checkpoint")

@@ -24,6 +24,7 @@ def assert_sound(data):
     return sections
 
 
+@pytest.mark.slow
 def test_every_case_is_annotated():
     for case in FILES:
         assert assert_sound(case.path.read_bytes()), case.id

@@ -128,6 +128,7 @@ def test_a_view_stays_of_its_kind(slices, data):
     assert max(small.shape) <= 3
 
 
+@pytest.mark.slow
 def test_what_torch_writes_keeps_its_features():
     changed, count = {}, 0
     for case in frozen_corpus().cases():

@@ -119,6 +119,7 @@ def test_a_shard_is_read_once_however_it_is_spelled(tmp_path):
     assert (status, words.splitlines()[-1]) == (0, "300 tensors, 210,000 elements")
 
 
+@pytest.mark.slow
 def test_more_shards_than_descriptors_are_read(tmp_path):
     for number in range(100):
         array = np.zeros(MIB + 1, "u1")
@@ -143,6 +144,7 @@ def large(tmp_path_factory):
     path.unlink()
 
 
+@pytest.mark.slow
 def test_a_pipe_is_not_held_in_memory(tmp_path, large):
     code = f"""
 import subprocess
@@ -159,6 +161,7 @@ def test_a_full_disk_is_blamed_and_not_the_input(tmp_path):
     (tmp_path / "temporary").mkdir()
     ptformat.save({"w": np.ones(9000)}, tmp_path / "model.pt")
     code = """
+sys.dont_write_bytecode = True  # It would be cut short, and break later imports.
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 import io
 sys.stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO(bytes(40 << 20))))

@@ -35,7 +35,9 @@ def round_trip(value, container):
     return ptformat.load(saved(value, container=container))
 
 
-@pytest.mark.parametrize("container", ["checkpoint", "legacy", "package"])
+@pytest.mark.parametrize(
+    "container", ["checkpoint", *(pytest.param(name, marks=pytest.mark.slow) for name in ("legacy", "package"))]
+)
 def test_whatever_was_loaded_is_written_with_the_same_value(container):
     for case in CORPUS.cases():
         signs = ["'module': '__torch__", *["'components'"] * (container == "legacy")]

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from functools import cache
 
+import pytest
+
 from ptformat import FormatError
 from ptformat_conformance.diagnosis import torch_modes
 from ptformat_conformance.diagnosis.forecast import FAILURES, READS, UNKNOWN, Forecaster
@@ -56,6 +58,7 @@ def test_explain_is_certain_of_every_file_that_a_real_writer_made():
     assert [case.id for case, found in real if not is_certain(found, check_quickly(found))] == []
 
 
+@pytest.mark.slow
 def test_the_answer_on_weights_only_does_not_depend_on_the_wording_of_a_fault(monkeypatch):
     def answers(readings):
         return {case.id: bool(obstacles(found, check_quickly(found))) for case, found in readings}

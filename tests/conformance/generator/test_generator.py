@@ -177,6 +177,7 @@ def test_a_tensor_that_is_saved_by_way_of_the_cpu_keeps_its_device(through, tmp_
     assert (file.expect["value"]["device"], mismatch(file, tmp_path)) == ("xla:3", None)
 
 
+@pytest.mark.slow
 def test_the_reference_reads_a_seeded_sample(tmp_path):
     files = [drawn(seed) for seed in range(1000)]
     assert [(seed, found) for seed, file in enumerate(files) if (found := mismatch(file, tmp_path))] == []

@@ -24,7 +24,7 @@ REFERENCE = InProcess(reference.load, DECLARATION, reference)
 DRAWN = [row for row in rows_within(PROFILES, CONTAINERS) if row.table != "sizes"]
 
 
-@pytest.mark.parametrize("share", range(4))
+@pytest.mark.parametrize("share", [0, *(pytest.param(share, marks=pytest.mark.slow) for share in (1, 2, 3))])
 def test_a_row_is_read_or_breaks_its_own_rule(share, tmp_path):
     for row in DRAWN[share::4]:
         if row.case in frozen_corpus().ids and not row.layers:
@@ -51,6 +51,7 @@ def test_a_search_tries_no_row_twice():
     assert 25 < len(rows) == len(set(rows))
 
 
+@pytest.mark.slow
 def test_a_loader_of_bare_pickles_alone_is_given_no_file_that_names_torch():
     files = {row.name: draw_row(Recorder(), PROFILES, row) for row in rows_within(["bare-pickle"], ["pickle"])}
     naming = {name for name, file in files.items() if re.search(rb"[ci]torch[.\n]", file.content)}

@@ -53,7 +53,7 @@ def figures(score):
     ("asked", "fault"),
     [(asked, fault) for asked in ASKED for fault in (WITH_VALUES if asked == "values" else WITH_TENSORS)],
 )
-@pytest.mark.parametrize("conversions", [(), LENIENT], ids=["strict", "lenient"])
+@pytest.mark.parametrize("conversions", [(), pytest.param(LENIENT, marks=pytest.mark.slow)], ids=["strict", "lenient"])
 def test_a_refusal_is_never_worse_than_silence(asked, fault, conversions):
     corpus, spoil = frozen_corpus(), (WITH_VALUES if asked == "values" else WITH_TENSORS)[fault]
     declared = ASKED[asked] | {"conversions": list(conversions)}

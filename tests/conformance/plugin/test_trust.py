@@ -63,7 +63,7 @@ def downloads(tmp_path, monkeypatch):
     ptformat.save(weights | {"x": ptformat.Record(ptformat.Global("os", "mkdir"), ("marker",))}, "download.pt")
 
 
-@pytest.mark.parametrize("options", [[], ["--claim=core"], ["-n", "2"]])
+@pytest.mark.parametrize("options", [[], ["--claim=core"], pytest.param(["-n", "2"], marks=pytest.mark.slow)])
 def test_a_loader_that_runs_code_gets_only_plain_data(run, options):
     ran = run("--impl=mylib:unsafe", "--files=*.pt", *options, cases=[])
     assert (ran.status, ran.outcomes) == (1, {"files/plain.pt": "pass", "files/download.pt": "skipped"})

@@ -55,14 +55,15 @@ WEIGHTS = np.arange(90_000, dtype="f4").reshape(300, 300)
 @pytest.fixture
 def files(run, tmp_path):
     (tmp_path / "mylib.py").write_text(LOADERS)
-    ptformat.save({"whole": WEIGHTS, "tail": WEIGHTS[200:], "brain": WEIGHTS.astype(ml_dtypes.bfloat16)}, "model.pt")
+    ptformat.save({"whole": WEIGHTS, "tail": WEIGHTS[200:]}, "model.pt")
     return lambda function, *options: run(f"--impl=mylib:{function}", *options, cases=[])
 
 
 @pytest.mark.parametrize("spelled_out", [1 << 24, 100])
 def test_a_misread_slice_is_found_by_element_or_by_hash(files, monkeypatch, spelled_out):
     monkeypatch.setattr(user_files, "SPELLED_OUT", spelled_out)
-    assert files("widening", "--files=model.pt").outcomes == {"files/model.pt": "pass"}
+    ptformat.save({"whole": WEIGHTS, "brain": WEIGHTS.astype(ml_dtypes.bfloat16)}, "mixed.pt")
+    assert files("widening", "--files=mixed.pt").outcomes == {"files/mixed.pt": "pass"}
     ran = files("ignoring_offsets", "--files=model.pt")
     assert (ran.status, ran.outcomes) == (1, {"files/model.pt": "wrong"})
     assert f"tensor 'tail': {'content: wanted SHA-256' if spelled_out == 100 else 'element [0, 0]'}" in ran.output
