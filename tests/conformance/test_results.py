@@ -72,9 +72,9 @@ def test_a_row_is_added_for_a_loader_that_no_registry_has(tmp_path):
 
 
 def test_check_lists_what_differs_and_writes_nothing(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(publish, "run", lambda *_: ROWS["reference"])
+    monkeypatch.setattr(results, "run", lambda *_: ROWS["reference"])
     arguments = ["mine", "--impl=mine", f"--folder={tmp_path}"]
-    assert (publish.main(arguments), publish.main(["--check", *arguments])) == (0, 0)
+    assert (results.main(arguments), results.main(["--check", *arguments])) == (0, 0)
     row = read_json(tmp_path / "mine.json")
     row["cases"]["core/dtype-bool"]["outcome"] = "refused"
     (tmp_path / "mine.json").write_text(published_rows.row_text(row))
