@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ptformat.wording import first_lines
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.drivers.environments import MissingToolchain
 from ptformat_conformance.model.corpus import Json, read_json
@@ -106,8 +107,7 @@ def refresh(name: str, options: argparse.Namespace) -> tuple[bool, str]:
         return False, f"{name}: failed: {error}"
     state = "as published" if not changes else "differs" if options.check else "updated"
     summary = f"{name} {row['impl']['version']}: {Headline(row).one_line()}; {state}"
-    more = [f"and {len(changes) - DIFFERENCES_SHOWN} more"] if len(changes) > DIFFERENCES_SHOWN else []
-    return not (options.check and changes), "\n  ".join([summary, *changes[:DIFFERENCES_SHOWN], *more])
+    return not (options.check and changes), "\n  ".join([summary, *first_lines(changes, DIFFERENCES_SHOWN)])
 
 
 def _changes(path: Path, row: Json) -> list[str]:

@@ -70,4 +70,4 @@ def _values(storage: Storage) -> str:
     if storage.byteorder == "big":
         first = b"".join(first[at : at + dtype.word][::-1] for at in range(0, len(first), dtype.word))
     shown = ", ".join(map(str, decode(storage.dtype, first)))
-    return f"{storage.dtype}: {shown}" + ", …" * (len(first) < storage.nbytes)
+    return f"{storage.dtype}: {shown}" + (", …" if len(first) < storage.nbytes else "")

@@ -48,4 +48,4 @@ class Exhibit:
             return "no data"
         first = bytes.fromhex(row["data"][: 2 * MOST_ELEMENTS * DTYPES[row["dtype"]].size])
         shown = ", ".join(map(str, decode(row["dtype"], first)))
-        return shown + ", …" * (prod(row["shape"]) > MOST_ELEMENTS)
+        return shown + (", …" if prod(row["shape"]) > MOST_ELEMENTS else "")

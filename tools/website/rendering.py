@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ptformat.errors import printable
+from ptformat.wording import counted
 from website.staging import source_view
 from website.tables import severity
 
@@ -44,6 +45,7 @@ def environment() -> Environment:
     )
     templates.filters |= {
         "code_spans": code_spans,
+        "counted": counted,
         "numerals": numerals,
         "printable": printable,
         "source_view": source_view,

@@ -53,10 +53,6 @@ def plain(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def neutral(text: str, scratch: Path) -> str:
     """Without paths, addresses and times, so that two runs write the same score file."""
     text = re.sub(re.escape(str(scratch)) + r"[/\\]*", "", text[: 20 * LONGEST_MESSAGE])

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from ptformat.errors import printable
+from ptformat.wording import counted
 from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.fuzzing.finds import Find, digest
 from ptformat_conformance.fuzzing.replay import BadFind, read_finds
@@ -20,7 +21,7 @@ from ptformat_conformance.generator.files import features
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.judge.results import FAILURES, OUTCOMES
 from ptformat_conformance.model.corpus import Case
-from ptformat_conformance.model.messages import plain, plural
+from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
 from ptformat_conformance.plugin.collection import SUITE, Failed, RunContext, SuiteItem, adapter_failure
 from ptformat_conformance.plugin.known_causes import REFUSAL, KnownCauses
@@ -77,7 +78,7 @@ class Fuzzing:
         node.workerinput["fuzz_seed"] = self.search.seed
 
     def pytest_report_header(self) -> list[str]:
-        drawn = f"{plural(self.config.option.fuzz or 0, self.noun)} in {', '.join(self.search.profiles)}"
+        drawn = f"{counted(self.config.option.fuzz or 0, self.noun)} in {', '.join(self.search.profiles)}"
         return [f"fuzzing: {drawn}; --fuzz-seed={self.search.seed}"] if self.config.option.fuzz else []
 
     @pytest.hookimpl(trylast=True)
@@ -159,13 +160,13 @@ class Fuzzing:
         outcomes = self.search.outcomes
         counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES if outcomes[outcome]) or "none"
         lines += [""] * bool(lines) + [
-            f"{plural(outcomes.total(), self.noun)} with --fuzz-seed={self.search.seed}: {counts}"
+            f"{counted(outcomes.total(), self.noun)} with --fuzz-seed={self.search.seed}: {counts}"
         ]
         if finds:
-            lines.append(plain(f"{plural(len(finds), 'distinct failure')}, shrunk and saved in {self.out}"))
+            lines.append(plain(f"{counted(len(finds), 'distinct failure')}, shrunk and saved in {self.out}"))
         if self.search.unkept:
             lines.append(
-                f"{plural(self.search.unkept, 'failure')} not kept: at most {MOST_FINDS} of one outcome are saved"
+                f"{counted(self.search.unkept, 'failure')} not kept: at most {MOST_FINDS} of one outcome are saved"
             )
         if self.config.option.fuzz_skip_known:
             lines += self._passed_over()
@@ -174,10 +175,10 @@ class Fuzzing:
     def _passed_over(self) -> list[str]:
         excused = [find for find in self.search.worst_first() if find.excuse]
         listed = [find for find in excused if find.excuse != REFUSAL]
-        counts = f"{plural(len(excused) - len(listed), 'refusal')}, and {len(listed):,} with a known cause"
+        counts = f"{counted(len(excused) - len(listed), 'refusal')}, and {len(listed):,} with a known cause"
         shown = excused if self.config.get_verbosity() > 0 else listed
         return [
-            f"{plural(len(excused), 'distinct failure')} passed over: {counts}",
+            f"{counted(len(excused), 'distinct failure')} passed over: {counts}",
             *(f"  {find.result.outcome:8} {features(find.file)}: {find.excuse}" for find in shown),
         ]
 

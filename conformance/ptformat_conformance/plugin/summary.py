@@ -7,11 +7,12 @@ from pathlib import PurePath
 import pytest
 
 from ptformat.errors import printable
+from ptformat.wording import counted, some
 from ptformat_conformance.drivers.code_trial import TRUST_ADVICE
 from ptformat_conformance.judge.outcomes import UNDESCRIBED
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.corpus import Json
-from ptformat_conformance.model.messages import plain, plural
+from ptformat_conformance.model.messages import plain
 from ptformat_conformance.plugin.collection import RunContext, case_of
 from ptformat_conformance.plugin.failure_sections import FailureSections
 from ptformat_conformance.plugin.known_failures import KnownFailures
@@ -72,18 +73,20 @@ class Summary:
         withheld = sorted(case for case in self.results if "withheld" in self.context.corpus.case(case).data)
         if withheld:
             reason = self.context.corpus.case(withheld[0]).data["withheld"]
-            self.problems.append(f"{plural(len(withheld), 'file')} withheld, since {reason}; {TRUST_ADVICE}")
+            self.problems.append(f"{counted(len(withheld), 'file')} withheld, since {reason}; {TRUST_ADVICE}")
         if self.adapter_errors:
             identifier = min(self.adapter_errors)
             self.problems.append(
-                f"the adapter failed on {plural(len(self.adapter_errors), 'case')}; "
+                f"the adapter failed on {counted(len(self.adapter_errors), 'case')}; "
                 f"on {identifier}: {self.adapter_errors[identifier]}"
             )
         elif not self.others_judged and all(result.outcome == "skipped" for result in self.results.values()):
             self.problems.append("no case was judged")
         if undescribed := [case for case, result in self.results.items() if result.detail.startswith(UNDESCRIBED)]:
             first = self.results[min(undescribed)].detail.partition("\n")[0]
-            self.warnings.append(f"{plural(len(undescribed), 'case')} skipped ({_some(sorted(undescribed))}): {first}")
+            self.warnings.append(
+                f"{counted(len(undescribed), 'case')} skipped ({some(sorted(undescribed), show=str)}): {first}"
+            )
         self._gather_warnings()
         if self.context.known:
             self._settle(self.context.known, score)
@@ -101,7 +104,7 @@ class Summary:
             for rule, _, message in (warning.partition(": ") for warning in result.warnings):
                 by_rule[rule].append((identifier, message))
         for rule, found in sorted(by_rule.items()):
-            self.warnings.append(f"{rule}, in {plural(len(found), 'file')}; in {': '.join(found[0])}")
+            self.warnings.append(f"{rule}, in {counted(len(found), 'file')}; in {': '.join(found[0])}")
 
     def _write(self, target: str, content: str | bytes) -> None:
         try:
@@ -129,15 +132,19 @@ class Summary:
         self.warnings += warnings
         advice = "--update-known-failures brings the file up to date"
         self.notes.append(
-            f"{plural(len(kinds['known']), 'failure')} as listed in {known.name}, and counted in the score"
+            f"{counted(len(kinds['known']), 'failure')} as listed in {known.name}, and counted in the score"
         )
         if newer := kinds["newer"] + kinds["newer pass"]:
             since = f"added since corpus {known.version}, and not as {known.name} says"
-            self.warnings.append(f"{plural(len(newer), 'case')} {since} ({_some(newer)}); {advice}")
+            self.warnings.append(f"{counted(len(newer), 'case')} {since} ({some(newer, show=str)}); {advice}")
         if mended := kinds["unexpected pass"]:
-            self.problems.append(f"{plural(len(mended), 'listed case')} no longer failing ({_some(mended)}); {advice}")
+            self.problems.append(
+                f"{counted(len(mended), 'listed case')} no longer failing ({some(mended, show=str)}); {advice}"
+            )
         if broken := kinds["unexpected"]:
-            self.problems.append(f"{plural(len(broken), 'failure')} not as listed in {known.name} ({_some(broken)})")
+            self.problems.append(
+                f"{counted(len(broken), 'failure')} not as listed in {known.name} ({some(broken, show=str)})"
+            )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
@@ -152,7 +159,7 @@ class Summary:
             terminalreporter.line("\n".join(cause_lines(found, self.context.corpus, width, everything)))
         if left_out:
             terminalreporter.line(
-                f"\n{plural(left_out, 'failure')} not shown in full: see -k CASE, -v or --report=report.html"
+                f"\n{counted(left_out, 'failure')} not shown in full: see -k CASE, -v or --report=report.html"
             )
         if self.score and self.results:
             terminalreporter.section("score")
@@ -163,7 +170,3 @@ class Summary:
             terminalreporter.line(plain(f"warning: {warning}"), yellow=True)
         for problem in self.problems:
             terminalreporter.line(plain(f"error: {problem}"), red=True)
-
-
-def _some(identifiers: list[str]) -> str:
-    return ", ".join(identifiers[:3]) + (", ..." if len(identifiers) > 3 else "")

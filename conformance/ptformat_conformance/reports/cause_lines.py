@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from itertools import groupby
 
 from ptformat.errors import printable
+from ptformat.wording import counted
 from ptformat_conformance.model.corpus import Corpus
-from ptformat_conformance.model.messages import plural
 from ptformat_conformance.reports.causes import HARMS, Cause
 
 MOST_CAUSES = 6
@@ -23,7 +23,7 @@ def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: boo
         for cause, more in _abridged(list(group), everything):
             if more:
                 count = sum(len(other.cases) for other in more)
-                lines.append(f"{count:4} {cause.outcome:8} of {plural(len(more), 'more cause')}")
+                lines.append(f"{count:4} {cause.outcome:8} of {counted(len(more), 'more cause')}")
                 continue
             title, cases = printable(cause.label), printable(", ".join(cause.cases))
             if cause.label == cause.rule:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptformat.errors import printable
+from ptformat.wording import counted, first_lines
 from ptformat_conformance.judge.results import FAILURES, OUTCOMES
 from ptformat_conformance.model.corpus import Json
-from ptformat_conformance.model.messages import plural
 from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.markdown import code
 from ptformat_conformance.reports.score_file import loader_name
@@ -47,19 +47,19 @@ class Comparison:
         for direction, groups in changes.items():
             if groups:
                 title = "Neither better nor worse" if direction == "neither" else direction.capitalize()
-                lines += ["", f"{heading}{title}: {plural(sum(map(len, groups.values())), 'case')}"]
+                lines += ["", f"{heading}{title}: {counted(sum(map(len, groups.values())), 'case')}"]
             for (old, new), cases in groups.items():
                 lines.append(f"{item}{old} -> {new}: {len(cases)}")
-                for case in cases if everything else cases[:MOST_LISTED]:
+                listed = []
+                for case in cases:
                     detail = self.new["cases"][case].get("detail", "").partition("\n")[0][:120]
-                    lines.append(f"{inner}{quote(case)}" + (f": {quote(detail)}" if detail and new in FAILURES else ""))
-                if len(cases) > MOST_LISTED and not everything:
-                    lines.append(f"{inner}and {len(cases) - MOST_LISTED} more")
+                    listed.append(f"{quote(case)}: {quote(detail)}" if detail and new in FAILURES else quote(case))
+                lines += [inner + line for line in (listed if everything else first_lines(listed, MOST_LISTED))]
         if not any(changes.values()):
             lines += ["", "No case that both ran has another outcome."]
         for side, own, other in sides:
             if only := _only(own, other):
-                lines += ["", f"Only in the {side} file, and not compared: {plural(len(only), 'case')}."]
+                lines += ["", f"Only in the {side} file, and not compared: {counted(len(only), 'case')}."]
         if self.old["corpus"] != self.new["corpus"]:
             lines += ["", "The versions of the corpus differ, so a case may have changed because the suite changed."]
         if self.old["declaration"] != self.new["declaration"]:

@@ -7,10 +7,10 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from ptformat.wording import counted
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import FAILURES, SILENT
 from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Json
-from ptformat_conformance.model.messages import plural
 from ptformat_conformance.reports.score_file import claimed, fraction, loader_name, percent, subject
 
 
@@ -70,8 +70,8 @@ class Headline:
     def answers(self) -> list[tuple[str, str]]:
         if self.of_writer:
             warned = Counter(rule for case in self.score["cases"].values() for rule in case.get("warnings", ()))
-            warnings = ", ".join(f"{rule} in {plural(count, 'file')}" for rule, count in sorted(warned.items()))
-            figures = self._reads(), self._misleads(), plural(self.invalid, "file"), warnings or "none"
+            warnings = ", ".join(f"{rule} in {counted(count, 'file')}" for rule, count in sorted(warned.items()))
+            figures = self._reads(), self._misleads(), counted(self.invalid, "file"), warnings or "none"
             return list(zip(("Writes", "Misleads", "Invalid", "Warnings"), figures, strict=True))
         answers = [("Reads", self._reads()), ("Misleads", self._misleads())]
         return answers if USER_FILES in self.score["profiles"] else [*answers, ("Bad files", self._safety())]
@@ -81,8 +81,8 @@ class Headline:
         reads = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items()) or "nothing judged"
         misleads = " and ".join(f"{found.total()} {kind}" for kind, found in self.misled.items())
         parts = [f"{reads} on {self.basis}", f"misleads on {misleads} files" * bool(misleads)]
-        parts += [plural(self.invalid, "invalid file")] * self.of_writer
-        return "; ".join(filter(None, [*parts, f"fails on {plural(self.unsafe, 'bad file')}" * bool(self.bad_files)]))
+        parts += [counted(self.invalid, "invalid file")] * self.of_writer
+        return "; ".join(filter(None, [*parts, f"fails on {counted(self.unsafe, 'bad file')}" * bool(self.bad_files)]))
 
     def _asked(self, valid: bool) -> list[Json]:
         profiles = self.score["declaration"]["profiles"]
@@ -97,7 +97,7 @@ class Headline:
     def _misleads(self) -> str:
         parts = []
         for kind, found in self.misled.items():
-            files = f"{found.total()} of your files" if kind == "own" else plural(found.total(), f"{kind} file")
+            files = f"{found.total()} of your files" if kind == "own" else counted(found.total(), f"{kind} file")
             counts = ", ".join(f"{found[outcome]} {outcome}" for outcome in SILENT if found[outcome])
             parts.append(f"on {files}" + f" ({counts})" * bool(counts))
         return ", and ".join(parts) or "no valid file was put to it"

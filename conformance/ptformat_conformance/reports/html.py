@@ -4,8 +4,8 @@ from itertools import groupby
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
+from ptformat.wording import counted
 from ptformat_conformance.judge.results import OUTCOMES
-from ptformat_conformance.model.messages import plural
 from ptformat_conformance.reports.causes import HARMS, Cause
 from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.markup import tag
@@ -91,7 +91,7 @@ def _failures(report: Report, causes: list[Cause]) -> Element:
     count = sum(len(cause.cases) for cause in causes)
     outcomes = [outcome for outcome in OUTCOMES if any(cause.outcome == outcome for cause in causes)]
     legend = [part for o in outcomes for part in (tag("span", o, class_=o), f": {_meaning(report, o)} ")]
-    heading = tag("h2", f"{HARMS[causes[0].harm]}: {plural(count, 'failure')}")
+    heading = tag("h2", f"{HARMS[causes[0].harm]}: {counted(count, 'failure')}")
     return tag("section", heading, tag("p", *legend, class_="quiet"), *(_cause(report, cause) for cause in causes))
 
 
@@ -99,7 +99,7 @@ def _listing(report: Report, outcome: str) -> Element:
     results = {case: result for case, result in report.score["cases"].items() if result["outcome"] == outcome}
     items = (tag("li", tag("code", case), " ", result.get("detail")) for case, result in results.items())
     cases = tag("details", tag("summary", tag("b", str(len(results))), tag("span", "cases")), tag("ul", *items))
-    heading = tag("h2", tag("span", outcome, class_=outcome), f": {plural(len(results), 'case')}", id=outcome)
+    heading = tag("h2", tag("span", outcome, class_=outcome), f": {counted(len(results), 'case')}", id=outcome)
     return tag("section", heading, tag("p", _meaning(report, outcome), class_="quiet"), cases)
 
 

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from ptformat.errors import printable
-from ptformat_conformance.model.messages import plural
+from ptformat.wording import counted, some
 from ptformat_conformance.reports.causes import HARMS, Cause
 from ptformat_conformance.reports.headline import Headline
 from ptformat_conformance.reports.report import Report
@@ -37,7 +37,7 @@ def render(report: Report) -> str:
     for harm, group in groupby(report.causes[:MOST_CAUSES], lambda cause: cause.harm):
         lines += ["", f"{HARMS[harm]}:", "", *(_cause(report, cause) for cause in group)]
     if rest := report.causes[MOST_CAUSES:]:
-        lines.append(f"- {plural(len(rest), 'more cause')}, with {plural(sum(len(c.cases) for c in rest), 'case')}")
+        lines.append(f"- {counted(len(rest), 'more cause')}, with {counted(sum(len(c.cases) for c in rest), 'case')}")
     return "\n".join(lines) + "\n"
 
 
@@ -55,5 +55,5 @@ def _cause(report: Report, cause: Cause) -> str:
         url = report.rule_url(cause.rule)
         rule = f"[{code(cause.rule)}]({url})" if url else code(cause.rule)
         text = f"{text} ({rule})" if cause.message else f"{rule}: {report.corpus.rules[cause.rule]['summary']}"
-    cases = ", ".join(map(code, cause.cases[:MOST_CASES])) + (", ..." if len(cause.cases) > MOST_CASES else "")
+    cases = some(cause.cases, MOST_CASES, show=code)
     return f"- **{len(cause.cases)} {cause.outcome}**: {text}  \n  {cases}"
