@@ -205,6 +205,7 @@ def test_root_reach_a_timeout_and_a_fault(corpus):
     assert_has(result["declaration"], {"reach": "root", "conversions": [], "resources": False})
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send a process SIGINT")
 def test_an_adapter_without_root_keys_gets_none_and_a_run_can_be_interrupted(corpus):
     steps = {"core/trainer-checkpoint": answer([]), "core/two-views": answer([], seconds=60)}
     write_script(corpus, steps, declaration={"protocol": 1, "reach": "root", "root_keys": False})

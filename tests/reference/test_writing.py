@@ -40,7 +40,7 @@ def round_trip(value, container):
 )
 def test_whatever_was_loaded_is_written_with_the_same_value(container):
     for case in CORPUS.cases():
-        signs = ["'module': '__torch__", *["'components'"] * (container == "legacy")]
+        signs = ["'module': '__torch__", "'components'"] if container == "legacy" else ["'module': '__torch__"]
         unwritable = any(sign in str(case.expect) for sign in signs)
         if case.verdict == "load" and "value" in case.expect and not unwritable:
             again = round_trip(ptformat.load(case.entry, resource=case.resource), container)

@@ -38,7 +38,7 @@ def main() -> int:
                 f"{options.seed}-{number}.pt, by {change}"
             )
     for (kind, rule), count in sorted(Counter((v.kind, v.rule) for _, _, v in results if not v.fault).items()):
-        print(f"{count:7} {kind}{': ' * bool(rule)}{rule}")
+        print(f"{count:7} {kind}: {rule}" if rule else f"{count:7} {kind}")
     for fault, files in sorted(faults.items()):
         print(f"{len(files):7} FAULT {fault} ({files[0]})")
     unstated = sum(map(len, faults.values()))

@@ -1,1 +1,1 @@
-"""Mutants that nobody chose: every small edit of one loader's source, from one table of operators."""
+"""Mutation testing: how many small automatic edits of a loader's source the corpus catches."""

@@ -99,7 +99,7 @@ def mutants_of(path: Path, root: Path) -> Iterator[Mutant]:
         shown = f"{before.decode()[-50:]}«{_text(node)[:90]} → {new[:90]}»{after.decode()[:40]}"
         name = f"{path.relative_to(root).as_posix()}: {' '.join(shown.split())}"
         seen[name] += 1
-        numbered = name + f" #{seen[name]}" * (seen[name] > 1)
+        numbered = f"{name} #{seen[name]}" if seen[name] > 1 else name
         yield Mutant(path, start, end, new.encode(), node.start_point.row + 1, numbered)
 
 

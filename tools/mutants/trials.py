@@ -72,7 +72,8 @@ class Trials:
                     sys.settrace(trace if self.subject == "reference" else None)
                     start, outcome = time.perf_counter(), self._outcome(loader, case, level)
                     sys.settrace(None)
-                    runs += [Run(case, level, time.perf_counter() - start, frozenset(lines))] * (outcome == "pass")
+                    if outcome == "pass":
+                        runs.append(Run(case, level, time.perf_counter() - start, frozenset(lines)))
                     lines.clear()
         return runs
 

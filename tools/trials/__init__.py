@@ -1,1 +1,1 @@
-"""Drawn files through the reference and through real torch."""
+"""Trials of the generator, the commands and the forecast, whose figures are in docs/measurements.md."""

@@ -32,8 +32,10 @@ def main() -> int:
                 counts["bugs planted"] += 1
                 counts["caught"] += bool(caught)
                 counts["of the blind twenty caught"] += bool(caught) and name in BLIND
-                errors += [f"no case says {BUGS[name]} of {name}"] * (not caught)
-            errors += ["the writer fails with no bug"] * bool(name == "no bug" and words != "writer.location")
+                if not caught:
+                    errors.append(f"no case says {BUGS[name]} of {name}")
+            if name == "no bug" and words != "writer.location":
+                errors.append("the writer fails with no bug")
             for case, result in results.items():
                 counts["files read by real torch"] += result.outcome in ("pass", "wrong", "dropped", "invalid")
                 counts["of them refused by default, the judge says"] += REFUSED_BY_TORCH in result.detail

@@ -180,6 +180,15 @@ def test_a_package_registers_its_adapter_through_an_entry_point(run):
     assert "through the entry point 'mylib'" in ran.output
 
 
+@pytest.mark.parametrize(("listing", "text"), [("top_level.txt", "mylib\n"), ("RECORD", "a.py,,\nmylib.py,,\n")])
+def test_a_loaders_version_is_that_of_the_package_that_installs_it(run, listing, text):
+    Path("mylib.py").write_text("from ptformat import load")
+    Path("other-4.5.dist-info").mkdir()
+    Path("other-4.5.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: other\nVersion: 4.5\n")
+    Path("other-4.5.dist-info", listing).write_text(text)
+    assert run("--impl=mylib").score["impl"]["version"] == "4.5"
+
+
 def test_commands_are_split_without_a_shell():
     assert implementations.split_command(r"a\ b 'c d' #e $HOME;", False) == ["a b", "c d", "#e", "$HOME;"]
     assert implementations.split_command(r'"C:\My Tools\a.exe" b\c', True) == [r"C:\My Tools\a.exe", r"b\c"]
