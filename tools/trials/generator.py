@@ -21,7 +21,7 @@ from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.python_worker import reference
 from ptformat_conformance.fuzzing.search import Search
 from ptformat_conformance.generator.drawing.files import PROFILES
-from ptformat_conformance.generator.drawing.sources import Tape
+from ptformat_conformance.generator.drawing.sources import Decisions
 from ptformat_conformance.generator.files import File, save
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.containers import CONTAINERS
@@ -86,12 +86,12 @@ class Trial(Search):
         self.kinds: Counter[tuple[str, str]] = Counter()
         self.misread = 0
 
-    def fresh(self, number: int) -> tuple[File, Tape]:
+    def fresh(self, number: int) -> tuple[File, Decisions]:
         if number and number % 5000 == 0:
             print(f"so far: {dict(self.outcomes)}", file=sys.stderr, flush=True)
-        file, tape = super().fresh(number)
+        file, decisions = super().fresh(number)
         self.kinds[EARLY_DIALECT if EARLY_DIALECT in file.tags else file.container, file.verdict] += 1
-        return file, tape
+        return file, decisions
 
     def judge(self, file: File) -> Result:
         if self.reader == "torch" and EARLY_DIALECT in file.tags and file.expect:  # Its adapter gives only tensors.

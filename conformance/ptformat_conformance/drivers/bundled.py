@@ -65,7 +65,7 @@ class Build:
         return self.output / "source" / self.source.name
 
     def once(self, steps: Callable[[], list[Command]], inputs: str = "*") -> None:
-        """`steps` is only called for a build, so a compiler is not needed once there is one. `inputs` is a glob."""
+        """Build, unless the files that match `inputs` are unchanged. Only then is `steps` called."""
         files = {
             path.relative_to(self.source.parent): path.read_bytes()
             for folder in (self.source, self.source.with_name(COMMON))

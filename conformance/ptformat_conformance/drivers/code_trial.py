@@ -46,7 +46,7 @@ def doubt_about_loader(driver: Driver, file_names: Iterable[str]) -> str | None:
 
 
 def _frozen_cases() -> list[Case]:
-    """Those that can leave the mark, and their harmless twins."""
+    """The cases that can leave the mark, and their harmless twins."""
     corpus = frozen_corpus()
     safety = (corpus.case(identifier) for identifier in corpus.ids if identifier.startswith("safety/"))
     hostile = [case for case in safety if names_fixtures(case)]
@@ -54,7 +54,7 @@ def _frozen_cases() -> list[Case]:
 
 
 def _other_containers(folder: Path) -> Iterator[Case]:
-    """The corpus has such cases only as checkpoints and legacy files."""
+    """Write hostile files of other containers. The corpus has such cases only as checkpoints and legacy files."""
     index = str(CONTAINERS["shards"].entry)
     contents = {
         "bare.pkl": b"\x80\x02" + MARKING_PICKLE,

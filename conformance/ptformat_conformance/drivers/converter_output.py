@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ class Unreadable(Exception):
 
 
 def read_output(files: list[Path], hash_above: int) -> list[Json]:
-    """Every file counts, since a converter may write shards. Others, such as a config.json, are passed over."""
+    """Read every .safetensors and .npz file, since a converter may write shards. Other files are passed over."""
     tensors = []
     for path in files:
         if path.suffix in (".safetensors", ".npz"):
@@ -61,23 +61,25 @@ def _read_safetensors(path: Path) -> Iterator[Stored]:
 
 def _read_npz(path: Path) -> Iterator[Stored]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > LARGEST_NPZ:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > LARGEST_NPZ:
                 raise Unreadable(f"its output expands to more than {LARGEST_NPZ >> 30} GiB")
-            yield from filter(None, (_read_array(archive, member) for member in archive.infolist()))
+            yield from filter(None, (_read_array(archive, name) for name in archive.files))
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, NotImplementedError) as error:
         raise Unreadable(f"its output is not a valid .npz file: {error}") from None
 
 
-def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Stored | None:
-    """None for an array of text or of objects, which is no tensor and is never unpickled."""
-    with archive.open(member) as file:
-        major, _ = np.lib.format.read_magic(file)
-        read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-        if dtype.kind not in "biufc":
+def _read_array(archive: Mapping[str, Any], name: str) -> Stored | None:
+    """Return None for an array of text or of objects, which is no tensor and is never unpickled."""
+    try:
+        array = archive[name]
+    except ValueError as error:
+        if "allow_pickle" in str(error):
             return None
-        file.seek(0)
-        array = np.lib.format.read_array(file, allow_pickle=False)
-    content = np.ascontiguousarray(array, dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
-    return {"name": member.filename.removesuffix(".npy"), "dtype": dtype.name, "shape": list(shape)}, content
+        raise
+    if not isinstance(array, np.ndarray):
+        raise ValueError(f"{name!r} is not an array")
+    if array.dtype.kind not in "biufc":
+        return None
+    content = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    return {"name": name, "dtype": array.dtype.name, "shape": list(array.shape)}, content

@@ -33,7 +33,7 @@ def program(*names: str) -> str:
 
 
 def run(*command: str | Path, folder: Path | None = None) -> None:
-    """Silent unless it fails."""
+    """Run a command. Its output is shown only if it fails."""
     try:
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
     except OSError as error:

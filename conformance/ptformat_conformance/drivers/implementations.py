@@ -34,7 +34,7 @@ def start(
     refusals: Collection[int] = REFUSAL_STATUSES,
     python: str | None = None,
 ) -> Driver:
-    """`overrides` replaces fields of the adapter's declaration. `python` is the interpreter of a Python loader."""
+    """Start a loader or writer. `overrides` replaces fields of its declaration, and `python` is its interpreter."""
     kind, _, rest = impl.partition(":") if ":" in impl else ("", "", impl)
     declared = {"resolved": impl} | overrides
     if python is not None and kind in ("cmd", "bundled", "once", "convert"):
@@ -58,7 +58,7 @@ def start(
     # -P: the caller's folder is searched for the loader, but must not shadow what the worker itself imports.
     worker = [sys.executable, "-P", "-m", PYTHON_WORKER]
     if python is not None:
-        lent = [f"--lend={Path(ptformat.__file__).parent}"] * (impl == "reference")
+        lent = [f"--lend={Path(ptformat.__file__).parent}"] if impl == "reference" else []
         worker = [_interpreter(python), "-B", foreign_python.__file__, *lent]
     return PythonWorker([*worker, target, *import_paths, "."], corpus, caps, overrides, transcript)
 
@@ -74,7 +74,7 @@ def named_files(impl: str) -> list[str]:
 
 
 def _interpreter(given: str) -> str:
-    """A link is not followed: it is by its own place that Python knows its environment."""
+    """Find the interpreter for --python. A link is not followed, since Python knows its environment by its place."""
     place = Path(given).expanduser()
     inside = [place / "bin" / "python", place / "Scripts" / "python.exe", place / "python.exe"]
     for candidate in inside if place.is_dir() else [os.path.expanduser(given)]:

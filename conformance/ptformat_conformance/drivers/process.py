@@ -52,7 +52,7 @@ class Caps:
 
     @staticmethod
     def for_size(size: int) -> "Caps":
-        """For a user's file. An eager loader holds all of it, widened, and its adapter may hold the answer as hex."""
+        """The caps for a user's file. A loader may hold all of it, widened, and its adapter the answer as hex."""
         return Caps(case_seconds=600, memory_mib=Caps.memory_mib + (12 * size >> 20))
 
 
@@ -179,7 +179,7 @@ class Process:
             raise OutOfTime
 
     def _take_census(self) -> None:
-        """Descendants are remembered, because one that starts a session of its own outlives the group."""
+        """Remember the descendants, because one that starts a session of its own outlives the group."""
         self._next_census = time.monotonic() + CENSUS_SECONDS
         with contextlib.suppress(psutil.Error):
             if self._child.poll() is None:

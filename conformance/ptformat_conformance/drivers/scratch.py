@@ -82,14 +82,14 @@ class Scratch:
 
     @writing_temporary_files()
     def new_output_folder(self) -> Path:
-        """It lasts as long as the staged input."""
+        """Make an empty folder for a converter's output. It is removed with the staged input."""
         remove(self.output_folder)
         self.output_folder.mkdir()
         return self.output_folder
 
     @contextmanager
     def staged(self, case: Case, file_name: str = "") -> Iterator[Path]:
-        """A copy of the input. The path is new each time, in case the loader caches by path."""
+        """Yield the path of a copy of the input. It is new each time, in case the loader caches by path."""
         self._restore()
         self.count += 1
         folders = self.input_folder, self.output_folder
@@ -116,7 +116,7 @@ class Scratch:
             raise OSError(errno.ENOSPC, printable(f"there is no room for the loader's copy of {case.entry}: {sizes}"))
 
     def spelled_as_root(self, text: str) -> str:
-        """A loader may quote a path with its backslashes doubled, or turned into slashes."""
+        """Replace the input's folder with the root in a message, also if its backslashes are doubled or turned."""
         folders = self.input_folder, self.root
         spellings = [form for path in folders for form in (str(path), str(path).replace("\\", "\\\\"), path.as_posix())]
         # One pass: what is left of the input's path begins like its folder's.
@@ -167,7 +167,7 @@ def _places(case: Case, place: Path, file_name: str) -> tuple[Path, dict[Path, P
 
 
 def _readable_size(source: Path) -> int:
-    """So that what fails afterwards is the temporary folder."""
+    """Return an input's size. It opens the file, so that a later error in copying is the temporary folder's."""
     try:
         with source.open("rb") as file:
             return os.fstat(file.fileno()).st_size
@@ -177,7 +177,7 @@ def _readable_size(source: Path) -> int:
 
 @writing_temporary_files()
 def _copy(source: Path, target: Path, is_disposable: bool) -> None:
-    """The files that are made for a run of `scale` are linked, since a copy would fill gigabytes of holes."""
+    """Copy a file, or link one that was made for a run of `scale`, whose copy would fill gigabytes of holes."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if is_disposable:
         with suppress(OSError):  # Not every file system has links.
@@ -187,7 +187,7 @@ def _copy(source: Path, target: Path, is_disposable: bool) -> None:
 
 
 def _require_unchanged(case: Case) -> None:
-    """A user's file has the `stamps` of when it was checked. Its copy and its expectation must be of those bytes."""
+    """Raise AdapterError if a user's file has changed since it was checked, which its `stamps` show."""
     for path, before in case.data["input"].get("stamps", {}).items():
         if stamp(path) != before:
             raise AdapterError(printable(f"{path} changed during the run: try again when nothing is writing to it"))

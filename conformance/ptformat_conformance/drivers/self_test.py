@@ -58,7 +58,7 @@ def _simplest_first(corpus: Corpus) -> Iterator[Case]:
 
 
 def _ask_junk(driver: Driver) -> None:
-    """Any reply will do, if it is well formed. This is where most adapters first report an error."""
+    """Send a file that is no checkpoint, to see that the adapter reports an error in a well-formed reply."""
     with temporary_folder() as folder:
         with writing_temporary_files():
             (folder / "junk.pt").write_bytes(b"\xff is not a checkpoint\n" * 8)

@@ -12,7 +12,7 @@ ADVICE = "TMPDIR names another temporary folder"
 
 
 class CannotWrite(OSError):
-    """A place that the whole run needs. Neither the loader nor a case is at fault, so there is no score."""
+    """A place that the whole run needs cannot be written. Neither loader nor case is at fault, so there is no score."""
 
     def __str__(self) -> str:
         return f"cannot write {self.filename}: {self.strerror}"
@@ -20,7 +20,7 @@ class CannotWrite(OSError):
 
 @contextmanager
 def writing_temporary_files() -> Iterator[None]:
-    """An error names the folder that the user can do something about, and none of our passing names in it."""
+    """Turn an OSError into a CannotWrite that names the system's temporary folder, which the user can change."""
     try:
         yield
     except CannotWrite:
@@ -33,15 +33,13 @@ def writing_temporary_files() -> Iterator[None]:
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
     with writing_temporary_files():
-        folder = Path(tempfile.mkdtemp(prefix="ptformat-"))
-    try:
-        yield folder
-    finally:
-        remove(folder)
+        folder = tempfile.TemporaryDirectory(prefix="ptformat-", ignore_cleanup_errors=True)
+    with folder as name:
+        yield Path(name)
 
 
 def remove(path: Path) -> None:
-    """Whatever is there, whatever its mode, following no link. On Windows a file that is still open stays."""
+    """Remove a file, link or folder, whatever its mode, following no link. On Windows an open file stays."""
     with suppress(OSError):
         path.unlink(missing_ok=True)
         return

@@ -22,7 +22,7 @@ def read_finds(path: Path, corpus: Corpus) -> list[tuple[Case, Case | None]]:
 
 
 def _for_writer(path: Path, data: Json) -> Case:
-    """Only its value is taken, so that a find cannot say where a file is written."""
+    """Make a writer's case from a find. Only its value is taken, so that it cannot say where a file is written."""
     value = data["expect"].get("value") if isinstance(data.get("expect"), dict) else None
     if problem := misfit(value, "sent.json") if isinstance(value, dict) else "it has no value":
         raise BadFind(f"{path} is not a case: {problem}")

@@ -11,7 +11,7 @@ from ptformat_conformance.fuzzing.shrinking import shrink
 from ptformat_conformance.generator.drawing.encodings import containers_within
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file
 from ptformat_conformance.generator.drawing.rows import draw_row, rows_within
-from ptformat_conformance.generator.drawing.sources import Dice, Recorder, Tape
+from ptformat_conformance.generator.drawing.sources import Decisions, Randomness, Recorder
 from ptformat_conformance.generator.files import File, cases, save
 from ptformat_conformance.generator.tables.rows import Row
 from ptformat_conformance.judge.outcomes import judge
@@ -49,9 +49,9 @@ def drawable(declaration: Declaration, profiles: Collection[str]) -> tuple[list[
     """The profiles and the containers whose files this loader can be asked about."""
     tensors_only = declaration.level == "tensors"
     kept = [name for name in PROFILES if name in profiles and not (tensors_only and name == "bare-pickle")]
-    unfit = ["package"] * (not declaration.resources) + ["flat"] * tensors_only
+    fits = {"package": declaration.resources, "flat": not tensors_only}
     claimed = declaration.containers or CONTAINERS
-    return kept, [name for name in containers_within(kept) if name in claimed and name not in unfit]
+    return kept, [name for name in containers_within(kept) if name in claimed and fits.get(name, True)]
 
 
 class Search:
@@ -72,7 +72,7 @@ class Search:
     def run(self, count: int, excuse: Callable[[Find], str | None] = lambda _: None) -> Iterator[Find]:
         """Judge `count` files, and yield each new find as soon as it is shrunk, unless it has an excuse."""
         for number in range(count):
-            file, tape = self.fresh(number)
+            file, decisions = self.fresh(number)
             result = self.judge(file)
             self.outcomes[result.outcome] += 1
             if result.outcome not in FAILURES:
@@ -84,7 +84,7 @@ class Search:
             if sum(not find.excuse or result.outcome == "refused" for find in alike) >= MOST_FINDS:
                 self.unkept += 1
                 continue
-            new = self._shrunk(Find(file, result), tape, alike)
+            new = self._shrunk(Find(file, result), decisions, alike)
             new.excuse = excuse(new)
             if same := next((find for find in alike if find.excuse == new.excuse and find.resembles(new)), None):
                 same.variants.append(new.file)
@@ -105,20 +105,20 @@ class Search:
         tried = rounds * sum(ROW_TURNS) + sum(ROW_TURNS[:turn])
         return self.rows[tried] if ROW_TURNS[turn] and tried < len(self.rows) else None
 
-    def fresh(self, number: int) -> tuple[File, Tape]:
-        """If possible a file without the features of a find, which would only hide whatever else is in it."""
+    def fresh(self, number: int) -> tuple[File, Decisions]:
+        """Draw a file, if possible without the features of a find, which would hide whatever else is in it."""
         attempt = 0
         while True:
             # A row can need a profile that is not claimed, or have the features of a find in every draw.
             self._row = self._row_at(number) if attempt < ROW_REDRAWS else None
-            source = Recorder(Dice(f"{self.seed} {number} {attempt}"))
+            source = Recorder(Randomness(f"{self.seed} {number} {attempt}"))
             file, attempt = self._draw(source, self._row), attempt + 1
             if file and not any(find.explains(file) for find in self.finds):
                 self._patience = REDRAWS
-                return file, source.tape
+                return file, source.decisions
             if file and attempt > self._patience:  # Perhaps the finds cover every file.
                 self._patience //= 2
-                return file, source.tape
+                return file, source.decisions
 
     def judge(self, file: File) -> Result:
         try:
@@ -132,10 +132,10 @@ class Search:
     def save(self, file: File, folder: Path, name: str) -> Case:
         return save(file, folder, name)
 
-    def _shrunk(self, find: Find, tape: Tape, alike: list[Find]) -> Find:
+    def _shrunk(self, find: Find, decisions: Decisions, alike: list[Find]) -> Find:
         results, spent = {digest(find.file): find.result}, 0
 
-        def still_fails(edited: Tape) -> Tape | None:
+        def still_fails(edited: Decisions) -> Decisions | None:
             nonlocal spent
             source = Recorder(given=edited)
             file = self._draw(source, self._row) if spent < SHRINKING_LOADS else None
@@ -148,7 +148,7 @@ class Search:
             if results[key].outcome != find.result.outcome:
                 return None
             find.file, find.result = file, results[key]
-            return source.tape
+            return source.decisions
 
-        shrink(tape, still_fails)
+        shrink(decisions, still_fails)
         return find

@@ -48,15 +48,20 @@ class WriterSearch(Search):
         super().__init__(writer, seed, ())
         self.profiles, self.judge_case = [name for name in PROFILES if name in profiles], judge_case
         self.dtypes = drawable_dtypes(profiles, dtypes)
-        self.containers, self.rows = [VALUE] * bool(self.profiles and self.dtypes), []
+        self.containers = [VALUE] if self.profiles and self.dtypes else []
+        self.rows = []
 
     def _draw(self, source: Recorder, row: Row | None) -> File | None:
         value = draw_for_writer(source, self.profiles, self.dtypes)
         tags = profiles_of(value) - {"values"}
         tags |= {type_of(node) for node in parts(value) if not (isinstance(node, str) and node.isascii())}
         for tensor in tensors_in(value):
-            tags |= {tensor["dtype"], "empty" * (0 in tensor["shape"]), "scalar" * (not tensor["shape"])}
-        named = tuple(sorted(tags - {"", "dict", "float32"}))
+            tags.add(tensor["dtype"])
+            if 0 in tensor["shape"]:
+                tags.add("empty")
+            if not tensor["shape"]:
+                tags.add("scalar")
+        named = tuple(sorted(tags - {"dict", "float32"}))
         rules = tuple(dict.fromkeys(rule for tag in named for rule in RULES.get(tag, "").split()))
         return File(json.dumps(value).encode(), VALUE, "load", ("flat",), rules, named, {"value": value})
 

@@ -34,7 +34,9 @@ def _with_indexes(program: list[bytes | Memo], protocol: int, style: Style) -> I
     def instruction(index: int, store: bool) -> bytes:
         usual = "PUT" if not protocol else "BINPUT" if index < 256 else "LONG_BINPUT"
         next_in_line = store and index == len(filled)
-        impossible = ["BINPUT"] * (index > 255) + ["MEMOIZE"] * (not next_in_line)
+        impossible = ["BINPUT"] if index > 255 else []
+        if not next_in_line:
+            impossible.append("MEMOIZE")
         name = style.take("memo_opcodes", "MEMOIZE" if protocol >= 4 and next_in_line else usual, impossible)
         filled.add(index)
         return op(name if store else name.replace("PUT", "GET"), index)
@@ -46,12 +48,14 @@ def _with_indexes(program: list[bytes | Memo], protocol: int, style: Style) -> I
             yield step
         elif not step.store:
             yield instruction(indexes[step.key], store=False)
-            free += [indexes[step.key]] * (last_fetch[step.key] == at)
+            if last_fetch[step.key] == at:
+                free.append(indexes[step.key])
         elif layout != "needed" or step.key in last_fetch:
             count = len(indexes)
             if layout == "reused":
                 index = free.pop() if free else len(filled)
-                free += [index] * (step.key not in last_fetch)
+                if step.key not in last_fetch:
+                    free.append(index)
             else:
                 index = {"sparse": count * 37 + 5, "descending": stores - 1 - count}.get(layout, count)
             indexes[step.key] = index + FIRST_INDEX.get(layout, 0)
@@ -70,5 +74,5 @@ def _framed(instructions: list[bytes], protocol: int, style: Style) -> Iterator[
         if ends or number == len(instructions):
             # CPython leaves the shortest frames without a header. Here some others go without one too.
             bare = len(frame) < 4 if cut == "whole" else cut == "some" and style.roll("frames", 4) == 0
-            yield op("FRAME", 0) * (cut == "empty") + (b"" if bare else op("FRAME", len(frame))) + frame
+            yield (op("FRAME", 0) if cut == "empty" else b"") + (b"" if bare else op("FRAME", len(frame))) + frame
             frame.clear()

@@ -79,9 +79,12 @@ def binary(data: bytes, protocol: int, style: Style) -> bytes | None:
     usual = "call" if protocol < 3 else "SHORT_BINBYTES" if short else "BINBYTES"
     # A Python 2 string that is valid UTF-8 would be read as text.
     is_text = data.decode("utf-8", "ignore").encode() == data or b"\xed" in data
-    option = style.take("bytes", usual, unless=["SHORT_BINBYTES"] * (not short) + ["python2"] * is_text)
+    impossible = [] if short else ["SHORT_BINBYTES"]
+    if is_text:
+        impossible.append("python2")
+    option = style.take("bytes", usual, unless=impossible)
     if option == "python2":
         return first_that_fits(data, "SHORT_BINSTRING", "BINSTRING")
     if option == "call":
         return None
-    return op(option, data) + op("READONLY_BUFFER") * (style.take("buffers") != USUAL)
+    return op(option, data) + (op("READONLY_BUFFER") if style.take("buffers") != USUAL else b"")

@@ -27,7 +27,7 @@ def pickle_bytes(value: Any, encoding: Encoding | None = None) -> bytes:
 
 def dumps(value: Any, style: Style, identify: Identify = lambda value: None, usual_protocol: int = 2) -> bytes:
     # In a package, only PROTO tells a pickle from a binary resource.
-    protocol = style.take("protocol", str(usual_protocol), unless=("0", "1") * (style.container == "package"))
+    protocol = style.take("protocol", str(usual_protocol), unless=("0", "1") if style.container == "package" else ())
     pickler = _Pickler(style, identify, int(protocol))
     pickler.save(value)
     return link(pickler.program, pickler.protocol, style)
@@ -139,7 +139,7 @@ class _Pickler:
 
     def _tuple(self, value: tuple[Any, ...]) -> None:
         short = len(value) <= 3 and self.protocol >= (2 if value else 1)
-        if self.style.take("tuples", "TUPLE1" if short else "TUPLE", ["TUPLE1"] * (len(value) > 3)) == "TUPLE":
+        if self.style.take("tuples", "TUPLE1" if short else "TUPLE", ["TUPLE1"] if len(value) > 3 else []) == "TUPLE":
             self._marked(value, "TUPLE")
         else:
             self._each(value)
@@ -211,7 +211,7 @@ class _Pickler:
         else:
             form = self.style.take("bytearrays", "BYTEARRAY8" if self.protocol >= 5 else "call")
             code = op(form, value) if form == "BYTEARRAY8" else None
-            args = (value.decode("latin1"), "latin-1") if form == "python2" else (bytes(value),) * bool(value)
+            args = (value.decode("latin1"), "latin-1") if form == "python2" else (bytes(value),) if value else ()
             call = _builtin("bytearray", *args)
         if code is None:
             self._call(call, value)
@@ -274,9 +274,9 @@ class _Pickler:
 
     def _instance(self, call: Call) -> None:
         usual = "copyreg" if self.protocol < (4 if call.kwargs else 2) else "NEWOBJ_EX" if call.kwargs else "NEWOBJ"
-        form = self.style.take("instances", usual, ["NEWOBJ"] * bool(call.kwargs))
+        form = self.style.take("instances", usual, ["NEWOBJ"] if call.kwargs else [])
         if form != "copyreg":
-            self._each([call.callable, (*call.args,), *[dict(call.kwargs)] * (form == "NEWOBJ_EX")])
+            self._each([call.callable, (*call.args,), *([dict(call.kwargs)] if form == "NEWOBJ_EX" else [])])
             self.emit(form)
         elif call.kwargs:
             new = _builtin("getattr", call.callable, "__new__")

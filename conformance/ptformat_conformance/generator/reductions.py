@@ -84,7 +84,7 @@ def _plain(value: AnyTensor, style: Style) -> Call:
         case Tensor():
             return _dense(value, style)
         case model.Sparse():
-            flag = [value.coalesced] * (value.layout == "sparse_coo" and value.coalesced is not None)
+            flag = [value.coalesced] if value.layout == "sparse_coo" and value.coalesced is not None else []
             return rebuild("sparse_tensor", _layout(value.layout), (*value.parts, model.Size(value.shape), *flag))
         case model.Nested(components=parts):
             buffer = Tensor(parts[0].storage, (parts[0].storage.count,), (1,))
@@ -117,12 +117,12 @@ def _dense(tensor: Tensor, style: Style) -> Call:
             return Call(Global("torch", f"{STORAGE_CLASSES[tensor.dtype]}Tensor"), state=view)
     flags = {name: True for name in ("conj", "neg") if getattr(tensor, name)}
     untyped = tensor.dtype not in STORAGE_CLASSES
-    unreadable = ["metadata"] * bool(flags) + ["v3"] * tensor.requires_grad
+    unreadable = (["metadata"] if flags else []) + (["v3"] if tensor.requires_grad else [])
     form = style.take("tensors", "v3" if untyped else USUAL, unreadable)
     if form == "lists":
         view = *view[:2], list(tensor.shape), list(tensor.strides)
     args: tuple[Any, ...] = *view, tensor.requires_grad, None if form == "no-hooks" else OrderedDict()
-    metadata = [flags] * (bool(flags) or form == "metadata")
+    metadata = [flags] if flags or form == "metadata" else []
     if untyped or form == "v3":
         return rebuild("tensor_v3", *args, Global("torch", tensor.dtype), *metadata)
     return rebuild("tensor_v2", *args, *metadata)
@@ -147,7 +147,7 @@ def _quantizer(by: model.Quantization) -> tuple[Any, ...]:
 
 def _numpy(array: Array, style: Style, protocol: int) -> Call:
     usual = "buffer" if protocol >= 5 and not array.scalar else USUAL
-    form = style.take("numpy", usual, ["fortran", "big-endian", "buffer"] * array.scalar)
+    form = style.take("numpy", usual, ["fortran", "big-endian", "buffer"] if array.scalar else [])
     element, data = layout(array.dtype), array.data
     order = "|" if element.itemsize == 1 else ">" if form == "big-endian" else "<"
     state = 3, order, None, None, None, -1, -1, 0

@@ -117,7 +117,7 @@ def _write_archive(path: Path, value: dict[str, Any], large: list[LargeStorage])
         for name, pieces in records:
             if name.endswith(".format_version"):
                 continue  # It would promise torch's own order and offsets.
-            entry, header = zipfile.ZipInfo(name), 30 + len(name) + 4 + 20 * (name in wide)
+            entry, header = zipfile.ZipInfo(name), 30 + len(name) + 4 + (20 if name in wide else 0)
             entry.extra = extra_field(0x4246, b"Z" * (-(file.tell() + header) % 64))
             with archive.open(entry, "w", force_zip64=name in wide) as record:
                 record.writelines(pieces)

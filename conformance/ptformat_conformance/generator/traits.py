@@ -85,13 +85,15 @@ def traits(value: Any) -> set[str]:
         parts = model.children(inner)
         if isinstance(inner, dict):
             found.update(_keys(inner))
-            found.update(["nested-dict"] * any(isinstance(part, dict) for part in inner.values()))
+            if any(isinstance(part, dict) for part in inner.values()):
+                found.add("nested-dict")
             parts = parts[len(inner) :]
         if isinstance(inner, AnyTensor | model.Call) and inner.state is None:
             parts = [part for part in parts if part is not None]
         if isinstance(inner, model.Sparse | model.Nested | model.Jagged):
             # The geometry of the parts follows from the whole, so it is no feature of its own.
-            found.update(["offset"] * (isinstance(inner, model.Sparse) and any(part.offset for part in inner.parts)))
+            if isinstance(inner, model.Sparse) and any(part.offset for part in inner.parts):
+                found.add("offset")
             parts = list({id(own): own for own in (getattr(part, "storage", part) for part in parts)}.values())
         if isinstance(inner, AnyTensor):
             tensors += 1
@@ -136,7 +138,8 @@ def _own(value: Any) -> Iterator[str]:
             yield "none" if value is None else "bool"
         case int():
             yield "int" if -(2**31) <= value < 2**31 else "long-int" if value.bit_length() < 2032 else "huge-int"
-            yield from ["negative-int"] * (value < 0)
+            if value < 0:
+                yield "negative-int"
         case float():
             yield "float" if isfinite(value) else "special-float"
         case str():
@@ -151,7 +154,8 @@ def _own(value: Any) -> Iterator[str]:
             yield "torch-constant" if value.module == "torch" and value.name.islower() else "global"
         case model.Call():
             yield "module" if isinstance(value.state, dict) and "_modules" in value.state else "record"
-            yield from ["kwargs"] * bool(value.kwargs)
+            if value.kwargs:
+                yield "kwargs"
         case model.Array():
             yield "numpy-scalar" if value.scalar else "numpy-array"
         case Storage():
@@ -162,7 +166,9 @@ def _own(value: Any) -> Iterator[str]:
 
 def _container(value: list[Any] | tuple[Any, ...] | dict[Any, Any]) -> Iterator[str]:
     if isinstance(value, OrderedDict):
-        yield from ["ordered-dict", *["attributes"] * bool(vars(value))]
+        yield "ordered-dict"
+        if vars(value):
+            yield "attributes"
     elif not isinstance(value, dict):
         yield type(value).__name__
     if not value or len(value) > 100:
@@ -174,7 +180,10 @@ def _dtype(dtype: str) -> Iterator[str]:
         yield "untyped-dtype"
     elif dtype not in COMMON_DTYPES and dtype not in QUANTIZED:
         yield "complex-dtype"
-    yield from [f"dtype:{dtype}"] * (dtype != "float32") + ["packed"] * (DTYPES[dtype].values_per_byte > 1)
+    if dtype != "float32":
+        yield f"dtype:{dtype}"
+    if DTYPES[dtype].values_per_byte > 1:
+        yield "packed"
 
 
 def _storage(storage: Storage) -> Iterator[str]:
@@ -183,23 +192,37 @@ def _storage(storage: Storage) -> Iterator[str]:
         yield "location" if storage.location.startswith(("cuda:", "mps")) else "rare-location"
     if storage.dtype == "bool" and max(storage.data, default=0) > 1:
         yield "bool-bytes"
-    yield from ["storage-view"] * bool(storage.window_on) + ["chosen-key"] * (storage.key is not None)
+    if storage.window_on:
+        yield "storage-view"
+    if storage.key is not None:
+        yield "chosen-key"
 
 
 def _tensor(value: AnyTensor) -> Iterator[str]:
     yield "tensor"
     if value.parameter or value.requires_grad:
         yield "parameter" if value.parameter else "requires-grad"
-    yield from ["subclass"] * bool(value.subclass) + ["tensor-state"] * bool(value.state)
+    if value.subclass:
+        yield "subclass"
+    if value.state:
+        yield "tensor-state"
     match value:
         case Tensor():
             yield from _geometry(value)
-            yield from ["conj"] * value.conj + ["neg"] * value.neg + [f"through:{value.through}"] * bool(value.through)
+            if value.conj:
+                yield "conj"
+            if value.neg:
+                yield "neg"
+            if value.through:
+                yield f"through:{value.through}"
             if value.quantization:
-                yield from ["quantized", *["per-channel"] * (value.quantization.axis is not None)]
+                yield "quantized"
+                if value.quantization.axis is not None:
+                    yield "per-channel"
         case model.Sparse():
             yield from ("sparse", value.layout.replace("_", ":"))
-            yield from ["sparse:batched"] * (value.layout != "sparse_coo" and len(value.parts[0].shape) > 1)
+            if value.layout != "sparse_coo" and len(value.parts[0].shape) > 1:
+                yield "sparse:batched"
         case model.Meta():
             yield from ("wrapper" if value.subclass else "meta", *_dtype(value.dtype))
         case _:

@@ -29,7 +29,10 @@ def as_sent(form: Any, profiles: Collection[str]) -> Any:
         if type_of(node) != "tensor":
             return node
         kept = ["type", "dtype", "shape", "data", "scales", "zero_points", "axis"]
-        kept += ["parameter", "requires_grad"] * ("parameters" in profiles) + ["device"] * ("devices" in profiles)
+        if "parameters" in profiles:
+            kept += ["parameter", "requires_grad"]
+        if "devices" in profiles:
+            kept.append("device")
         tensor = {key: node[key] for key in kept if key in node}
         storage = node["storage"] if "tied" in profiles and node["data"] else object()
         storages.setdefault(storage, []).append((tensor, node))

@@ -28,10 +28,6 @@ class DType:
         """The number of bytes that a change of byte order reverses."""
         return self.size // 2 if self.kind == "complex" else self.size
 
-    @property
-    def is_float8(self) -> bool:
-        return self.kind == "float" and self.size == 1
-
 
 _FROM_16_BITS = ("float16", "bfloat16", "float32", "float64")
 DTYPES = {

@@ -83,7 +83,7 @@ class Fuzzing:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        """Last, because -k picks among the frozen cases only."""
+        """Add the replays and the search. This hook runs last, because -k picks among the frozen cases only."""
         steps: dict[str, Callable[[Step], None]] = {
             printable(case.id): partial(self._replay, case, twin) for case, twin in self.replays
         }
@@ -159,9 +159,9 @@ class Fuzzing:
             lines.append(f"{find.name:20} {find.file.size:7,} bytes  {find.file.container}: {features(find.file)}")
         outcomes = self.search.outcomes
         counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in OUTCOMES if outcomes[outcome]) or "none"
-        lines += [""] * bool(lines) + [
-            f"{counted(outcomes.total(), self.noun)} with --fuzz-seed={self.search.seed}: {counts}"
-        ]
+        if finds:
+            lines.append("")
+        lines.append(f"{counted(outcomes.total(), self.noun)} with --fuzz-seed={self.search.seed}: {counts}")
         if finds:
             lines.append(plain(f"{counted(len(finds), 'distinct failure')}, shrunk and saved in {self.out}"))
         if self.search.unkept:
@@ -170,7 +170,7 @@ class Fuzzing:
             )
         if self.config.option.fuzz_skip_known:
             lines += self._passed_over()
-        return lines + ["stopped early by an error"] * stopped
+        return [*lines, "stopped early by an error"] if stopped else lines
 
     def _passed_over(self) -> list[str]:
         excused = [find for find in self.search.worst_first() if find.excuse]
@@ -183,7 +183,7 @@ class Fuzzing:
         ]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """Through the report, so that it also arrives from an xdist worker."""
+        """Take the summary from the report, so that it also arrives from an xdist worker."""
         properties: dict[str, Any] = dict(report.user_properties)
         self.summary = properties.get("fuzzing", self.summary)
 

@@ -16,7 +16,7 @@ ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBR
 
 
 def clean_up_when_terminated(config: pytest.Config) -> None:
-    """A loader has a session of its own, so the signal that cancels a CI job does not reach it."""
+    """Turn a signal that ends the run into an interrupt. It does not reach a loader, which has its own session."""
     if threading.current_thread() is not threading.main_thread():
         return
     taken = [number for number in ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
@@ -40,7 +40,7 @@ def no_score(reason: object) -> pytest.UsageError:
 
 
 class Halting:
-    """The reason travels in a test's report, so that it also arrives from an xdist worker."""
+    """Stops a run that cannot write. The reason travels in a report, so that it also arrives from an xdist worker."""
 
     def __init__(self, config: pytest.Config, summary: object) -> None:
         self.config, self.summary = config, summary

@@ -14,7 +14,7 @@ from ptformat_inspector.atomic_write import require_replaceable
 
 
 def check_outputs(config: pytest.Config, cases: Sequence[Case]) -> None:
-    """`cases` are the user's own."""
+    """Raise UsageError if an output would replace a file that has to stay. `cases` are the user's own files."""
     chosen, folder = config.option, config.invocation_params.dir
     named = [("--score-json", chosen.score_json), ("--trace-adapter", chosen.trace_adapter)]
     named += [("--report", name) for name in dict.fromkeys(chosen.report)]

@@ -103,5 +103,5 @@ def _read(path: Path) -> TolerantReading:
 
 @lru_cache(maxsize=1)
 def _rows(path: Path, stamps: object) -> list[Json]:
-    """Of one file at a time, since each is kept open. `stamps` keeps an earlier file of that name out of the cache."""
+    """Read a file's expected tensors. One is cached, since it stays open; `stamps` tells it from an earlier one."""
     return expected_rows(_read(path))

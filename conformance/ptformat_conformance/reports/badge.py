@@ -14,13 +14,16 @@ GREY, RED, GREEN, AMBER = "#444d56", "#b42318", "#1a7f37", "#9a6700"
 
 def _parts(headline: Headline) -> Iterator[tuple[str, str]]:
     score = headline.score
-    corpus = f"ptformat corpus {score['corpus']}" + ", writer" * headline.of_writer
+    corpus = f"ptformat corpus {score['corpus']}"
+    if headline.of_writer:
+        corpus += ", writer"
     yield "ptformat, own files" if USER_FILES in score["profiles"] else corpus, GREY
     # A run of some profiles says nothing of the others, so it names each of them.
     named = claimed(score) if score["partial"] else headline.leading
     perfect = all(counts["passed"] == counts["counted"] > 0 for counts in named.values()) and not headline.is_partial
     reads = ", ".join(f"{name} {percent(counts)}" for name, counts in named.items())
-    yield (reads or "nothing judged") + " (partial)" * headline.is_partial, GREEN if perfect and reads else AMBER
+    label = reads or "nothing judged"
+    yield f"{label} (partial)" if headline.is_partial else label, GREEN if perfect and reads else AMBER
     if misled := {kind: found.total() for kind, found in headline.misled.items()}:
         colour = RED if any(count for kind, count in misled.items() if kind != "exotic") else AMBER
         counts = ", ".join(str(count) if headline.of_writer else f"{count} {kind}" for kind, count in misled.items())
@@ -29,7 +32,8 @@ def _parts(headline: Headline) -> Iterator[tuple[str, str]]:
         yield f"invalid: {headline.invalid}", RED if headline.invalid else GREEN
     if found := headline.bad_files:
         colour = RED if found["ran"] else GREEN if found["pass"] == found.total() else AMBER
-        yield f"safe: {found['pass']}/{found.total()}" + ", runs code" * bool(found["ran"]), colour
+        safe = f"safe: {found['pass']}/{found.total()}"
+        yield f"{safe}, runs code" if found["ran"] else safe, colour
 
 
 def render(report: Report) -> str:
@@ -40,7 +44,7 @@ def render(report: Report) -> str:
         length = round(LETTER_WIDTH * len(text))
         shapes += [
             tag("rect", x=left, width=length + 2 * MARGIN, height=HEIGHT, fill=colour),
-            tag("rect", x=left, width=1, height=HEIGHT, fill="#fff", opacity=0.4 * bool(left)),
+            tag("rect", x=left, width=1, height=HEIGHT, fill="#fff", opacity=0.4 if left else 0.0),
             tag("text", text, x=left + MARGIN, y=14, fill="#fff", textLength=length, lengthAdjust="spacingAndGlyphs"),
         ]
         left += length + 2 * MARGIN

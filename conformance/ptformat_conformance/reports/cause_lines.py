@@ -19,7 +19,8 @@ def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: boo
     """Two lines for a cause: what it is, and the cases that show it."""
     lines, messages = [], [printable(cause.message) for cause in causes]
     for harm, group in groupby(causes, lambda cause: cause.harm):
-        lines += [f"{HARMS[harm]}:"] * (causes[0].harm != causes[-1].harm)
+        if causes[0].harm != causes[-1].harm:
+            lines.append(f"{HARMS[harm]}:")
         for cause, more in _abridged(list(group), everything):
             if more:
                 count = sum(len(other.cases) for other in more)

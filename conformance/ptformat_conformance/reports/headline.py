@@ -60,8 +60,10 @@ class Headline:
     def basis(self) -> str:
         if USER_FILES in self.score["profiles"]:
             return "your files, with ptformat's reference reader standing in for the truth"
-        corpus = f"corpus {self.score['corpus']}" + " for writers" * self.of_writer
-        return corpus + " (partial: not every case of a profile was run)" * self.is_partial
+        corpus = f"corpus {self.score['corpus']}"
+        if self.of_writer:
+            corpus += " for writers"
+        return f"{corpus} (partial: not every case of a profile was run)" if self.is_partial else corpus
 
     @property
     def title(self) -> str:
@@ -77,12 +79,17 @@ class Headline:
         return answers if USER_FILES in self.score["profiles"] else [*answers, ("Bad files", self._safety())]
 
     def one_line(self) -> str:
-        """A score is never quoted without the corpus version and the silent failures."""
+        """Sum up the score in one line, which always has the corpus version and the silent failures."""
         reads = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items()) or "nothing judged"
         misleads = " and ".join(f"{found.total()} {kind}" for kind, found in self.misled.items())
-        parts = [f"{reads} on {self.basis}", f"misleads on {misleads} files" * bool(misleads)]
-        parts += [counted(self.invalid, "invalid file")] * self.of_writer
-        return "; ".join(filter(None, [*parts, f"fails on {counted(self.unsafe, 'bad file')}" * bool(self.bad_files)]))
+        parts = [f"{reads} on {self.basis}"]
+        if misleads:
+            parts.append(f"misleads on {misleads} files")
+        if self.of_writer:
+            parts.append(counted(self.invalid, "invalid file"))
+        if self.bad_files:
+            parts.append(f"fails on {counted(self.unsafe, 'bad file')}")
+        return "; ".join(parts)
 
     def _asked(self, valid: bool) -> list[Json]:
         profiles = self.score["declaration"]["profiles"]
@@ -99,7 +106,7 @@ class Headline:
         for kind, found in self.misled.items():
             files = f"{found.total()} of your files" if kind == "own" else counted(found.total(), f"{kind} file")
             counts = ", ".join(f"{found[outcome]} {outcome}" for outcome in SILENT if found[outcome])
-            parts.append(f"on {files}" + f" ({counts})" * bool(counts))
+            parts.append(f"on {files} ({counts})" if counts else f"on {files}")
         return ", and ".join(parts) or "no valid file was put to it"
 
     def _safety(self) -> str:
@@ -114,6 +121,7 @@ class Headline:
             "is unproven on": found["skipped"],
         }
         failures = ", ".join(f"{way} {count}" for way, count in ways.items() if count)
-        unclaimed = "safety" in self.score["profiles"].keys() - self.score["declaration"]["profiles"]
-        handled = f"safe on {found['pass']} of {found.total()} damaged or hostile files"
-        return "; ".join(filter(None, [handled, failures, "the profile safety is not claimed" * unclaimed]))
+        parts = [f"safe on {found['pass']} of {found.total()} damaged or hostile files", failures]
+        if "safety" in self.score["profiles"].keys() - self.score["declaration"]["profiles"]:
+            parts.append("the profile safety is not claimed")
+        return "; ".join(filter(None, parts))

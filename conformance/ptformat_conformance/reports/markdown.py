@@ -14,7 +14,7 @@ MOST_CAUSES, MOST_CASES = 40, 3
 
 
 def code(text: str) -> str:
-    """A code span is the one place where no renderer finds markup, links or mentions."""
+    """Quote text as a code span, in which no renderer finds markup, links or mentions."""
     text = printable(text) or " "
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"`{text}`" if fence == "`" else f"{fence} {text} {fence}"

@@ -11,7 +11,8 @@ STOPPED = ("crash", "timeout")
 
 
 def results_folder(subject: str = "loader") -> Path:
-    return shipped_folder("docs/results") / ("writers" * (subject == "writer"))
+    folder = shipped_folder("docs/results")
+    return folder / "writers" if subject == "writer" else folder
 
 
 def rows(subject: str = "loader") -> dict[str, Json]:
@@ -44,7 +45,7 @@ def row_text(row: Json) -> str:
 
 
 def differences(old: Json, new: Json) -> list[str]:
-    """What a reader of the results would notice. Details may hold stray memory, so they are not compared."""
+    """List how two rows differ. Details may hold stray memory, so they are not compared."""
     was, now = ({**row["impl"], **row["declaration"], **row["about"], "corpus": row["corpus"]} for row in (old, new))
     found = [
         f"{key}: {json.dumps(was.get(key))} is now {json.dumps(now.get(key))}"

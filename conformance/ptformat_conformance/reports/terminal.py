@@ -42,7 +42,8 @@ def spell_out_unencodable(stream: io.TextIOWrapper) -> None:
 def header(declaration: Declaration, corpus: Corpus) -> list[str]:
     profiles = tuple(name for name in declaration.profiles if name != USER_FILES)
     claimed = "all default" if profiles == corpus.default_profiles else ", ".join(profiles)
-    claimed += f" (only {', '.join(declaration.containers)})" * bool(declaration.containers)
+    if declaration.containers:
+        claimed += f" (only {', '.join(declaration.containers)})"
     known = [word for word in (declaration.version, f"({declaration.language})") if word.strip("()") != "unknown"]
     takes = f"level: {declaration.level}; reach: {declaration.reach}"
     if isinstance(declaration, WriterDeclaration):
@@ -101,7 +102,7 @@ def _table_lines(score: Json, colour: bool) -> list[str]:
         numbers = [(counts["outcomes"][outcome], STYLES.get(outcome, "")) for outcome in shown]
         cells = [Text(str(number), style) if number else Text(".", "dim") for number, style in numbers]
         figures = f"{counts['passed']}/{counts['counted']}", score_file.percent(counts)
-        table.add_row(name, *cells, *figures, style="bold" * (name in EVERYDAY))
+        table.add_row(name, *cells, *figures, style="bold" if name in EVERYDAY else "")
     output = io.StringIO()
     Console(file=output, force_terminal=colour, no_color=not colour, width=200, safe_box=True).print(table)
     lines = [line.rstrip() for line in output.getvalue().splitlines()]
@@ -117,5 +118,6 @@ def _file_lines(score: Json) -> list[str]:
     for identifier, case in score["cases"].items():
         outcome = "unjudged" if case["verdict"] == "either" else case["outcome"]
         detail = case.get("detail", "").partition("\n")[0]
-        lines.append(printable(f"{outcome:9} {identifier.partition('/')[2]}" + f": {detail}" * bool(detail)))
+        line = f"{outcome:9} {identifier.partition('/')[2]}"
+        lines.append(printable(f"{line}: {detail}" if detail else line))
     return lines

@@ -93,17 +93,19 @@ def test_a_fault_of_the_adapter_stops_the_search():
 
 
 def test_shrinking_deletes_lowers_and_hoists():
-    def still_fails(tape):
-        numbers = [int(word) for word in json.dumps(tape).replace("}", " ").replace(",", " ").split() if word.isdigit()]
-        return tape if any(number >= 5 for number in numbers) else None
+    def still_fails(decisions):
+        numbers = [
+            int(word) for word in json.dumps(decisions).replace("}", " ").replace(",", " ").split() if word.isdigit()
+        ]
+        return decisions if any(number >= 5 for number in numbers) else None
 
-    tape = {"a": True, "value": {"entries": [{"n": 1}, {"value": {"n": 90, "b": "x"}}]}}
-    assert shrink(tape, still_fails) == {"value": {"n": 5}}
+    decisions = {"a": True, "value": {"entries": [{"n": 1}, {"value": {"n": 90, "b": "x"}}]}}
+    assert shrink(decisions, still_fails) == {"value": {"n": 5}}
 
 
 def test_shrinking_ends_when_a_replay_undoes_an_edit():
-    tape = {"strides": [{"stride": 1}, {}]}
-    assert shrink(tape, lambda edited: tape) == tape
+    decisions = {"strides": [{"stride": 1}, {}]}
+    assert shrink(decisions, lambda edited: decisions) == decisions
 
 
 def test_finds_are_cases_and_come_back_with_their_twins(tmp_path):

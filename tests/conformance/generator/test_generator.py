@@ -20,7 +20,7 @@ from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.contents import dense_content, sparse_content
 from ptformat_conformance.generator.drawing.files import PROFILES, draw_file
-from ptformat_conformance.generator.drawing.sources import Dice, Recorder
+from ptformat_conformance.generator.drawing.sources import Randomness, Recorder
 from ptformat_conformance.generator.encoding import CHOICES, Encoding, Style
 from ptformat_conformance.generator.files import encode
 from ptformat_conformance.generator.model import Call, Global, Storage, Tensor, pack, tensor, tensor_of
@@ -33,7 +33,7 @@ from ptformat_conformance.model.corpus import frozen_corpus
 
 
 def drawn(seed, profiles=PROFILES):
-    return draw_file(Recorder(Dice(str(seed))), profiles)
+    return draw_file(Recorder(Randomness(str(seed))), profiles)
 
 
 def mismatch(file, folder):
@@ -206,17 +206,17 @@ def test_every_rule_and_profile_that_is_named_exists():
     assert {profile for profile, _ in named} <= set(PROFILES) <= frozen_corpus().profiles.keys()
 
 
-def test_a_tape_replays_to_the_same_file():
+def test_recorded_decisions_replay_to_the_same_file():
     for seed in range(40):
-        source = Recorder(Dice(str(seed)))
-        assert draw_file(source, PROFILES) == draw_file(Recorder(given=source.tape), PROFILES)
+        source = Recorder(Randomness(str(seed)))
+        assert draw_file(source, PROFILES) == draw_file(Recorder(given=source.decisions), PROFILES)
 
 
 def test_another_process_draws_the_same_bytes_without_the_reference_or_hypothesis():
     script = (
         "import pickle, sys\n"
         "from ptformat_conformance.generator.drawing import files, sources\n"
-        "drawn = [files.draw_file(sources.Recorder(sources.Dice(str(n))), files.PROFILES) for n in range(60)]\n"
+        "drawn = [files.draw_file(sources.Recorder(sources.Randomness(str(n))), files.PROFILES) for n in range(60)]\n"
         "assert not {'ptformat', 'hypothesis'} & sys.modules.keys()\n"
         "sys.stdout.buffer.write(pickle.dumps([file.content for file in drawn]))"
     )

@@ -12,7 +12,7 @@ from ptformat_conformance.fuzzing.search import Search, judge_file
 from ptformat_conformance.generator import scale
 from ptformat_conformance.generator.drawing.files import PROFILES
 from ptformat_conformance.generator.drawing.rows import draw_row, rows_within
-from ptformat_conformance.generator.drawing.sources import Dice, Recorder
+from ptformat_conformance.generator.drawing.sources import Randomness, Recorder
 from ptformat_conformance.generator.tables.catalogue import ROWS
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.model.containers import CONTAINERS
@@ -29,7 +29,7 @@ def test_a_row_is_read_or_breaks_its_own_rule(share, tmp_path):
     for row in DRAWN[share::4]:
         if row.case in frozen_corpus().ids and not row.layers:
             continue  # The fuzzer's file would be the frozen one, but for its first tensor.
-        file = draw_row(Recorder(Dice(row.name)), PROFILES, row)
+        file = draw_row(Recorder(Randomness(row.name)), PROFILES, row)
         valid = file.twin or file
         assert judge_file(valid, REFERENCE).outcome == "pass", row.name
         if row.refused:

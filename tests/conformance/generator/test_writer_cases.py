@@ -1,6 +1,6 @@
 import pytest
 
-from ptformat_conformance.generator.drawing.sources import Dice, Recorder
+from ptformat_conformance.generator.drawing.sources import Randomness, Recorder
 from ptformat_conformance.generator.drawing.writer_values import draw_for_writer
 from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.generator.writer_values import content, profiles_of, tensors_in
@@ -50,6 +50,6 @@ def test_a_request_follows_the_schema(name):
 
 @pytest.mark.parametrize("claimed", [set(), {"views", "tied"}, {"nested", "values", "parameters", "devices"}])
 def test_drawn_values_have_all_that_is_claimed_and_no_more(claimed):
-    drawn = [draw_for_writer(Recorder(Dice(str(seed))), claimed, ["float32", "int8"]) for seed in range(100)]
+    drawn = [draw_for_writer(Recorder(Randomness(str(seed))), claimed, ["float32", "int8"]) for seed in range(100)]
     assert set().union(*map(profiles_of, drawn)) == claimed
     assert {tensor["dtype"] for value in drawn for tensor in tensors_in(value)} == {"float32", "int8"}

@@ -177,7 +177,7 @@ def _torch_elements(tensor: Any) -> Json:
         return {"data": ""}
     # As another dtype of its width, since torch cannot copy every dtype.
     carrier = getattr(torch, CARRIERS[tensor.element_size()])
-    axes = [(length, stride * (length > 1)) for length, stride in zip(tensor.shape, tensor.stride())]
+    axes = [(length, stride if length > 1 else 0) for length, stride in zip(tensor.shape, tensor.stride())]
     if len(axes) > MOST_AXES:
         axes = [axis for axis in axes if axis[0] > 1]
     whole = torch.empty(0, dtype=carrier).set_(tensor.untyped_storage())

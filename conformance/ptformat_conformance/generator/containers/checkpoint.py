@@ -28,7 +28,7 @@ def checkpoint(value: Any, style: Style | None = None) -> Archive:
     order = style.take("byteorder", "little")
     storages = {
         f"data/{key}": (swapped(storage.dtype, storage.data) if order == "big" else storage.data)
-        + b"\xee" * 16 * (style.take("slack") == "bytes")
+        + (b"\xee" * 16 if style.take("slack") == "bytes" else b"")
         for storage, key in ids.keys.items()
     }
     records = {

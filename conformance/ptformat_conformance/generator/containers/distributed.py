@@ -68,7 +68,9 @@ def _placed(entries: dict[str, Call], pieces: list[tuple[Call, Any]], style: Sty
     ranks: dict[str, bytes] = {}
     for number, (index, piece) in enumerate(pieces):
         file, data = f"__{number % count}_0.distcp", checkpoint(piece, style).tobytes()
-        before = ranks[file] + GAP * (style.take("chunk_places") == "gaps") if file in ranks else b""
+        before = ranks.get(file, b"")
+        if file in ranks and style.take("chunk_places") == "gaps":
+            before += GAP
         ranks[file] = before + data
         places[index] = _record("_StorageInfo", "filesystem", relative_path=file, offset=len(before), length=len(data))
     return Distributed(entries, places, ranks)
@@ -93,7 +95,7 @@ def _chunks(tensor: Tensor, style: Style) -> list[tuple[Size, Tensor]]:
     chunks = []
     for spans in product(*map(pairwise, edges)):
         corner, shape = Size(start for start, _ in spans), tuple(end - start for start, end in spans)
-        skipped = sum(start * stride for start, stride in zip(corner, tensor.strides, strict=True)) * (0 not in shape)
+        skipped = 0 if 0 in shape else sum(start * step for start, step in zip(corner, tensor.strides, strict=True))
         chunks.append((corner, replace(tensor, shape=shape, offset=tensor.offset + skipped, parameter=False)))
     if len(chunks) > 1:
         style.note("chunks", cut)

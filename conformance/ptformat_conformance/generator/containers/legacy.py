@@ -67,7 +67,7 @@ def legacy(value: Any, style: Style | None = None) -> Legacy:
         pickle=pickle,
         keys=dumps([ids.keys[storage] for storage in storages], plain),
         storages=[(stored_count(storage), storage.data) for storage in storages],
-        trailing=b"\0 left over" * (style.take("legacy_tail") == "bytes"),
+        trailing=b"\0 left over" if style.take("legacy_tail") == "bytes" else b"",
     )
 
 

@@ -51,7 +51,7 @@ class StorageIds:
             root, start = value.window_on
             window = self.windows.setdefault(value, f"view{len(self.windows)}"), start, value.count
         kind, key = storage_class(root.dtype), self.key(root)
-        rest = key, root.location, stored_count(root), *[window] * self.sixth_item
+        rest = key, root.location, stored_count(root), *([window] if self.sixth_item else [])
         if self.style.wish("protocol") == "0" and isinstance(key, str) and not window:
             self.style.used.add("printed-id")
             return Persistent(f"('storage', <class '{kind.module}.{kind.name}'>, {', '.join(map(repr, rest))})")

@@ -1,1 +1,1 @@
-"""Drawing values, encodings and faults. Every decision comes from a `Source`, so one drawer serves all sources."""
+"""Drawing values, encodings and faults. Every decision comes from a `Source`, so the same code serves each source."""

@@ -78,7 +78,7 @@ def key(source: Source, unusual: bool) -> Any:
 
 
 def hashable(source: Source, depth: int = 0) -> Any:
-    kinds = ("int", "text", "none", "bool", "float", "bytes", *("tuple", "frozenset") * (depth < 2))
+    kinds = ("int", "text", "none", "bool", "float", "bytes", *(("tuple", "frozenset") if depth < 2 else ()))
     match kind := source.pick("hashable", kinds):
         case "tuple" | "frozenset":
             members = source.many("members", lambda inner: hashable(inner, depth + 1), 0, 3)

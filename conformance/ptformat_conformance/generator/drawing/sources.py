@@ -1,4 +1,4 @@
-"""Where a drawer's decisions come from. False, zero, the first option and the shortest list are the simplest."""
+"""Where the decisions of a draw come from. False, zero, the first option and the shortest list are the simplest."""
 
 from collections.abc import Callable, Collection
 from random import Random
@@ -6,8 +6,8 @@ from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
-Tape = dict[str, Any]
-"""The decisions of one draw that were not the simplest, by name: numbers, options, tapes and lists of tapes."""
+Decisions = dict[str, Any]
+"""The decisions of one draw that were not the simplest, by name: numbers, options, and those of its parts."""
 
 
 class Source(Protocol):
@@ -20,7 +20,7 @@ class Source(Protocol):
     def many(self, name: str, make: Callable[["Source"], T], fewest: int, most: int) -> list[T]: ...
 
 
-class Dice:
+class Randomness:
     """Random decisions for one file.
 
     Each file has about half of all features switched off throughout. So every feature is dense in some files, and
@@ -38,18 +38,18 @@ class Dice:
 
 
 class Recorder:
-    """Writes its decisions on `tape`. It throws `dice` if it has them, and otherwise replays `given`.
+    """Records each decision. It takes them from `randomness` if it has that, and otherwise replays `given`.
 
-    Any tape can be replayed: what is missing from it, or no longer fits, becomes the simplest decision.
+    Any decisions can be replayed: one that is missing, or no longer fits, becomes the simplest decision.
     """
 
-    def __init__(self, dice: Dice | None = None, given: Tape | None = None) -> None:
-        self.dice, self.given = dice, given or {}
-        self.tape: Tape = {}
+    def __init__(self, randomness: Randomness | None = None, given: Decisions | None = None) -> None:
+        self.randomness, self.given = randomness, given or {}
+        self.decisions: Decisions = {}
 
     def _keep(self, name: str, decision: T, simplest: object) -> T:
         if decision != simplest:
-            self.tape[name] = decision
+            self.decisions[name] = decision
         return decision
 
     def _replay(self, name: str, kind: type[T]) -> T:
@@ -57,34 +57,38 @@ class Recorder:
         return decision if isinstance(decision, kind) else kind()
 
     def chance(self, name: str, probability: float) -> bool:
-        if not self.dice:
+        if not self.randomness:
             return self._keep(name, self._replay(name, bool), False)
-        return self._keep(name, self.dice.is_on(name) and self.dice.random.random() < 2 * probability, False)
+        return self._keep(
+            name, self.randomness.is_on(name) and self.randomness.random.random() < 2 * probability, False
+        )
 
     def number(self, name: str, highest: int) -> int:
-        number = self.dice.random.randint(0, highest) if self.dice else min(self._replay(name, int), highest)
+        number = (
+            self.randomness.random.randint(0, highest) if self.randomness else min(self._replay(name, int), highest)
+        )
         return self._keep(name, number, 0)
 
     def pick(self, name: str, options: Collection[str]) -> str:
         first = next(iter(options))
-        if dice := self.dice:
-            option = dice.random.choice([o for o in options if o == first or dice.is_on(name, o)])
+        if randomness := self.randomness:
+            option = randomness.random.choice([o for o in options if o == first or randomness.is_on(name, o)])
         else:
             option = self._replay(name, str)
         return self._keep(name, option if option in options else first, first)
 
     def part(self, name: str, make: Callable[[Source], T]) -> T:
-        inner = Recorder(self.dice, self._replay(name, dict))
+        inner = Recorder(self.randomness, self._replay(name, dict))
         made = make(inner)
-        self._keep(name, inner.tape, {})
+        self._keep(name, inner.decisions, {})
         return made
 
     def many(self, name: str, make: Callable[[Source], T], fewest: int, most: int) -> list[T]:
-        given: list[Tape] = (
-            [{}] * self.dice.random.randint(fewest, most) if self.dice else self._replay(name, list)[:most]
+        given: list[Decisions] = (
+            [{}] * self.randomness.random.randint(fewest, most) if self.randomness else self._replay(name, list)[:most]
         )
         given = given + [{}] * (fewest - len(given))
-        inners = [Recorder(self.dice, tape) for tape in given]
+        inners = [Recorder(self.randomness, each) for each in given]
         made = [make(inner) for inner in inners]
-        self._keep(name, [inner.tape for inner in inners], [{}] * fewest)
+        self._keep(name, [inner.decisions for inner in inners], [{}] * fewest)
         return made

@@ -134,7 +134,8 @@ class Tensors:
             count = 0
         storage = source.part("storage", lambda inner: self.storage(inner, dtype, count, any_bits=shared))
         # torch does not keep an empty storage shared.
-        self.shareable += [storage] * (shared and count > 0)
+        if shared and count > 0:
+            self.shareable.append(storage)
         return Tensor(storage, shape, strides, offset)
 
     def storage(self, source: Source, dtype: str, count: int, any_bits: bool = False) -> Storage:

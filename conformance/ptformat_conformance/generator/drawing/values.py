@@ -40,7 +40,7 @@ def draw_value(source: Source, container: str, profiles: Collection[str]) -> Any
         return values.script_module(source, 0)
     if container in having("state-dict"):
         weights = source.many("weights", values.named_tensor, 1, 5)
-        beside = [("epoch", 3)] * (container == "distributed" and source.chance("plain-value", 0.3))
+        beside = [("epoch", 3)] if container == "distributed" and source.chance("plain-value", 0.3) else []
         return dict(_distinct([*beside, *weights]))
     return values.root(source)
 
@@ -93,9 +93,17 @@ class _Values:
         return scalars.name(source, unusual=False), source.part("value", self.tensors.dense)
 
     def any(self, source: Source, depth: int) -> Any:
-        groups = ["tensor", "tensor-too"] * self.torch + ["scalar"]
-        groups += ["torch-value"] * self.torch + ["container"] * (depth < DEEPEST)
-        groups += ["standard", *["object"] * (depth < DEEPEST)] * self.unusual + ["again"] * bool(self.repeatable)
+        offered = {
+            "tensor": self.torch,
+            "tensor-too": self.torch,
+            "scalar": True,
+            "torch-value": self.torch,
+            "container": depth < DEEPEST,
+            "standard": self.unusual,
+            "object": self.unusual and depth < DEEPEST,
+            "again": bool(self.repeatable),
+        }
+        groups = [group for group, is_offered in offered.items() if is_offered]
         match source.pick("group", groups):
             case "scalar":
                 return scalars.scalar(source, source.pick("scalar", SCALARS), self.unusual)
@@ -150,7 +158,8 @@ class _Values:
         return items
 
     def _torch_value(self, source: Source) -> Any:
-        match source.pick("torch-value", ("size", "device", "dtype", *["storage"] * self.tensors.rare)):
+        kinds = ("size", "device", "dtype")
+        match source.pick("torch-value", (*kinds, "storage") if self.tensors.rare else kinds):
             case "size":
                 return model.Size(self.tensors.shape(source))
             case "device":
@@ -162,7 +171,7 @@ class _Values:
 
     def _standard(self, source: Source) -> Any:
         kinds = ("set", "frozenset", "bytearray", "complex", "global", "range", "counter", "enum")
-        match kind := source.pick("standard", (*kinds, *("array", "numpy-scalar") * self.torch)):
+        match kind := source.pick("standard", (*kinds, "array", "numpy-scalar") if self.torch else kinds):
             case "set" | "frozenset":
                 members = source.many("members", scalars.hashable, 0, 3)
                 return self._kept(set(members)) if kind == "set" else frozenset(members)
@@ -185,7 +194,7 @@ class _Values:
 
     def _object(self, source: Source, depth: int) -> Any:
         kinds = ("Plain", "Namespace", "Recorder", "record", "Pair", "Slotted", "Bag", "Table", "deque", "defaultdict")
-        kind = source.pick("object", (*kinds, *["module"] * self.torch))
+        kind = source.pick("object", (*kinds, "module") if self.torch else kinds)
         if kind == "module":
             return self._module(source, depth)
         library = {"Namespace": "argparse", "deque": "collections", "defaultdict": "collections"}
@@ -239,8 +248,8 @@ class _Values:
     def script_module(self, source: Source, depth: int) -> Call:
         def attribute(entry: Source) -> tuple[str, Any]:
             name = entry.pick("attribute", ("weight", "bias", "inner", "0"))
-            collections = ("numbers", "tensors", "table", "tuple") * (self.container == "torchscript")
-            kinds = ("tensor", "scalar", *collections, *["module"] * (depth < DEEPEST))
+            collections = ("numbers", "tensors", "table", "tuple") if self.container == "torchscript" else ()
+            kinds = ("tensor", "scalar", *collections, *(["module"] if depth < DEEPEST else []))
             return name, entry.part("value", lambda inner: self._script_value(inner, inner.pick("kind", kinds), depth))
 
         self.classes += 1
@@ -256,7 +265,8 @@ class _Values:
                 return self.script_module(source, depth + 1)
             case "scalar":
                 examples = {"int": -(2**40), "float": 0.1, "text": "é", "bool": False}
-                return examples.get(source.pick("type", [*examples, *["none"] * (self.container == "torchscript")]))
+                kinds = [*examples, "none"] if self.container == "torchscript" else [*examples]
+                return examples.get(source.pick("type", kinds))
             case "numbers":
                 return [{"int": 3, "float": 2.5, "bool": True}[source.pick("type", ("int", "float", "bool"))]] * 2
             case "tensors":

@@ -33,8 +33,11 @@ def draw_for_writer(source: Source, profiles: Collection[str], dtypes: list[str]
         return dict(part.many("entries", entry, int(not depth), 5))
 
     def value(part: Source, depth: int) -> Any:
-        kinds = ["tensor", "tensor-too", *["dict"] * ("nested" in layers and depth < DEEPEST)]
-        kinds += [*SCALARS, *["list", "tuple"] * (depth < DEEPEST)] * ("values" in layers)
+        kinds = ["tensor", "tensor-too"]
+        if "nested" in layers and depth < DEEPEST:
+            kinds.append("dict")
+        if "values" in layers:
+            kinds += [*SCALARS, "list", "tuple"] if depth < DEEPEST else SCALARS
         match kind := part.pick("kind", kinds):
             case "tensor" | "tensor-too":
                 return tensors.dense(part)

@@ -140,7 +140,8 @@ def _records() -> Iterator[Row]:
         def twice(archive: Archive, name: str = name) -> None:
             archive.members.append(replace(archive[name], name=f"archive/{name}"))
 
-        yield ZIP.refuses(f"{name} twice" + ", in capitals" * name.isupper(), rule="zip.duplicate", edit=twice)
+        title = f"{name} twice, in capitals" if name.isupper() else f"{name} twice"
+        yield ZIP.refuses(title, rule="zip.duplicate", edit=twice)
     protocol = member("data.pkl", data=lambda data: op("PROTO", 6) + data[2:])
     yield ZIP.refuses("the pickle protocol 6", rule="pickle.protocol", profile="pickle", layers=(), edit=protocol)
     row = ZIP.but(rule="checkpoint.other-records")

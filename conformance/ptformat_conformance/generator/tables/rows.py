@@ -128,7 +128,7 @@ def file_of(row: Row, encoding: Encoding, first: Tensor) -> File:
         verdict="either" if doubt else "load",
         reason=doubt,
         profiles=tuple(dict.fromkeys(profiles)) or ("core",),
-        expect=without(plain.expect or {}, *["value"] * row.tensors_only),
+        expect=without(plain.expect or {}, *(["value"] if row.tensors_only else [])),
     )
     own_style = Style(encoding)
     own = content_of(laid_out(root(row.written, row.valid, row.value), own_style, row.prepare, row.edit)[0])
