@@ -25,7 +25,7 @@ def require_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def blaming(place: Path | str) -> Iterator[None]:
-    """For work on temporary names, which would mean nothing to a user."""
+    """Have an error name `place`, and not a temporary file that would mean nothing to a user."""
     try:
         yield
     except OSError as error:
@@ -34,7 +34,7 @@ def blaming(place: Path | str) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """The folder is made if need be. An error in writing names `path`."""
+    """Open a file that replaces `path` once it is whole. The folder is made if need be. An error in writing names `path`."""
     from ptformat.files.targets import opened  # Late, so that drawing a file loads none of the reference.
 
     with blaming(path):

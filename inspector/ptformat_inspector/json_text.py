@@ -14,7 +14,7 @@ def readable_json(value: Any) -> str:
 
 
 def json_pieces(value: Any, indent: str = "") -> Iterator[str]:
-    """The text need never be whole in memory: tied weights spell one content many times."""
+    """The text in pieces, so that it is never whole in memory: tied weights spell one content many times."""
     if not isinstance(value, dict | list) or not value or _room_left(value, WIDTH - len(indent)) >= 0:
         yield json.dumps(value)
         return
@@ -27,7 +27,7 @@ def json_pieces(value: Any, indent: str = "") -> Iterator[str]:
 
 
 def _room_left(value: Any, room: int) -> int:
-    """Stops as soon as the room is used up, so that a large value is not measured once for each level."""
+    """What is left of `room` on a line with the value. It stops below 0, so a large value costs little."""
     if not isinstance(value, dict | list):
         return room - len(str(value)) - 2
     for item in [part for pair in list(value.items())[:WIDTH] for part in pair] if isinstance(value, dict) else value:

@@ -36,7 +36,7 @@ class Call(NamedTuple):
 
 @dataclass(eq=False)
 class Pickle:
-    """It fills itself in, as the reference's `PickleObserver`. An offset is an instruction's, in the record."""
+    """One pickle, noted down as a `PickleObserver`. An offset is that of an instruction in its record."""
 
     span: Span
     container: Container

@@ -22,7 +22,7 @@ class Remark(NamedTuple):
 
 
 class Reading:
-    """It fills itself in, as the reference's `Observer`. With no call of `read`, it stands for `value` alone."""
+    """One file, noted down as an `Observer`. Without a call of `read`, it stands for `value` alone."""
 
     def __init__(self, limits: Limits, ignore_crc: bool = False, value: object = None) -> None:
         self.limits, self.context = limits, ObservedContext(limits, ignore_crc, self)

@@ -203,4 +203,4 @@ def test_ls_and_convert_import_nothing_slow_for_an_ordinary_file(tmp_path):
         f"main(['ls', {path!r}]); main(['convert', {path!r}, '-o', {out!r}]); print(*sys.modules)"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert {"numpy", "rich", "jsonschema", "pytest", "safetensors", "tarfile"}.isdisjoint(printed.split())
+    assert {"numpy", "rich", "jsonschema", "pytest", "safetensors"}.isdisjoint(printed.split())

@@ -26,7 +26,7 @@ class Marks:
         value = kind(1_234_500_000.625 + 7919 * next(self.count))
         formats = ("<d", ">d") if kind is float else ("<i", ">i")
         self.spellings[value] = [repr(value).encode(), *(struct.pack(form, value) for form in formats)]
-        self.spellings[value] += [np.longdouble(value).tobytes()[:8]] * (kind is float)
+        self.spellings[value] += [np.longdouble(value).tobytes()[:8]] if kind is float else []
         self.in_arrays |= {value} if in_array else set()
         return value
 

@@ -11,7 +11,7 @@ FORMAT = 2
 
 
 def is_listed(case: Case) -> bool:
-    """A broken file gets no forecast, and a loader's answer to it says nothing about its features."""
+    """Whether the case is in the table. A loader's answer to a broken file says nothing about its features."""
     return case.verdict != "reject"
 
 

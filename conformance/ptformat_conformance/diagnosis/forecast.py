@@ -40,12 +40,12 @@ class Forecast(NamedTuple):
 
 
 def telling_outcome(result: Json) -> str:
-    """Empty where the loader only lacked a module, which says nothing about the file's features."""
+    """The outcome, or "" where the loader only lacked a module, which says nothing about the file's features."""
     return "" if MISSING_MODULE.match(result.get("detail", "")) else str(result.get("outcome", ""))
 
 
 class Forecaster:
-    """For one loader, from its row."""
+    """Forecasts for one loader, from its published results."""
 
     def __init__(self, row: Json, table: FeatureTable) -> None:
         self.table = table

@@ -29,7 +29,7 @@ class Way(NamedTuple):
 
 
 def way_of(result: Result, found: TolerantReading, anonymous: bool) -> Way | None:
-    """None for a file that the loader reads rightly, or that cannot be put to it."""
+    """How the loader fails. None for a file that it reads rightly, or that cannot be put to it."""
     if result.outcome not in FAILURES:
         return None
     if result.outcome in ("wrong", "dropped", "timeout"):
@@ -44,7 +44,7 @@ def way_of(result: Result, found: TolerantReading, anonymous: bool) -> Way | Non
 
 
 def tried(loader: Loader, path: Path, found: TolerantReading, level: str) -> Result:
-    """`found` is the reading of the file at `path`."""
+    """Run the loader on the file at `path`, and judge it against `found`, the reference's reading."""
     expect = (
         {"tensors": expected_rows(found)} if level == "tensors" else expectation(canonical(found.value, found.limits))
     )

@@ -30,7 +30,7 @@ def forecasts(reading: TolerantReading, findings: list[Finding], found: Features
 
 
 def _ranked(found: Features, table: FeatureTable, troublesome: set[str]) -> list[Json]:
-    """A feature that some loader fails on is shown as unusual, however many cases have it."""
+    """The features, rarest first. One that some loader fails on is unusual, however many cases have it."""
 
     def commonness(feature: str) -> tuple[int, int]:
         cases = table.having.get(feature, 0)

@@ -59,7 +59,7 @@ class Search:
                 plan = fewer
 
     def _find_a_misreading(self) -> None:
-        """In a file whose tensors are too large for one answer, it has to be found in a part of them."""
+        """Look for a misreading in smaller copies of a file whose tensors are too large for one answer."""
         for plan in self._starts():
             reduced = self.reducer.reduced(plan)
             result = self._try([reduced.data], reduced.reading)
@@ -69,7 +69,7 @@ class Search:
         raise Unreducible("it loads, but is too large to be compared whole, and no smaller copy of it is misread")
 
     def _starts(self) -> Iterator[Plan]:
-        """From the boldest to the most faithful."""
+        """The plans to start from, the smallest first."""
         usual = self.reducer.usual_plan
         for scale in self.reducer.scales:
             for dropped in dict.fromkeys((usual.dropped, frozenset())):
@@ -106,7 +106,7 @@ class Search:
         return way_of(result, found, self.reducer.anonymous)
 
     def _try(self, blocks: Iterable[bytes | memoryview], found: TolerantReading) -> Result:
-        """Even the original is a copy: some loaders open a file for writing."""
+        """Run the loader on a temporary file. Even the original is copied: some loaders open a file for writing."""
         self.trials += 1
         self.advance(1)
         with temporary_folder() as folder:

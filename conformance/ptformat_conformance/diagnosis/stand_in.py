@@ -23,7 +23,7 @@ BOOKKEEPING = re.compile(r"optim|scheduler|rng|random_state|callbacks|loops|scal
 
 
 def expected_rows(found: TolerantReading) -> list[Json]:
-    """No content is read until it is compared. Beside weights, a trainer's bookkeeping is optional."""
+    """The tensors that a loader must give, whose content is read only when compared. Training state is optional."""
     rows: list[Json] = expectation(written_by(_LazyWriter(found.limits), found.value), MOST_STEPS)["tensors"]
     is_bookkeeping = [len(row["path"]) > 1 and bool(BOOKKEEPING.search(str(row["path"][0]))) for row in rows]
     if all(spare or row.get("optional") for row, spare in zip(rows, is_bookkeeping, strict=True)):

@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
 
 def answers(reading: TolerantReading, findings: list[Finding], found: Features) -> dict[str, Answer]:
-    """By the name of the published loader."""
+    """The answer for each of torch's loaders, by its published name."""
     unrestricted = _unrestricted(reading, findings)
     return {
         "torch": unrestricted,

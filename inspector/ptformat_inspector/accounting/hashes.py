@@ -11,7 +11,7 @@ from ptformat.tensors.kinds import SparseTensor
 
 
 def hashes(tensors: Sequence[Tensor], limits: Limits, input_size: int) -> list[str | None]:
-    """Tied weights are hashed once. Past the limit, nothing is hashed."""
+    """The hash of each tensor. Tied weights are hashed once. Past the limit, nothing is hashed."""
     distinct = {content_key(tensor): tensor for tensor in tensors if tensor.has_content}
     size = ContentSize(limits)
     for tensor in distinct.values():

@@ -12,7 +12,7 @@ from ptformat_inspector.reading import Reading
 
 class _WithPairs(Safetensors):
     def form(self, code: str, shape: list[Any]) -> tuple[str, list[Any]]:
-        """safetensors counts numbers of four bits, and torch their pairs."""
+        """The dtype and the shape. safetensors counts numbers of four bits, and torch their pairs."""
         if code == "F4" and shape and type(shape[-1]) is int and shape[-1] % 2 == 0:
             return "float4_e2m1fn_x2", [*shape[:-1], shape[-1] // 2]
         return super().form(code, shape)

@@ -4,7 +4,6 @@ import argparse
 import json
 import sys
 import unicodedata
-from importlib import import_module
 from math import prod
 from typing import Any
 
@@ -43,8 +42,8 @@ def run(options: argparse.Namespace) -> int:
     account = read_account(options)
     rows = [describe(row, wrapper) for row, wrapper in zip(account.rows, account.wrappers, strict=True)]
     if options.sha256:
-        # Only now: hashlib would be a twentieth of a plain listing's time.
-        hashes = import_module("ptformat_inspector.accounting.hashes").hashes
+        from ptformat_inspector.accounting.hashes import hashes  # Late: hashlib is slow to import.
+
         digests = hashes([row.tensor for row in account.rows], options.limits, account.reading.input_size())
         rows = [row | {"sha256": digest} for row, digest in zip(rows, digests, strict=True)]
     if options.json:

@@ -161,7 +161,7 @@ def _take_tensors(
     in_doubt: dict[int, Reason],
     in_entries: Container[int],
 ) -> None:
-    """Both `in_doubt` and `in_entries` go by the id of a row."""
+    """Add each candidate to the selection, or leave it out. `in_doubt` and `in_entries` go by the id of a row."""
     shards, collisions, repeats = [], [], Counter[str]()
     for name, row, wrapper, reason in candidates:
         if not reason and wrapper and wrapper.shard:

@@ -65,7 +65,7 @@ def _finished(every: Iterator[str]) -> list[str]:
 
 
 class _TreeBuilder:
-    """It goes level by level, so that a shared value is shown under its shortest name."""
+    """Fills in nodes level by level, so that a shared value is shown under its shortest name."""
 
     def __init__(self, whole: bool = True) -> None:
         self.whole = whole

@@ -13,7 +13,7 @@ MOST_AXES = 64
 
 
 class Anonymiser:
-    """`spelling` is given to the pickle's writer. `kept` and `changed` then have the nodes that it was asked about."""
+    """Spells each node without the user's words and numbers, and notes which it has `kept` and `changed`."""
 
     def __init__(self, nodes: Iterable[Node], aliases: Aliases) -> None:
         self.aliases = aliases
@@ -86,7 +86,7 @@ def _is_axis(value: object) -> bool:
 
 
 def _of_a_dtype(node: Node) -> Iterator[Node]:
-    """Its code and its layout in memory, but not the names of its fields, nor its metadata."""
+    """The nodes of a dtype's code and layout in memory, but not the names of its fields, nor its metadata."""
     for code in node.operands[-1].operands[:1] if node.operands else ():
         if isinstance(code.value, str) and public.NUMPY_CODE.fullmatch(code.value):
             yield code

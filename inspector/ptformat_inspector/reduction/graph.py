@@ -68,7 +68,7 @@ class Node:
 
 
 class Graph:
-    """It replays a trace on a stack that holds a node for each value."""
+    """The nodes of one pickle, made by replaying its trace on a stack of nodes."""
 
     def __init__(self, trace: Iterable[tuple[bytes, object]]) -> None:
         self.header = b""
