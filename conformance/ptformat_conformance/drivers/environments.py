@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from filelock import FileLock
+from platformdirs import user_cache_dir
 
 from ptformat_conformance.model.protocol import AdapterError
 
@@ -21,7 +22,7 @@ class MissingToolchain(AdapterError):
 
 
 def cache() -> Path:
-    return Path(os.environ.get("PTFORMAT_CACHE") or Path.home() / ".cache" / "ptformat").absolute()
+    return Path(os.environ.get("PTFORMAT_CACHE") or user_cache_dir("ptformat", appauthor=False)).absolute()
 
 
 def program(*names: str) -> str:
