@@ -34,7 +34,7 @@ def blaming(place: Path | str) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that replaces `path` once it is whole. The folder is made if need be. An error in writing names `path`."""
+    """Open a file that replaces `path` once it is whole, and make its folder. An error in writing names `path`."""
     from ptformat.files.targets import opened  # Late, so that drawing a file loads none of the reference.
 
     with blaming(path):
