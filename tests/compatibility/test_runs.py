@@ -109,6 +109,7 @@ def test_an_entry_point_to_a_module_and_every_kind_of_selection(corpus):
     assert_has(result["impl"], {"name": "mylib", "version": "7.8.9"})
 
 
+@pytest.mark.slow
 def test_a_library_and_a_function_with_x_and_lf():
     write("mylib/__init__.py", "def load(path):\n    raise ValueError('not written yet')\n")
     write("mylib/mended.py", READS)

@@ -63,6 +63,7 @@ def test_a_new_page_is_in_the_navigation(page, caption):
     assert f":caption: {caption}\n\n{page}\n" in toctrees(["index.md", f"{page}.md"])
 
 
+@pytest.mark.slow
 def test_a_withdrawn_case_keeps_its_address(tmp_path, monkeypatch):
     site = copy.copy(catalogue())
     site.corpus, site.cases, site.rules = copy.copy(site.corpus), [], {}

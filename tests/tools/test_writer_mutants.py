@@ -50,6 +50,7 @@ def test_each_rule_for_writers_is_broken_by_a_bug():
     assert {rule for rule, facts in CORPUS.rules.items() if facts["kind"] == "write"} <= set(BUGS.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bug", [bug for bug in BUGS if bug not in ONLY_AT_SCALE])
 def test_a_bug_is_caught_as_what_it_is(bug, tmp_path):
     cases = [name for name in CASES if bug == "device_index_lost" or name != "devices/location-two-gpus"]

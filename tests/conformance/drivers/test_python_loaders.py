@@ -1,9 +1,7 @@
-"""Python loaders with no glue, each in a real worker, scored by a real `pytest conformance`."""
+"""Python loaders with no glue, each in a real worker."""
 
-import json
-import subprocess
-import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -25,50 +23,43 @@ def arrays(path, read=lambda tensor: np.array(tensor.numpy())):
 """
 
 
-def pytest_conformance(folder, *arguments):
-    command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "-p", "no:xdist", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+@pytest.fixture
+def score(run):
+    def score(source, *arguments, impl="mylib", cases=()):
+        Path("mylib.py").write_text(AS_ARRAYS + textwrap.dedent(source))
+        return run(f"--impl={impl}", *arguments, cases=cases)
 
-
-def score(folder, source, *arguments, impl="mylib", cases=("conformance",)):
-    (folder / "mylib.py").write_text(AS_ARRAYS + textwrap.dedent(source))
-    done = pytest_conformance(folder, *cases, f"--impl={impl}", "--score-json=score.json", *arguments)
-    assert (folder / "score.json").exists(), done.stdout + done.stderr
-    return done, json.loads((folder / "score.json").read_text())
-
-
-def outcomes(scored):
-    return {identifier: case["outcome"] for identifier, case in scored["cases"].items()}
+    return score
 
 
 @pytest.mark.slow
-def test_a_loader_that_refuses_everything_scores_zero(tmp_path):
-    done, scored = score(tmp_path, "def load(path): raise ValueError('no')")
-    assert set(outcomes(scored).values()) == {"refused", "skipped"}
-    assert (scored["total"]["passed"], done.returncode, len(scored["cases"])) == (0, 1, len(frozen_corpus().ids))
+def test_a_loader_that_refuses_everything_scores_zero(score):
+    ran = score("def load(path): raise ValueError('no')")
+    assert set(ran.outcomes.values()) == {"refused", "skipped"}
+    assert (ran.score["total"]["passed"], ran.status, len(ran.score["cases"])) == (0, 1, len(frozen_corpus().ids))
 
 
-def test_a_loader_that_ignores_strides_is_wrong_where_strides_matter_and_only_there(tmp_path):
+def test_a_loader_that_ignores_strides_is_wrong_where_strides_matter_and_only_there(score):
     source = """
     def ignoring_strides(tensor):
         flat = np.frombuffer(tensor.storage.read(), tensor.numpy().dtype)[tensor.offset:]
         return np.resize(flat, tensor.shape)
     def load(path): return arrays(path, ignoring_strides)
     """
-    done, scored = score(tmp_path, source, "--profile=core", "-v")
-    wrong = {identifier for identifier, outcome in outcomes(scored).items() if outcome != "pass"}
-    assert {outcomes(scored)[identifier] for identifier in wrong} == {"wrong"}
+    ran = score(source, "--profile=core", "-v")
+    wrong = {identifier for identifier, outcome in ran.outcomes.items() if outcome != "pass"}
+    assert {ran.outcomes[identifier] for identifier in wrong} == {"wrong"}
     assert {"core/transposed", "core/every-second", "core/channels-last"} <= wrong
     assert [identifier for identifier in wrong if "strides" not in frozen_corpus().case(identifier).data["tags"]] == []
-    report = " ".join(done.stdout.split())
+    report = " ".join(ran.output.split())
     assert "tensor 'view': element [0, 1]: wanted 4.5, got 2.5" in report
     assert "tensor.strides: A loader MUST" in report
     assert str(frozen_corpus().case("core/transposed").path) in report
-    assert scored["partial"]
+    assert ran.score["partial"]
 
 
 @pytest.mark.slow
-def test_death_a_hang_a_flood_and_chatter_cost_one_case_each(tmp_path):
+def test_death_a_hang_a_flood_and_chatter_cost_one_case_each(score):
     source = """
     def load(path):
         print("chatter"); os.write(1, b'{"id": 1, "tensors": []}\\n')
@@ -82,21 +73,21 @@ def test_death_a_hang_a_flood_and_chatter_cost_one_case_each(tmp_path):
             while True: hoard.append(b"x" * 50_000_000); time.sleep(0.01)
         return value
     """
-    _, scored = score(tmp_path, source, "-k", "core/dtype-", "--case-timeout=4", "--memory-limit=250")
-    failed = {name.removeprefix("core/dtype-"): got for name, got in outcomes(scored).items() if got != "pass"}
+    ran = score(source, "-k", "core/dtype-", "--case-timeout=4", "--memory-limit=250")
+    failed = {name.removeprefix("core/dtype-"): got for name, got in ran.outcomes.items() if got != "pass"}
     assert failed == {"int8": "crash", "int16": "timeout", "int32": "crash", "int64": "crash"}
-    assert len(scored["cases"]) == 10
+    assert len(ran.score["cases"]) == 10
 
 
 @pytest.mark.parametrize("impl", ["mylib:arrays", "mylib.py:arrays"])
-def test_a_function_or_a_file_can_be_named(tmp_path, impl):
-    done, scored = score(tmp_path, "", impl=impl, cases=["conformance::core/adam-checkpoint"])
-    assert (outcomes(scored), done.returncode) == ({"core/adam-checkpoint": "pass"}, 0)
-    assert "arrays() in" in done.stdout
+def test_a_function_or_a_file_can_be_named(score, impl):
+    ran = score("", impl=impl, cases=["conformance::core/adam-checkpoint"])
+    assert (ran.outcomes, ran.status) == ({"core/adam-checkpoint": "pass"}, 0)
+    assert "arrays() in" in ran.output
 
 
-def test_a_loader_that_cannot_be_imported_gives_one_error(tmp_path):
-    done = pytest_conformance(tmp_path, "conformance", "--impl=nosuchlib")
-    assert (done.returncode, done.stdout.strip()) == (pytest.ExitCode.USAGE_ERROR, "")
-    assert "No module named 'nosuchlib'" in done.stderr
-    assert len(done.stderr.strip().splitlines()) <= 2
+def test_a_loader_that_cannot_be_imported_gives_one_error(run):
+    ran = run("--impl=nosuchlib")
+    assert ran.status == pytest.ExitCode.USAGE_ERROR
+    assert "No module named 'nosuchlib'" in ran.output
+    assert len(ran.output.strip().splitlines()) <= 2

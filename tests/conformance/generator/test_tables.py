@@ -60,6 +60,7 @@ def test_a_loader_of_bare_pickles_alone_is_given_no_file_that_names_torch():
     assert files["append-on-a-bytearray"].profiles == ("bare-pickle",)
 
 
+@pytest.mark.slow
 def test_each_container_is_made_past_a_mebibyte():
     corpus = scale.extended(frozen_corpus())
     for container in CONTAINERS:
