@@ -24,11 +24,10 @@ with atheris.instrument_imports(include=["ptformat", "ptformat_inspector", "ptfo
     import ptformat.tensors.content
     from ptformat import records
     from ptformat_conformance.cli import explain  # noqa: F401 - to be instrumented.
-    from ptformat_conformance.cli.main import COMMANDS as SUBCOMMANDS
     from ptformat_inspector.cli import check, convert, ls, main  # noqa: F401 - to be instrumented.
+    from ptformat_inspector.cli.main import COMMANDS as SUBCOMMANDS
 
 from ptformat_conformance.model.corpus import frozen_corpus
-from ptformat_conformance.reports import published_rows
 
 FOLDER = Path(__file__).parents[1] / "build" / "fuzz"
 LONGEST, SECONDS, MIB = 64_000, 2, 256
@@ -84,9 +83,7 @@ def try_input(data: bytes) -> None:
 
 def require_cheap(command: list[str]) -> None:
     """In a process of its own, as a user runs it: instrumented code is several times slower."""
-    script = (
-        "import sys; from ptformat_conformance.cli.main import main; main(); print(open('/proc/self/status').read())"
-    )
+    script = "import sys; from ptformat_inspector.cli.main import main; main(); print(open('/proc/self/status').read())"
     before = os.times()
     output = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, check=True).stdout
     seconds = sum(os.times()[2:4]) - sum(before[2:4])
@@ -137,8 +134,6 @@ def seeds() -> Iterator[tuple[str, bytes]]:
 
 
 if __name__ == "__main__":
-    # The forecast would take nearly all the time, and sees nothing of a file but the names of its features.
-    vars(published_rows)["rows"] = dict
     (FOLDER / "inputs").mkdir(parents=True, exist_ok=True)
     for name, content in seeds():
         (FOLDER / "inputs" / name).write_bytes(content)

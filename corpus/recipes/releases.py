@@ -41,7 +41,7 @@ def python_with(release: str) -> Path:
 
 def use_extras() -> None:
     """Under the current release's interpreter: make `EXTRAS` importable, here and in the processes that it spawns."""
-    folder = environments.cache() / "torch" / f"{CURRENT}-extras"
+    folder = Path(sys.base_prefix).with_name(f"{CURRENT}-extras")
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--target", str(folder)]
     environments.prepare(folder, lambda: environments.run(*install, *EXTRAS), " ".join(EXTRAS))
     sys.path += {str(folder)} - {*sys.path}
@@ -50,7 +50,8 @@ def use_extras() -> None:
 def environment() -> dict[str, str]:
     """For running the project's own code under one of these interpreters, with the same result each time."""
     folders = (PROJECT / name for name in ("reference", "inspector", "conformance", "corpus"))
-    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders)), "PYTHONHASHSEED": "0"}
+    settings = {"PYTHONHASHSEED": "0", "PTFORMAT_CACHE": str(environments.cache())}
+    return os.environ | settings | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
 
 
 def _install(prefix: Path, release: str) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_dir
 
 from ptformat_conformance.model.protocol import AdapterError
 
@@ -22,7 +21,11 @@ class MissingToolchain(AdapterError):
 
 
 def cache() -> Path:
-    return Path(os.environ.get("PTFORMAT_CACHE") or user_cache_dir("ptformat", appauthor=False)).absolute()
+    if folder := os.environ.get("PTFORMAT_CACHE"):
+        return Path(folder).absolute()
+    from platformdirs import user_cache_dir  # Here, since the recipes import this module where only torch is installed.
+
+    return Path(user_cache_dir("ptformat", appauthor=False))
 
 
 def program(*names: str) -> str:
