@@ -19,12 +19,11 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["ptformat", "ptformat_inspector", "ptformat_conformance.diagnosis"]):
+with atheris.instrument_imports(include=["ptformat", "ptformat_inspector"]):
     import ptformat
     import ptformat.tensors.content
     from ptformat import records
-    from ptformat_conformance.cli import explain  # noqa: F401 - to be instrumented.
-    from ptformat_inspector.cli import check, convert, ls, main  # noqa: F401 - to be instrumented.
+    from ptformat_inspector.cli import check, convert, explain, ls, main  # noqa: F401 - to be instrumented.
     from ptformat_inspector.cli.main import COMMANDS as SUBCOMMANDS
 
 from ptformat_conformance.model.corpus import frozen_corpus

@@ -6,6 +6,8 @@ import pickle
 import random
 from collections import OrderedDict
 
+import pytest
+
 import plain_reference
 import ptformat
 from ptformat import records
@@ -42,6 +44,7 @@ def outcome(load, path, resource):
         return f"{error.code}: {error}"
 
 
+@pytest.mark.slow
 def test_both_readers_give_the_same(tmp_path):
     inputs = [(str(case.entry), case.resource) for case in frozen_corpus().cases()]
     inputs += [(str(path), None) for path in damaged_pickles(tmp_path)]
