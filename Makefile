@@ -65,6 +65,7 @@ corpus: $(ENV)
 	$(RUN) -m derived torch-records quick
 
 crosscheck: $(ENV)
+	$(RUN) -m specification.crosscheck
 	$(RUN) -m recipes.crosscheck
 
 results: $(ENV)

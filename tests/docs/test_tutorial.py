@@ -10,7 +10,7 @@ from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.judge.outcomes import judge
 from ptformat_conformance.model.corpus import frozen_corpus
-from website.rule_index import PROJECT
+from specification.rules import PROJECT
 
 PAGE = (PROJECT / "docs" / "write-a-loader.md").read_text(encoding="utf-8")
 STEPS = re.findall(r"^```python\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)

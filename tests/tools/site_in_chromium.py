@@ -11,8 +11,8 @@ from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
+from specification.rules import PROJECT
 from website.catalogue import catalogue
-from website.rule_index import PROJECT
 
 SITE = PROJECT / "build" / "site"
 ROWS = published_rows.rows()

@@ -9,11 +9,11 @@ import pytest
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import SILENT
 from ptformat_conformance.reports import published_rows
+from specification.rules import PROJECT
 from website import loader_pages
 from website.catalogue import catalogue
 from website.disclosure import leaks
 from website.findings import read_findings, redacted, withheld_cases
-from website.rule_index import PROJECT
 from website.staging import Stage
 
 ABOUT_MEMORY = re.compile(r"uninitiali[sz]ed|segmentation|stack overflow|outside it|in memory", re.IGNORECASE)

@@ -10,6 +10,7 @@ from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import tally
+from specification.rules import PROJECT
 from website import choosing, loader_pages, plain_pages, search, tables
 from website.build import run_sphinx
 from website.catalogue import catalogue
@@ -18,7 +19,6 @@ from website.exhibits import Exhibit
 from website.links import broken_links
 from website.navigation import toctrees
 from website.rendering import numerals, render
-from website.rule_index import PROJECT
 from website.staging import Stage
 
 HOSTILE = "<script>alert(1)</script>\x1b"

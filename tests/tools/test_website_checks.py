@@ -11,10 +11,10 @@ from ptformat.tensors import dtypes
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.elements import decode
+from specification.rules import read_rules
 from website import checks
 from website.catalogue import catalogue
 from website.citations import citations
-from website.rule_index import read_rules
 
 
 def rule(identifier, kind="read", more=""):

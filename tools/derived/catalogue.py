@@ -18,7 +18,8 @@ from ptformat_conformance.reports import published_rows
 from ptformat_inspector.json_text import readable_json
 from ptformat_inspector.tolerant_reading import read_tolerantly
 from recipes import crosscheck, releases
-from website.rule_index import read_chapters, read_rules
+from specification.generated import regenerated
+from specification.rules import SPEC, read_chapters, read_rules
 
 STAMPS = Stamps(Path(__file__).with_name("stamps.json"))
 REFERENCE_ROW = "reference"
@@ -28,6 +29,7 @@ def everything() -> list[Thing]:
     """Each comes after what it needs: the runner quotes the rules, and the pages quote all the rest."""
     return [
         Recomputed("rules", cases_folder() / "rules.json", _rules_text),
+        *map(_chapter, sorted(SPEC.glob("*.md"))),
         Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),
@@ -93,6 +95,10 @@ def _row(name: str, subject: str = "loader") -> Stamped:
 
     place, options = ("results/writers", ["--writers"]) if subject == "writer" else ("results", [])
     return Stamped(f"{place}/{name}", STAMPS, sources, partial(runs.score_row, name, *options), outcomes)
+
+
+def _chapter(path: Path) -> Recomputed:
+    return Recomputed(f"chapters/{path.stem}", path, lambda: regenerated(path.read_text("utf-8")))
 
 
 def _page(name: str, passages: Callable[[], list[Passage]]) -> Recomputed:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sphinx.cmd.build import build_main
 
+from specification.rules import PROJECT
 from website import checks
 from website.catalogue import catalogue
 from website.disclosure import leaks
@@ -14,7 +15,6 @@ from website.downloads import copy_downloads
 from website.links import broken_links
 from website.loader_pages import loader_page
 from website.navigation import toctrees
-from website.rule_index import PROJECT
 from website.search import copy_search_library
 from website.staging import RESULTS, Stage
 

@@ -10,9 +10,9 @@ from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.causes import rule_by_case
 from ptformat_conformance.reports.score_file import tally
+from specification.rules import PROJECT, read_chapters, read_rules
 from website.citations import Citation, citations, read_sources
 from website.findings import Finding, Findings, read_findings, redacted, withheld_cases
-from website.rule_index import PROJECT, read_chapters, read_rules
 from website.writers import Writers
 
 

@@ -9,6 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata, OptionSpec
 
+from specification.sources import sources_in
 from website import choosing, loader_pages, tables
 from website.catalogue import catalogue
 from website.exhibits import Exhibit
@@ -37,6 +38,7 @@ class Rule(Templated):
         "kind": lambda text: directives.choice(text, list(KINDS)),
         "basis": lambda text: directives.choice(text, list(BASES)),
         "untested": directives.unchanged_required,
+        "source": sources_in,
     }
 
     def run(self) -> list[nodes.Node]:
@@ -48,6 +50,8 @@ class Rule(Templated):
         self.env.domains.standard_domain.note_object("rule", identifier, anchor, location=rule)
         rule += self.unsearched("rule-head", id=identifier, kind=KINDS[kind], basis=BASES[self.options["basis"]])
         rule += self.parse_content_to_nodes()
+        if "source" in self.options:
+            rule += self.unsearched("rule-sources", sources=self.options["source"])
         rule += self.unsearched("rule-links", id=identifier, untested=self.options.get("untested"))
         return [rule]
 

@@ -13,11 +13,11 @@ from pygments.util import ClassNotFound
 from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
+from specification.rules import PROJECT
 from website import choosing, tables
 from website.catalogue import catalogue
 from website.exhibits import Exhibit
 from website.rendering import render
-from website.rule_index import PROJECT
 from website.staging import is_result, source_view
 
 MOST_LINKED_FILES = 200

@@ -16,11 +16,11 @@ from sphinx.application import Sphinx
 from sphinx.builders.html import StandaloneHTMLBuilder
 from sphinx.util.typing import ExtensionMetadata
 
+from specification.rules import PROJECT
 from website import choosing
 from website.catalogue import Catalogue, catalogue
 from website.plain_pages import Page
 from website.rendering import numerals
-from website.rule_index import PROJECT
 
 LIBRARY = PROJECT / "build" / "npm" / "node_modules" / "minisearch"
 """Where `make site` installs it."""

@@ -8,12 +8,15 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from specification.generated import PASSAGE
+
 PLACES = {
     "docs/index.md": "index.md",
     "README.md": "index.md",
     "CHANGELOG.md": "docs/changelog.md",
     "SECURITY.md": "docs/security.md",
 }
+DIRECTIVES = ("example", "layout", "generated")
 RESULTS = "docs/results"
 """It holds withheld findings, so nothing in it is ever shown as source."""
 INCLUSION = re.compile(r"^`{3,}\{literalinclude\} (\S+)$", re.M)
@@ -37,6 +40,12 @@ def is_result(path: str) -> bool:
 def source_view(path: str) -> str:
     # Static hosts hide names that begin with a dot.
     return "source/" + re.sub(r"(^|/)\.", r"\1dot-", path) + ".html"
+
+
+def _for_the_site(passage: re.Match[str]) -> str:
+    """A passage that is named after a directive has a richer form on the site."""
+    name, _, arguments = passage["call"].partition(" ")
+    return f"```{{{name}}} {arguments}\n```" if name in DIRECTIVES else passage["text"]
 
 
 @dataclass
@@ -73,7 +82,9 @@ class Stage:
     def add_written_pages(self) -> None:
         for pattern in ("spec/*.md", "docs/*.md", "CHANGELOG.md", "SECURITY.md"):
             for file in sorted(self.project.glob(pattern)):
-                self.add_page(file.relative_to(self.project).as_posix(), file.read_text(encoding="utf-8"))
+                self.add_page(
+                    file.relative_to(self.project).as_posix(), PASSAGE.sub(_for_the_site, file.read_text("utf-8"))
+                )
 
     def _included_files(self) -> dict[str, str]:
         paths = (

@@ -2,8 +2,9 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
-from ptformat_conformance.model.corpus import Json
+Json = dict[str, Any]
 
 PROJECT = Path(__file__).parents[2]
 SPEC = PROJECT / "spec"

@@ -1,0 +1,53 @@
+"""Each symbol that a rule cites is in the file that it names, for the releases that this interpreter has."""
+
+import ast
+import re
+import sysconfig
+from collections.abc import Iterator
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from platform import python_version
+
+from specification.rules import read_chapters, read_rules
+from specification.sources import Source, sources_in
+
+
+def differences() -> Iterator[str]:
+    for identifier, rule in read_rules(read_chapters()).items():
+        for source in filter(is_installed, sources_in(rule.get("source", ""))):
+            if not has_symbol(installed_file(source), source.symbol):
+                yield f"{identifier} cites {source.symbol}, which is not in {source.path} of {source.tag}"
+
+
+def is_installed(source: Source) -> bool:
+    """CPython's patch releases keep their symbols. Of torch's C++, only the headers are installed."""
+    if source.project == "cpython":
+        return source.tag.rpartition(".")[0] == f"v{python_version()}".rpartition(".")[0]
+    try:
+        return source.tag == f"v{version(source.project)}" and source.path.endswith((".py", ".h"))
+    except PackageNotFoundError:
+        return False
+
+
+def installed_file(source: Source) -> Path:
+    if source.project == "cpython":
+        return Path(sysconfig.get_path("stdlib"), source.path.removeprefix("Lib/"))
+    path = "torch/include/" + source.path.removeprefix("aten/src/") if source.path.endswith(".h") else source.path
+    return Path(sysconfig.get_path("purelib"), path.removeprefix("src/"))
+
+
+def has_symbol(file: Path, symbol: str) -> bool:
+    if not file.is_file():
+        return False
+    if file.suffix != ".py":
+        return all(re.search(rf"\b{re.escape(part)}\b", file.read_text("utf-8")) for part in symbol.split("::"))
+    scopes: list[ast.AST] = [ast.parse(file.read_bytes())]
+    for name in symbol.split("."):
+        scopes = [node for scope in scopes for node in ast.walk(scope) if node is not scope and defines(node, name)]
+    return bool(scopes)
+
+
+def defines(node: ast.AST, name: str) -> bool:
+    if isinstance(node, ast.Name):
+        return node.id == name and isinstance(node.ctx, ast.Store)
+    return isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name

@@ -1,0 +1,1 @@
+"""The passages of chapters that are generated. Each module has `PASSAGES`: functions that give Markdown, by name."""
