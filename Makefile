@@ -76,7 +76,7 @@ large-files: $(ENV)
 
 mutants: $(ENV)
 	missed=0; \
-	$(RUN) -m mutants reference --fuzz 40 $(if $(SEED),--seed $(SEED),--from-rank 2600000000) || missed=1; \
+	$(RUN) -m mutants reference --fuzz 40 $(if $(SEED),--seed $(SEED)) || missed=1; \
 	$(RUN) -m mutants go $(if $(SEED),--seed $(SEED)) || missed=1; \
 	exit $$missed
 

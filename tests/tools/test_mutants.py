@@ -45,10 +45,11 @@ def mutants():
     return {subject: subjects.all_mutants(subject) for subject in subjects.SOURCES}
 
 
-def test_every_seed_has_enough_mutants_and_they_parse(mutants):
+def test_seeds_give_different_samples_and_the_mutants_parse(mutants):
     for own in mutants.values():
         assert len({mutant.name for mutant in own}) == len(own)
-        assert min(sum(mutant.seed == seed for mutant in own) for seed in range(operators.SEEDS)) > 350
+        first, second = (set(sorted(range(len(own)), key=lambda at: own[at].rank(seed))[:300]) for seed in (1, 2))
+        assert len(first) == 300 and len(first & second) < 100
     for mutant in mutants["reference"][:40]:
         ast.parse(mutant.source())
 

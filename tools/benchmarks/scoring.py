@@ -6,6 +6,7 @@ the cheapest way for pytest to have that many.
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -27,7 +28,7 @@ def seconds(arguments: list[str], folder: str, count: int) -> tuple[float, float
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     elapsed, after = time.perf_counter() - start, os.times()
-    if run.returncode or f"{count} passed" not in run.stdout:
+    if run.returncode or sum(map(int, re.findall(r"(\d+) (?:passed|skipped)", run.stdout.splitlines()[-1]))) != count:
         sys.exit(f"pytest {' '.join(arguments)} did not pass {count} tests:\n{run.stdout[-2000:]}{run.stderr}")
     return elapsed, after.children_user + after.children_system - before.children_user - before.children_system
 

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from mutants.operators import SEEDS, Mutant
+from mutants.operators import Mutant
 from mutants.subjects import SOURCES, all_mutants
 from mutants.trials import STILLBORN, Trials, fuzzed, in_processes
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
@@ -47,15 +47,12 @@ def fuzz(trials: Trials, mutants: list[Mutant], count: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subject", choices=SOURCES)
-    parser.add_argument("--seed", type=int, choices=range(SEEDS), default=SEEDS - 1)
+    parser.add_argument("--seed", type=int, default=7, help="picks the sample")
     parser.add_argument("--count", type=int, default=300, help="mutants that compile")
-    # Not a position: that moves with every edit to the source, and lets seen mutants into a sample.
-    parser.add_argument("--from-rank", type=int, default=0, metavar="N", help="pass over mutants of a lower rank")
     parser.add_argument("--fuzz", type=int, default=0, metavar="N", help="also fuzz N mutants that core does not kill")
     options = parser.parse_args()
     trials = Trials(options.subject, {case.id: case for case in frozen_corpus().cases()})
-    mutants = [mutant for mutant in all_mutants(options.subject) if mutant.seed == options.seed]
-    mutants = [mutant for mutant in mutants if mutant.rank >= options.from_rank]
+    mutants = all_mutants(options.subject, options.seed)
     found = dict(islice(verdicts(trials, mutants), options.count))
     for mutant, verdict in found.items():
         if verdict != "killed":

@@ -1,7 +1,7 @@
 """The edits. They are made on a syntax tree, in the same way for Python and for Go."""
 
+import random
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +12,6 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
 LANGUAGES = {".py": tree_sitter_python, ".go": tree_sitter_go}
-SEEDS = 7
-"""Each seed has mutants of its own, so that one which was never looked at shares none with the others."""
 
 SWAPS = {
     "<": "<=",
@@ -77,13 +75,9 @@ class Mutant:
     name: str
     """It lasts as long as the line's text does."""
 
-    @property
-    def seed(self) -> int:
-        return self.rank % SEEDS
-
-    @property
-    def rank(self) -> int:
-        return zlib.crc32(self.name.encode())
+    def rank(self, seed: int) -> int:
+        """Its place in a seed's order. It comes from the name, so an edit elsewhere does not move it."""
+        return random.Random(f"{seed} {self.name}").getrandbits(32)
 
     def source(self) -> bytes:
         original = self.path.read_bytes()

@@ -40,10 +40,10 @@ class Stillborn(Exception):
     """The edit does not compile, or cannot be imported. It is no bug that a loader could ship."""
 
 
-def all_mutants(subject: str) -> list[Mutant]:
+def all_mutants(subject: str, seed: int = 0) -> list[Mutant]:
     root, patterns, left_out = SOURCES[subject]
     paths = sorted(path for pattern in patterns for path in root.glob(pattern) if path.name != left_out)
-    return sorted((mutant for path in paths for mutant in mutants_of(path, root)), key=lambda mutant: mutant.rank)
+    return sorted((mutant for path in paths for mutant in mutants_of(path, root)), key=lambda mutant: mutant.rank(seed))
 
 
 @contextlib.contextmanager

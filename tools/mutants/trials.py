@@ -44,8 +44,8 @@ class Trials:
         self.subject, self.cases = subject, cases
         halves = in_processes(self._passed, (list(cases)[half::2] for half in (0, 1)))
         self.runs = [Run(*run) for half in halves for run in half]
-        dice = Random(0)
-        self.runs.sort(key=lambda run: run.seconds * dice.random())  # Quick ones early, and of every kind.
+        random = Random(0)
+        self.runs.sort(key=lambda run: run.seconds * random.random())  # Quick ones early, and of every kind.
         self.runs_by_line: dict[tuple[str, int], list[Run]] = {}
         for run in self.runs:
             for line in run.lines:
@@ -95,9 +95,9 @@ class Trials:
 def fuzzed(subject: str, mutant: Mutant, files: int) -> str | None:
     """The first failure of `--fuzz-only` with the loader's own declaration. Each mutant has a seed of its own."""
     with started(subject, mutant) as loader:
-        if mutant.path.name == "naming.py":  # No answer at the values level passes through it.
+        if mutant.path.name in ("naming.py", "walk.py"):  # No answer at the values level passes through them.
             loader.declaration = replace(loader.declaration, level="tensors")
-        search = Search(loader, mutant.rank, loader.declaration.profiles)
+        search = Search(loader, mutant.rank(0), loader.declaration.profiles)
         for number in range(files):
             signal.alarm(SECONDS_FOR_A_CASE)
             if search.judge(search.fresh(number)[0]).outcome in FAILURES:
