@@ -5,6 +5,7 @@ import pickle
 import re
 import struct
 from collections import OrderedDict
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 import ptformat
 from ptformat import Device, Global, Record, Size, canonical
 from ptformat.canonical_form import LARGEST_SPARSE
+from ptformat.tensors.kinds import Quantization
 from ptformat_conformance.judge.values import match_values
 from ptformat_conformance.model.corpus import frozen_corpus
 from tests.spec.chapter import codes
@@ -69,6 +71,11 @@ def tensor_nodes():
     return found
 
 
+def per_channel():
+    rows = ptformat.listing(ptformat.load(frozen_corpus().case("tensors/quantized-per-channel").entry))
+    return next(row.tensor for row in rows if row.kind == "quantized")
+
+
 def test_each_template_is_the_form_of_its_values(chapter):
     rows = dict(row for table in chapter.tables("Value", "Node") for row in table)
     for name, values in SAMPLES.items():
@@ -123,6 +130,9 @@ def test_a_tensor_has_just_the_fields_of_its_kind(chapter):
     assert set(holds["data"][1:]) == {kind for kind, node in nodes.items() if node["data"] is None}
     assert holds["parts"] == list(nodes["sparse_csr"]["parts"]["values"])
     assert holds["components"] == list(nodes["nested"]["components"][0])
+    per_tensor = canonical(replace(per_channel(), quantization=Quantization(0.5, 1)))
+    assert chapter.says("each array has {} item and the axis is `<>`.") == (len(per_tensor["scales"]), "null")
+    assert per_tensor["axis"] is None
     assert json.loads(chapter.says("A tensor is `<>, …}`") + "}").items() < nodes["dense"].items()
 
 

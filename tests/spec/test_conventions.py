@@ -3,6 +3,7 @@
 import re
 
 from ptformat.tensors.storages import is_count
+from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.protocol import LEVELS
 from specification.grammar import Grammar, State
@@ -20,18 +21,19 @@ def test_the_tables_have_every_kind_basis_and_verdict(chapter):
     verdicts = read_json(cases_folder() / "schemas" / "case.json")["properties"]["verdict"]["enum"]
     assert [row[0] for row in chapter.table("Verdict")] == verdicts
     assert tuple(re.findall(r"\*\*(\w+) level\*\*", chapter.text)) == LEVELS
+    assert chapter.says("[its {} modes") == len(LOAD_MODES)
     assert chapter.says("one of {} levels") == len(LEVELS)
 
 
 def test_a_refusal_passes_where_the_table_says(chapter):
-    """A case that a refusal passes has a twin, so that a loader which refuses everything does not."""
+    """Such a case has a twin, so that a loader cannot pass by refusing everything."""
     for verdict, _, passes in chapter.table("Verdict"):
         cases = [case for case in frozen_corpus().cases() if case.verdict == verdict]
         assert passes.removesuffix(", having run nothing").endswith("a refusal") == all("twin" in c.data for c in cases)
         assert ("answer" in passes) == all(case.expect for case in cases)
 
 
-def test_the_stages_follow_one_another(chapter):
+def test_the_stages_and_profiles(chapter):
     stages = chapter.table("Stage")
     assert chapter.says("Reading has {} stages") == len(stages)
     assert set(codes(chapter.says("for the profiles <> needs"))) <= frozen_corpus().profiles.keys()
@@ -47,7 +49,9 @@ def test_the_releases_are_those_that_wrote_cases(chapter):
 def test_the_notation(chapter):
     least, bound = chapter.says("an integer from {} to {} − 1.")
     assert [is_count(number) for number in (least - 1, least, bound - 1, bound)] == [False, True, True, False]
-    forms = chapter.says("`<>` is a sequence, `<>` a choice, `<>` an option, `<>` any number, and `<>` exactly *n*")
+    forms = chapter.says(
+        "grammar, `<>` is a sequence, `<>` a choice, `<>` an option, `<>` any number, and `<>` exactly *n*"
+    )
     texts = ["", "a", "b", "ab", "aa", "aaa"]
     grammars = (Grammar(f"it = {form}", {"a": letter("a"), "b": letter("b")}) for form in forms)
     matched = [[text for text in texts if grammar.matches("it", text, n=2)] for grammar in grammars]

@@ -48,7 +48,7 @@ def test_each_row_of_the_walk_gives_its_rows(chapter):
     corpus, ordered = frozen_corpus(), OrderedDict()
     ordered.attribute = X
     dense = ptformat.listing(ptformat.load(corpus.case("core/one-tensor").entry))[0].tensor
-    (nested,) = ptformat.load(corpus.case("tensors/nested").entry).values()
+    nested = next(t for t in ptformat.load(corpus.case("tensors/nested").entry).values() if t.kind == "nested")
     wrapper = WrapperTensor("float32", (1,), state={"inner": X}, arguments=())
     samples = {"A tensor": X, "A dict": {"k": X}, "An ordered dict": ordered, "A list or tuple": [X]}
     samples |= {"A storage": dense.storage, "A [nested": nested, "A [wrapper": wrapper, "Anything else": {X}}
@@ -59,6 +59,13 @@ def test_each_row_of_the_walk_gives_its_rows(chapter):
         assert bool(re.match(r"Give an? (optional )?row", walk)) == ("" in found), start
         assert walk.startswith("Nothing") == (not found), start
         assert ("its index" in walk) == ("0" in found), start
+
+
+def test_the_rows_that_are_optional_are_so_in_the_corpus(chapter):
+    rows = [row for case in frozen_corpus().cases() if case.expect for row in case.expect.get("tensors", ())]
+    for start, kind in (("A storage", "storage"), ("A [NumPy", "numpy_array"), ("A [nested", "dense")):
+        (walk,) = (walk for name, walk in chapter.table("*v*") if name.startswith(start))
+        assert ("optional row" in walk) == all(row.get("optional") for row in rows if row["kind"] == kind)
 
 
 def test_the_forms_of_args(chapter):
@@ -108,8 +115,12 @@ def test_the_printed_form_is_pythons(chapter):
     assert ["e" in repr(float(x)) for x in (low * 0.99, low, high * 0.99, high)] == [True, False, False, True]
     assert chapter.says("an exponent of at least {} digits") == len(repr(1e-7).partition("-")[2])
     assert codes(chapter.says("The rest are <>. - A tuple")) == [repr(float(x)) for x in ("inf", "-inf", "nan")]
-    left, right, comma, last = chapter.says("between `<>` and `<>`, separated by `<> `. A single item is followed by `<>`")
+    left, right, comma, last = chapter.says(
+        "between `<>` and `<>`, separated by `<> `. A single item is followed by `<>`"
+    )
     assert (repr((1, 2)), repr((1,))) == (f"{left}1{comma} 2{right}", f"{left}1{last}{right}")
+    usual, other = chapter.says("in a tuple is between `<>`, or between `<>` if")
+    assert (repr("a")[0], repr(usual)[0]) == (usual, other)
     assert codes(chapter.says("carriage return are <>. Any")) == [repr(c)[1:-1] for c in "\t\n\r"]
     forms = [re.sub("[0-9a-f]", "N", repr(c)[1:-1]) for c in "\x01\u200b\U000e0001"]
     assert codes(chapter.says("the shortest of <>, in lower case")) == forms
