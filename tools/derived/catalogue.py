@@ -18,6 +18,7 @@ from ptformat_conformance.reports import published_rows
 from ptformat_inspector.json_text import readable_json
 from ptformat_inspector.tolerant_reading import read_tolerantly
 from recipes import crosscheck, releases
+from specification.figures import FIGURES
 from specification.generated import regenerated
 from specification.rules import SPEC, read_chapters, read_rules
 
@@ -30,6 +31,7 @@ def everything() -> list[Thing]:
     return [
         Recomputed("rules", cases_folder() / "rules.json", _rules_text),
         *map(_chapter, sorted(SPEC.glob("*.md"))),
+        *(Recomputed(f"drawings/{name}", SPEC / "figures" / f"{name}.svg", draw) for name, draw in FIGURES.items()),
         Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),

@@ -1,6 +1,7 @@
 """The rules as data, read from the chapters. `make derived` writes them beside the cases, so that they ship."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,16 @@ def read_rules(chapters: dict[str, str]) -> dict[str, Json]:
         if malformed := [identifier for identifier in OPENING.findall(text) if identifier not in rules]:
             raise ValueError(f"the rule {malformed[0]} needs options on a line each, a blank line, and a sentence")
     return rules
+
+
+@cache
+def current_rules() -> dict[str, Json]:
+    return read_rules(read_chapters())
+
+
+def rule_link(identifier: str) -> str:
+    """As Markdown, from a chapter."""
+    return f"[`{identifier}`]({current_rules()[identifier]['chapter']}.md#rule-{identifier})"
 
 
 def rule_texts(chapters: dict[str, str]) -> dict[str, str]:

@@ -17,6 +17,8 @@ PLACES = {
     "SECURITY.md": "docs/security.md",
 }
 DIRECTIVES = ("example", "layout", "generated")
+DATA = "spec/data"
+"""It is published as it is, under the same path."""
 RESULTS = "docs/results"
 """It holds withheld findings, so nothing in it is ever shown as source."""
 INCLUSION = re.compile(r"^`{3,}\{literalinclude\} (\S+)$", re.M)
@@ -54,6 +56,7 @@ class Stage:
     pages: dict[str, str] = field(default_factory=dict)
     """The text of each page, by its path among Sphinx's sources."""
     linked_sources: set[str] = field(default_factory=set)
+    images: set[str] = field(default_factory=set)
 
     def add_page(self, path: str, text: str) -> None:
         """`text` links as if it lay at `path` in the repository."""
@@ -68,7 +71,7 @@ class Stage:
                 place = place.removesuffix(".md") + ".html"
             link = posixpath.relpath(place, posixpath.dirname(placed_at) or ".") + anchor
             # MyST leaves a link of this class alone. The link check follows it afterwards.
-            return f"]({link}){{.external}}" if place.endswith(".html") else f"]({link})"
+            return f"]({link}){{.external}}" if place.endswith((".html", ".json")) else f"]({link})"
 
         self.pages[placed_at] = CODE_OR_LINK.sub(replace, text)
 
@@ -76,6 +79,11 @@ class Stage:
         is_page = target in PLACES or is_result(target) or re.fullmatch(r"(docs|spec)/[^/]+\.md", target)
         if is_page or target.startswith("..") or not (self.project / target).exists():
             return site_path(target)
+        if target.startswith(f"{DATA}/") and target.endswith(".json"):
+            return target
+        if target.endswith(".svg"):
+            self.images.add(target)
+            return target
         self.linked_sources.add(target)
         return source_view(target)
 
@@ -92,7 +100,8 @@ class Stage:
             for page, text in self.pages.items()
             for target in INCLUSION.findall(text)
         )
-        present = (path for path in paths if not path.startswith(("..", "/")) and (self.project / path).is_file())
+        wanted = self.images.union(paths)
+        present = (path for path in wanted if not path.startswith(("..", "/")) and (self.project / path).is_file())
         return {path: (self.project / path).read_text(encoding="utf-8") for path in present}
 
     def write(self, folder: Path) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import ptformat
 from ptformat_conformance.model.corpus import Case, Corpus, Json, read_json
+from ptformat_inspector import spec_data
 from ptformat_inspector.atomic_write import blaming, require_replaceable
 from ptformat_inspector.json_text import readable_json
 
@@ -24,7 +25,8 @@ whole. It refuses to if a file was added or changed, so keep nothing of your own
 
 - `index.json` lists the cases, each with its file, its verdict and its tensors; `schemas/index.json` describes it.
 - `cases/` has the files, and beside each the whole case, with the expected object tree (`schemas/case.json`).
-- `rules.json` has the sentence of each rule that a case cites.
+- `rules.json` has each rule that a case cites.
+- `data/` has the specification's tables, such as its dtypes and opcodes; `data/schemas/` describes them.
 - `SHA256SUMS` lists the files that were written.
 
 | Verdict | A loader has to |
@@ -106,6 +108,7 @@ def _digest(path: Path) -> str:
 def _write(corpus: Corpus, cases: list[Case], folder: Path) -> None:
     shutil.copytree(corpus.root / "schemas", folder / "schemas", copy_function=shutil.copyfile)
     shutil.copyfile(corpus.root / "rules.json", folder / "rules.json")
+    shutil.copytree(spec_data.FOLDER, folder / "data", copy_function=shutil.copyfile)
     for case in cases:
         copy = folder / _input_path(case)
         copy.parent.mkdir(parents=True, exist_ok=True)

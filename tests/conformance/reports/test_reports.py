@@ -18,6 +18,7 @@ from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file
+from ptformat_inspector.spec_data import facts
 from tests import PROJECT
 
 CORPUS = frozen_corpus()
@@ -156,6 +157,7 @@ def test_an_export_stands_alone():
         case, copy = CORPUS.case(entry["id"]), Path("out", entry["path"])
         assert copy.is_dir() if case.entry.is_dir() else copy.read_bytes() == case.entry.read_bytes()
         assert [row.get("data") for row in entry["tensors"]] == [r.get("data") for r in case.expect.get("tensors", [])]
+    assert read_json(Path("out/data/dtypes.json")) == facts("dtypes") and Path("out/data/schemas/dtypes.json").exists()
     assert "Permission is hereby granted" in Path("out/LICENSE").read_text()
     assert "* -text" in Path("out/.gitattributes").read_text()
 
