@@ -20,6 +20,7 @@ from ptformat.containers.zip import ZipArchive
 from ptformat.errors import brief, printable
 from ptformat.spans import Data, Span
 from ptformat.tensors.storages import is_key
+from ptformat_inspector import layouts
 from ptformat_inspector.tolerant_reading import TolerantReading
 
 SHOWN_BYTES = 48
@@ -28,19 +29,17 @@ OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 # The width of the length that precedes an operand, by pickletools' code for it.
 LENGTH_WIDTHS = {-2: 1, -3: 4, -4: 4, -5: 8}
 LEGACY_PICKLES = ("magic", "version", "system-info", "object", "keys")
-# A field's width is a number, or the name of the field that holds it.
-ZIP_STRUCTURES = {
-    b"PK\3\4": "local header: 2 version, 2 flags, 2 method, 4 time, 4 CRC, 4 stored size, 4 size, 2 name length, "
-    "2 extra length, name, extra",
-    b"PK\1\2": "directory entry: 4 versions, 2 flags, 2 method, 4 time, 4 CRC, 4 stored size, 4 size, 2 name length, "
-    "2 extra length, 2 comment length, 8 attributes, 4 header offset, name, extra, comment",
-    b"PK\6\6": "zip64 end record: 8 length, 4 versions, 8 disks, 8 count on this disk, 8 count, 8 directory size, "
-    "8 directory offset",
-    b"PK\6\7": "zip64 locator: 4 disk, 8 offset, 4 disks",
-    b"PK\5\6": "end record: 4 disks, 2 count on this disk, 2 count, 4 directory size, 4 directory offset, "
-    "2 comment length, comment",
+ZIP_LAYOUTS = {
+    "zip-local": "local header",
+    "zip-entry": "directory entry",
+    "zip64-end": "zip64 end record",
+    "zip64-locator": "zip64 locator",
+    "zip-end": "end record",
 }
-ZIP_SIGNATURE = re.compile(rb"PK(\x03\x04|\x01\x02|\x06\x06|\x06\x07|\x05\x06|\x07\x08)")
+ZIP_STRUCTURES = {layouts.signature(name): name for name in ZIP_LAYOUTS}
+DESCRIPTOR = layouts.signature("zip-descriptor")
+ZIP_SIGNATURE = re.compile(b"|".join(map(re.escape, [*ZIP_STRUCTURES, DESCRIPTOR])))
+FLAT_BLOCKS = {layouts.fields_of(name)[0]["value"]: name for name in ("flat-record", "flat-footer")}
 SMALL = Limits(inflated_bytes=1 << 24)
 
 
@@ -152,10 +151,10 @@ def _zip(data: Data, members: dict[int, Member]) -> Iterator[Piece]:
         start, signature = at, data[at : at + 4]
         if signature not in ZIP_STRUCTURES:
             at = _next_signature(data, at + 1)
-            yield _piece(data, start, at, "descriptor" if signature == b"PK\7\x08" else "unclaimed bytes")
+            yield _piece(data, start, at, "descriptor" if signature == DESCRIPTOR else "unclaimed bytes")
             continue
         at = yield from _zip_structure(data, at, ZIP_STRUCTURES[signature])
-        if signature == b"PK\3\4":
+        if ZIP_STRUCTURES[signature] == "zip-local":
             member = members.get(start)
             end = min(at + member.stored_size, len(data)) if member else _next_signature(data, at)
             label = "deflated data" if member and member.method == DEFLATED else "data"
@@ -163,24 +162,19 @@ def _zip(data: Data, members: dict[int, Member]) -> Iterator[Piece]:
             at = end
 
 
-def _zip_structure(data: Data, at: int, description: str) -> Generator[Piece, None, int]:
-    title, _, fields = description.partition(": ")
-    yield _piece(data, at, at + 4, title)
-    at, numbers = at + 4, dict[str, int]()
-    for field in fields.split(", "):
-        digits, _, name = field.partition(" ") if field[0].isdigit() else ("", "", field)
-        width = int(digits) if digits else numbers[f"{name} length"]
-        if at + width > len(data):
-            yield _piece(data, at, len(data), name, "cut short", 1)
+def _zip_structure(data: Data, at: int, layout: str) -> Generator[Piece, None, int]:
+    signature, *fields = layouts.place(layout, data, at)
+    yield _piece(data, at, signature.end, ZIP_LAYOUTS[layout])
+    for field, start, end, number in fields:
+        if end > len(data):
+            yield _piece(data, start, end, layouts.label(field), "cut short", 1)
             return len(data)
-        if digits:
-            number = numbers[name] = _number(data, at, width)
-            yield _piece(data, at, at + width, name, hex(number) if name in ("flags", "CRC") else str(number), 1)
-        elif width:
-            value = f"{width} bytes" if name == "extra" else _text(data[at : at + width])
-            yield _piece(data, at, at + width, name, value, 1)
-        at += width
-    return at
+        if number is not None:
+            value = hex(number) if field["name"] in ("flags", "crc") else str(number)
+        else:
+            value = _text(data[start:end]) if field["type"] == "text" else f"{end - start} bytes"
+        yield _piece(data, start, end, layouts.label(field), value, 1)
+    return fields[-1].end
 
 
 def _next_signature(data: Data, at: int) -> int:
@@ -216,36 +210,43 @@ def _element_sizes(data: Data) -> list[tuple[str, int]]:
 
 def _blocks(data: Data, at: int, sizes: list[tuple[str, int]]) -> Iterator[Piece]:
     for key, size in sizes:
-        count = _number(data, at, 8)
-        yield _piece(data, at, at + 8, f"storage {brief(key)}: count", str(count))
-        yield _piece(data, at + 8, at + 8 + count * size, "elements", f"{count * size} bytes", 1)
-        at = min(at + 8 + count * size, len(data))
+        count, elements = layouts.place("legacy-block", data, at, size)
+        yield _piece(data, at, count.end, f"storage {brief(key)}: count", str(count.number))
+        yield _piece(data, elements.start, elements.end, "elements", f"{elements.end - elements.start} bytes", 1)
+        at = min(elements.end, len(data))
     yield _piece(data, at, len(data), "unclaimed bytes")
 
 
 def _flat(data: Data) -> Iterator[Piece]:
-    yield _piece(data, 0, 64, "header", f"version {_number(data, 8, 8)}")
-    at = 64
+    _, version, padding = layouts.place("flat-header", data, 0)
+    yield _piece(data, 0, padding.end, "header", f"version {version.number}")
+    at = padding.end
     while at < len(data):
-        tag, number = _number(data, at, 8), _number(data, at + 8, 8)
-        label = {1: "record header", 2: "footer"}.get(tag, "unknown block")
-        yield _piece(data, at, at + 64, label, f"tag {tag}, {'length' if tag == 1 else 'key'} {number}")
-        at += 64
-        if tag == 1 and at < len(data):
-            yield _piece(data, at, at + number, "payload", f"{number} bytes", 1)
-            yield _piece(data, at + number, at + (number // 64 + 1) * 64, "padding", depth=1)
-            at += (number // 64 + 1) * 64
+        tag, length, padding, payload, tail = layouts.place("flat-record", data, at)
+        layout = FLAT_BLOCKS.get(tag.number)
+        if layout == "flat-record":
+            yield _piece(data, at, padding.end, "record header", f"tag {tag.number}, length {length.number}")
+            yield _piece(data, payload.start, payload.end, "payload", f"{length.number} bytes", 1)
+            yield _piece(data, tail.start, tail.end, "padding", depth=1)
+            at = tail.end
+        else:
+            _, last, padding = layouts.place("flat-footer", data, at)
+            label = "footer" if layout else "unknown block"
+            yield _piece(data, at, padding.end, label, f"tag {tag.number}, key {last.number}")
+            at = padding.end
 
 
 def _tar(data: Data) -> Iterator[Piece]:
-    at = 0
-    while size := re.match(rb" *[0-7]+", data[at + 124 : at + 136]):
-        length = int(size[0], 8)
-        yield _piece(data, at, at + 512, "member header", _text(data[at : at + 100].rstrip(b"\0")))
-        yield _piece(data, at + 512, at + 512 + length, "data", f"{length} bytes", 1)
-        at += 512 + length
-        yield _piece(data, at, at + -length % 512, "padding", depth=1)
-        at += -length % 512
+    at, block = 0, layouts.fixed_part("tar-header")[0].size
+    header = layouts.placed_by_name("tar-header", data, 0)
+    name, size = header["name"], header["size"]
+    while digits := re.match(rb" *[0-7]+", data[at + size.start : at + size.end]):
+        length = int(digits[0], 8)
+        yield _piece(data, at, at + block, "member header", _text(data[at + name.start : at + name.end].rstrip(b"\0")))
+        yield _piece(data, at + block, at + block + length, "data", f"{length} bytes", 1)
+        at += block + length
+        yield _piece(data, at, at + -length % block, "padding", depth=1)
+        at += -length % block
     yield _piece(data, at, len(data), "end")
 
 

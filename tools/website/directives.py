@@ -1,7 +1,7 @@
 """The Sphinx extension: rules, byte layouts, and the parts of pages that are generated."""
 
 import os
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from docutils import nodes
 from docutils.parsers.rst import directives
@@ -9,6 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata, OptionSpec
 
+from specification.passages import layouts
 from specification.sources import sources_in
 from website import choosing, loader_pages, tables
 from website.catalogue import catalogue
@@ -84,29 +85,14 @@ class Generated(Templated):
         return [part(f"generated/{name}", subject="".join(subject), repository=repository, **HELPERS)]
 
 
-class Field(NamedTuple):
-    offset: str
-    size: str
-    name: str
-    meaning: str
-
-
 class Layout(Templated):
-    """A diagram and a table of a structure, from lines of `size | name | meaning`. Offsets are worked out."""
+    """A diagram and a table of a structure in `layouts.json`."""
 
     required_arguments = 1
-    final_argument_whitespace = True
-    has_content = True
 
     def run(self) -> list[nodes.Node]:
-        fields, fixed, variable = [], 0, list[str]()
-        for line in self.content:
-            size, name, meaning = (part.strip() for part in line.split("|"))
-            offset = " + ".join([str(fixed), *variable] if fixed or not variable else variable)
-            fields.append(Field(offset, size, name, meaning))
-            fixed += int(size) if size.isdigit() else 0
-            variable += [] if size.isdigit() else [size]
-        return [self.html("layout", title=self.arguments[0], fields=fields)]
+        (name,) = self.arguments
+        return [self.html("layout", title=layouts.title(name), fields=layouts.rows(name))]
 
 
 def link_ids(app: Sphinx, doctree: nodes.document, page: str) -> None:

@@ -1,7 +1,7 @@
 """Zip archives, field by field. The defaults lay an archive out as torch's writer does.
 
-`local`, `central`, `end`, `end64` and `locator` replace single fields of a header, by the names in the tables below,
-and nothing else is adjusted to fit. That is how an archive is made to lie.
+`local`, `central`, `end`, `end64` and `locator` replace single fields of a header, by their names in
+`spec/data/layouts.json`, and nothing else is adjusted to fit. That is how an archive is made to lie.
 """
 
 import struct
@@ -9,30 +9,19 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-Fields = dict[str, Any]
+from ptformat_inspector.layouts import pack, signature
 
-_ENTRY = "needed:H flags:H method:H time:H date:H crc:I packed:I size:I name_length:H extra_length:H"
-LOCAL = f"signature:4s {_ENTRY}"
-CENTRAL = f"signature:4s made_by:H {_ENTRY} comment_length:H disk:H internal:H external:I offset:I"
-END = "signature:4s disk:H first_disk:H count_here:H count:H size:I offset:I comment_length:H"
-END64 = "signature:4s length:Q made_by:H needed:H disk:I first_disk:I count_here:Q count:Q size:Q offset:Q"
-LOCATOR = "signature:4s disk:I offset:Q disks:I"
+Fields = dict[str, Any]
 
 STORED, DEFLATED = 0, 8
 UTF8_FLAG, DESCRIPTOR_FLAG = 0x800, 0x8
 SATURATED = 0xFFFFFFFF
-DESCRIPTORS = {"signed": (b"PK\7\x08", "<III"), "unsigned": (b"", "<III"), "wide": (b"PK\7\x08", "<IQQ")}
-
-
-def _header(layout: str, fields: Fields) -> bytes:
-    codes = dict(part.split(":") for part in layout.split())
-    if unknown := fields.keys() - codes.keys():
-        raise ValueError(f"the header has no field {min(unknown)!r}; it has {', '.join(codes)}")
-    return struct.pack("<" + "".join(codes.values()), *(fields.get(name, 0) for name in codes))
+_SIGNED = signature("zip-descriptor")
+DESCRIPTORS = {"signed": (_SIGNED, "<III"), "unsigned": (b"", "<III"), "wide": (_SIGNED, "<IQQ")}
 
 
 def extra_field(identifier: int, data: bytes) -> bytes:
-    return struct.pack("<HH", identifier, len(data)) + data
+    return pack("zip-extra", {"id": identifier, "length": len(data)}) + data
 
 
 def deflate(data: bytes, level: int = 6) -> bytes:
@@ -74,8 +63,8 @@ class Member:
         offset = position + len(self.gap)
         body = self.gap + self._local(common | ({} if descriptor else facts), offset) + packed
         if descriptor:
-            signature, layout = DESCRIPTORS[descriptor]
-            body += signature + struct.pack(layout, crc, len(packed), len(self.data))
+            start, layout = DESCRIPTORS[descriptor]
+            body += start + struct.pack(layout, crc, len(packed), len(self.data))
         return body, self._central(common | facts | {"offset": offset})
 
     def _local(self, fields: Fields, offset: int) -> bytes:
@@ -84,16 +73,16 @@ class Member:
             extra = extra_field(1, bytes(16)) + extra
         if self.alignment:
             extra += extra_field(0x4246, b"Z" * (-(offset + 30 + len(name) + len(extra) + 4) % self.alignment))
-        lengths = {"signature": b"PK\3\4", "name_length": len(name), "extra_length": len(extra)}
-        return _header(LOCAL, fields | lengths | self.local) + name + extra
+        lengths = {"name_length": len(name), "extra_length": len(extra)}
+        return pack("zip-local", fields | lengths | self.local) + name + extra
 
     def _central(self, fields: Fields) -> bytes:
         name, extra = _name(self.name), self.central_extra
         if wide := [key for key in ("size", "packed", "offset") if key in self.zip64]:
             extra += extra_field(1, b"".join(struct.pack("<Q", self.central.get(key, fields[key])) for key in wide))
         lengths = {"name_length": len(name), "extra_length": len(extra), "comment_length": len(self.comment)}
-        fields = fields | lengths | {"signature": b"PK\1\2"} | self.central | dict.fromkeys(wide, SATURATED)
-        return _header(CENTRAL, fields) + name + extra + self.comment
+        fields = fields | lengths | self.central | dict.fromkeys(wide, SATURATED)
+        return pack("zip-entry", fields) + name + extra + self.comment
 
 
 def _name(name: str) -> bytes:
@@ -136,9 +125,9 @@ class Archive:
         facts = {"count_here": len(listed), "count": len(listed), "size": len(directory), "offset": len(out)}
         out += directory
         if self.zip64:
-            locator = _header(LOCATOR, {"signature": b"PK\6\7", "offset": len(out), "disks": 1} | self.locator)
-            start = {"signature": b"PK\6\6", "length": 44, "made_by": 0x31E, "needed": 45}
-            out += _header(END64, start | facts | self.end64) + locator
+            locator = pack("zip64-locator", {"offset": len(out), "disks": 1} | self.locator)
+            start = {"length": 44, "made_by": 0x31E, "needed": 45}
+            out += pack("zip64-end", start | facts | self.end64) + locator
         facts |= dict.fromkeys(("count_here", "count"), min(len(listed), 0xFFFF))
-        out += _header(END, {"signature": b"PK\5\6", "comment_length": len(self.comment)} | facts | self.end)
+        out += pack("zip-end", {"comment_length": len(self.comment)} | facts | self.end)
         return bytes(out) + self.comment + self.trailing

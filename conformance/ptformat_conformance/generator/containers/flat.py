@@ -4,6 +4,8 @@ import struct
 from dataclasses import dataclass
 from itertools import accumulate
 
+from ptformat_inspector.layouts import signature
+
 BLOCK = 64
 
 
@@ -25,6 +27,6 @@ class Flat:
         return [*accumulate((len(self._record(data)) for data in self.records), initial=BLOCK)][number]
 
     def tobytes(self) -> bytes:
-        header = self._padded(b"PYTORCH1" + struct.pack("<Q", self.version))
+        header = self._padded(signature("flat-header") + struct.pack("<Q", self.version))
         footer = self._padded(struct.pack("<QQ", self.footer_tag, self.key(max(len(self.records) - 1, 0))))
         return header + b"".join(map(self._record, self.records)) + footer

@@ -8,9 +8,10 @@ from ptformat_conformance.generator.containers.storage_ids import StorageIds, st
 from ptformat_conformance.generator.encoding import USUAL, Encoding, Style
 from ptformat_conformance.generator.model import Call, Global, Persistent, Storage
 from ptformat_conformance.generator.pickler import dumps
+from ptformat_inspector.spec_data import facts
 
-MAGIC = 0x1950A86A20F9469CFC6C
-VERSION = 1001
+MAGIC = int(facts("layouts")["legacy"]["magic"], 16)
+VERSION = facts("layouts")["legacy"]["version"]
 
 
 @dataclass
