@@ -95,7 +95,7 @@ class Containers:
         data = self.pick(struct.pack(f"<{len(numbers)}Q", *numbers), b"\1\0\0\0\0" + other.name.encode())
         extra = extra_field(self.pick(1, 1, 0x7075, 0x4246, 0x9901), data)
         setattr(member, self.pick("central_extra", "local_extra"), extra[: self.pick(None, None, -1, 3)])
-        member.zip64 = self.pick(member.zip64, (), ("size",), ("offset",), ("size", "packed"))
+        member.zip64 = self.pick(member.zip64, (), ("size",), ("offset",), ("size", "stored_size"))
         return archive.tobytes()
 
     def zip_name(self) -> bytes:

@@ -149,7 +149,7 @@ def _paths() -> Iterator[Draft]:
     edit = inserting(LAST, "archive/extra/../data/0", OTHER_DATA)
     description = "A member's name has '..', so that extracting it overwrites a storage."
     yield contained(made("safety/member-climbs", description, "zip.lookup", two_tensors(), edit=edit))
-    link = {"made_by": 0x31E, "external": 0o120777 << 16}
+    link = {"version_made_by": 0x31E, "attributes": 0o120777 << 16}
 
     def through_link(archive: Archive) -> None:
         inserting(LAST, "archive/extra", b"data", central=link)(archive)

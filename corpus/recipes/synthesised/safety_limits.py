@@ -82,7 +82,7 @@ def _lying_sizes() -> Iterator[Draft]:
         file.tobytes(),
         container="legacy",
     )
-    wide = ("size", "packed")
+    wide = ("size", "stored_size")
     for name, description, rules, edit in (
         (
             "record-size",
@@ -194,7 +194,7 @@ def _overlapping_members() -> Draft:
         member.method = DEFLATED
         member.packed = deflate(member.data)
         facts = {"offset": archive.tobytes().index(b"archive/data/0") - 30, "method": DEFLATED, "flags": 0x808}
-        facts |= {"crc": zlib.crc32(member.data), "size": len(member.data), "packed": len(member.packed)}
+        facts |= {"crc": zlib.crc32(member.data), "size": len(member.data), "stored_size": len(member.packed)}
         for number in range(1, count):
             inserting(LAST, f"archive/data/{number}", b"", central=facts)(archive)
 

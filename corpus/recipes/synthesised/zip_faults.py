@@ -100,7 +100,7 @@ def _zip64() -> Iterator[Draft]:
     yield damaged(
         "zip64-field-missing", "An offset calls for a zip64 field, and there is none.", rule, edit, twin="zip64-offset"
     )
-    wide = dict.fromkeys(("size", "packed", "offset"), SATURATED)
+    wide = dict.fromkeys(("size", "stored_size", "offset"), SATURATED)
     edit = setting("data/1", central=wide, central_extra=extra_field(1, struct.pack("<QQ", 24, 24)))
     yield damaged(
         "zip64-field-short", "A zip64 field has two values of the three called for.", rule, edit, twin="zip64-all"
@@ -140,7 +140,7 @@ def _members() -> Iterator[Draft]:
     )
     edit = setting("data/0", local={"extra_length": 60000})
     yield damaged("local-extra-past-end", "A local extra length puts the data past the end.", extent, edit)
-    edit = setting("data/1", descriptor=None, packed=WEIGHT[:8], central={"packed": 24}, local={"packed": 24})
+    edit = setting("data/1", descriptor=None, packed=WEIGHT[:8], central={"stored_size": 24}, local={"stored_size": 24})
     description = "The last storage has 8 bytes of its 24, and then the directory begins."
     yield damaged("data-runs-into-directory", description, extent, moving("data/1", LAST), edit)
     edit = setting("data/0", packed=WEIGHT[:8])

@@ -56,22 +56,24 @@ def _local_headers() -> Iterator[Draft]:
     yield laid_out("wide-descriptors", "Descriptors have sizes of 64 bits.", rule, descriptors="wide")
     edit = setting("data/0", descriptor=None)
     yield laid_out("one-without-descriptor", "One member lacks the descriptor that the others have.", rule, edit)
-    edit = setting("data/0", local={"size": 24, "packed": 24})
+    edit = setting("data/0", local={"size": 24, "stored_size": 24})
     yield laid_out(
         "sizes-and-descriptor", "A member has its sizes in the local header and in a descriptor.", rule, edit
     )
-    wide = {"size": SATURATED, "packed": SATURATED, "needed": 45}
+    wide = {"size": SATURATED, "stored_size": SATURATED, "version_needed": 45}
     edit = setting("data/0", descriptor=None, local=wide, local_extra=extra_field(1, struct.pack("<QQ", 24, 24)))
     description = "The local sizes are all ones, with a zip64 field that the directory lacks, as Python can write."
     yield laid_out("local-zip64", description, f"{rule} zip.zip64", edit)
-    edit = setting("data/0", local_extra=extra_field(1, struct.pack("<QQ", 24, 0)), zip64=("size", "packed"))
+    edit = setting("data/0", local_extra=extra_field(1, struct.pack("<QQ", 24, 0)), zip64=("size", "stored_size"))
     description = "The local zip64 field gives a stored size of 0, as torch writes it for a record over 4 GiB."
     yield laid_out("local-zip64-as-torch", description, f"{rule} zip.zip64", edit)
-    edit = setting("data/0", descriptor=None, local={"size": 0, "packed": 0, "crc": 0})
+    edit = setting("data/0", descriptor=None, local={"size": 0, "stored_size": 0, "crc": 0})
     draft = laid_out("local-zeros-no-descriptor", "The local sizes are zeros, and no descriptor follows.", rule, edit)
     yield draft.either("The local header says that the record is empty, and the directory that it is not.")
-    stamp = {"time": 0x6B2F, "date": 0x5921, "needed": 20}
-    edit = on_every_member(local=stamp, central=stamp | {"made_by": 0x31E, "external": 0o100644 << 16, "internal": 1})
+    stamp = {"time": 0x6B2F, "date": 0x5921, "version_needed": 20}
+    edit = on_every_member(
+        local=stamp, central=stamp | {"version_made_by": 0x31E, "attributes": 0o100644 << 16, "internal_attributes": 1}
+    )
     yield laid_out("dates-and-permissions", "Members have dates and Unix permissions.", "zip.lookup", edit)
 
 
@@ -89,18 +91,18 @@ def _signatures_in_data() -> Iterator[Draft]:
 def _zip64_fields() -> Iterator[Draft]:
     rule = "zip.zip64"
     for name, what, fields in (
-        ("sizes", "both sizes", ("size", "packed")),
+        ("sizes", "both sizes", ("size", "stored_size")),
         ("offset", "only the offset, as for a small record beyond 4 GiB", ("offset",)),
-        ("all", "both sizes and the offset", ("size", "packed", "offset")),
-        ("stored-size", "only the stored size", ("packed",)),
+        ("all", "both sizes and the offset", ("size", "stored_size", "offset")),
+        ("stored-size", "only the stored size", ("stored_size",)),
         ("size-and-offset", "the size and the offset, but not the stored size", ("size", "offset")),
     ):
         yield laid_out(f"zip64-{name}", f"The zip64 extra field holds {what}.", rule, setting("data/1", zip64=fields))
     edit = setting("data/1", zip64=("offset",), central_extra=TIMESTAMP + OWNER)
     yield laid_out("zip64-after-other-fields", "Two other extra fields come before the zip64 one.", rule, edit)
-    edit = setting("data/1", zip64=("size", "packed"), method=DEFLATED)
+    edit = setting("data/1", zip64=("size", "stored_size"), method=DEFLATED)
     yield laid_out("zip64-deflated", "The two sizes in a zip64 field differ.", f"{rule} zip.deflate", edit)
-    edit = setting("data.pkl", zip64=("size", "packed", "offset"))
+    edit = setting("data.pkl", zip64=("size", "stored_size", "offset"))
     yield laid_out("zip64-offset-zero", "The pickle's entry has a zip64 field, with an offset of 0.", rule, edit)
     edit = setting("data/1", central_extra=extra_field(1, struct.pack("<QQ", 24, 24)))
     yield laid_out("zip64-not-called-for", "A zip64 field repeats sizes that fit in 32 bits.", rule, edit)

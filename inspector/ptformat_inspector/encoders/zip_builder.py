@@ -40,7 +40,7 @@ class Member:
     """One of DESCRIPTORS. With None, and for an empty member, the local header has the CRC and the sizes."""
     alignment: int | None = 64
     zip64: tuple[str, ...] = ()
-    """Which of size, packed and offset go into a zip64 extra field."""
+    """Which of size, stored_size and offset go into a zip64 extra field."""
     local_name: str | None = None
     local_extra: bytes = b""
     central_extra: bytes = b""
@@ -58,8 +58,8 @@ class Member:
         crc = zlib.crc32(self.data) if self.crc is None else self.crc
         descriptor = self.descriptor if packed else None
         flags = UTF8_FLAG | DESCRIPTOR_FLAG if descriptor else UTF8_FLAG
-        common = {"needed": 20 if self.method == DEFLATED else 0, "flags": flags, "method": self.method}
-        facts = {"crc": crc, "size": len(self.data), "packed": len(packed)}
+        common = {"version_needed": 20 if self.method == DEFLATED else 0, "flags": flags, "method": self.method}
+        facts = {"crc": crc, "size": len(self.data), "stored_size": len(packed)}
         offset = position + len(self.gap)
         body = self.gap + self._local(common | ({} if descriptor else facts), offset) + packed
         if descriptor:
@@ -78,7 +78,7 @@ class Member:
 
     def _central(self, fields: Fields) -> bytes:
         name, extra = _name(self.name), self.central_extra
-        if wide := [key for key in ("size", "packed", "offset") if key in self.zip64]:
+        if wide := [key for key in ("size", "stored_size", "offset") if key in self.zip64]:
             extra += extra_field(1, b"".join(struct.pack("<Q", self.central.get(key, fields[key])) for key in wide))
         lengths = {"name_length": len(name), "extra_length": len(extra), "comment_length": len(self.comment)}
         fields = fields | lengths | self.central | dict.fromkeys(wide, SATURATED)
@@ -126,7 +126,7 @@ class Archive:
         out += directory
         if self.zip64:
             locator = pack("zip64-locator", {"offset": len(out), "disks": 1} | self.locator)
-            start = {"length": 44, "made_by": 0x31E, "needed": 45}
+            start = {"length": 44, "version_made_by": 0x31E, "version_needed": 45}
             out += pack("zip64-end", start | facts | self.end64) + locator
         facts |= dict.fromkeys(("count_here", "count"), min(len(listed), 0xFFFF))
         out += pack("zip-end", {"comment_length": len(self.comment)} | facts | self.end)

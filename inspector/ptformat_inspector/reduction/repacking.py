@@ -88,7 +88,7 @@ def _disguised(path: str, aliases: Aliases | None, kept: Collection[str]) -> str
 def _like(archive: ZipArchive, member: Member, name: str, data: bytes) -> zip_builder.Member:
     local = members.local_header(archive, member)
     aligned = local is not None and local.start % members.ALIGNMENT == 0
-    fields = (("size", member.size), ("packed", member.stored_size), ("offset", member.header_offset))
+    fields = (("size", member.size), ("stored_size", member.stored_size), ("offset", member.header_offset))
     return zip_builder.Member(
         name,
         data,

@@ -1,9 +1,7 @@
 """The tables that tell containers apart, from `containers.json`."""
 
-from os.path import commonprefix
 from typing import Any
 
-from ptformat_inspector.layouts import fixed_part
 from ptformat_inspector.spec_data import facts
 from specification.markdown import code, table
 from specification.passages.layouts import listed
@@ -41,12 +39,12 @@ def _spelled(content: bytes) -> str:
 def _any_of(hexes: list[str]) -> str:
     """Three or more that differ in one byte, which counts up, are given as a range."""
     options = list(map(bytes.fromhex, hexes))
-    first, at = options[0], len(commonprefix(options))
-    if len(options) > 2 and options == [
-        first[:at] + bytes([first[at] + i]) + first[at + 1 :] for i in range(len(hexes))
-    ]:
+    first = options[0]
+    at = next((i for i in range(len(first)) if any(other[i] != first[i] for other in options)), 0)
+    counting = [first[:at] + bytes([first[at] + step]) + first[at + 1 :] for step in range(len(options))]
+    if len(options) > 2 and options == counting:
         return f"one of {_spelled(first)} to {_spelled(options[-1])}"
-    if len(options) > 1 and at:
+    if at:
         return f"{_spelled(first[:at])} and then {listed([_spelled(option[at:]) for option in options])}"
     return listed(list(map(_spelled, options)))
 
@@ -62,9 +60,8 @@ def _test(row: dict[str, Any]) -> str:
         case {"test": "pickled_integer"}:
             text = f"Begins with a pickle, of at most {row['within']} bytes, of the integer `{row['integer']}`"
         case _:
-            size = fixed_part("tar-header")[0].size
             text = {
-                "tar_checksum": f"Begins with [a tar header](tar.md#the-archive) of {size} bytes whose checksum is right",
+                "tar_checksum": f"Begins with [a tar header](tar.md#the-archive) whose checksum is right",
                 "compression": "Begins as [a compressed file](#compressed-files) does",
                 "json_object": "Begins `{`, after any UTF-8 byte order mark and white space, as a shard index does",
                 "opcode": "Begins with an opcode",

@@ -16,7 +16,7 @@ PREFIXES = {
     "long": "checkpoint-" * 28,
     "empty": "",
 }
-ZIP64_FIELDS = {"sizes": ("size", "packed"), "offset": ("offset",), "all": ("size", "packed", "offset")}
+ZIP64_FIELDS = {"sizes": ("size", "stored_size"), "offset": ("offset",), "all": ("size", "stored_size", "offset")}
 ALIGNMENTS = {USUAL: 64, "8": 8, "4096": 4096}
 TIMESTAMP = extra_field(0x5455, struct.pack("<BI", 1, 1_700_000_000))
 OWNER = extra_field(0x7875, struct.pack("<BBIBI", 1, 4, 1000, 4, 1000))

@@ -64,9 +64,11 @@ def _members() -> Iterator[Row]:
     ignored = 0xFFFF - sum(1 << bit for bit in UNREADABLE_BITS)
     yield row.reads("every other flag bit", edit=member(central={"flags": ignored}, local={"flags": ignored}))
     row = ZIP.but(rule="zip.attributes")
-    yield row.refuses("a storage that is marked as a folder", edit=member(central={"external": 0x10}))
-    yield row.refuses("a pickle that is marked as a folder", edit=member("data.pkl", central={"external": 0x10}))
-    yield row.reads("every other attribute", edit=member(central={"external": SATURATED - 0x10, "internal": 0xFFFF}))
+    yield row.refuses("a storage that is marked as a folder", edit=member(central={"attributes": 0x10}))
+    yield row.refuses("a pickle that is marked as a folder", edit=member("data.pkl", central={"attributes": 0x10}))
+    yield row.reads(
+        "every other attribute", edit=member(central={"attributes": SATURATED - 0x10, "internal_attributes": 0xFFFF})
+    )
     yield ZIP.refuses("no local header", rule="zip.local-header", edit=member(local={"signature": b"PK\3\5"}))
     yield ZIP.refuses(
         "an entry without its signature", rule="zip.directory", edit=member(central={"signature": b"PK\1\3"})
@@ -81,17 +83,17 @@ def _members() -> Iterator[Row]:
         rule="zip.directory",
         edit=lambda archive: checkpoint({"a": 1}).tobytes() + archive.tobytes(),
     )
-    for field in ("size", "packed", "offset"):
-        yield ZIP.refuses(f"no zip64 field for its {field}", rule="zip.zip64", edit=member(central={field: SATURATED}))
+    for words, field in (("size", "size"), ("packed", "stored_size"), ("offset", "offset")):
+        yield ZIP.refuses(f"no zip64 field for its {words}", rule="zip.zip64", edit=member(central={field: SATURATED}))
     short = member(
-        central={"size": SATURATED, "packed": SATURATED},
+        central={"size": SATURATED, "stored_size": SATURATED},
         central_extra=lambda data: extra_field(1, len(data).to_bytes(8, "little")) + extra_field(24, b"") + bytes(4),
     )
     yield ZIP.refuses(
         "a zip64 field that lacks its second number",
         rule="zip.zip64",
         edit=short,
-        prepare=member("data/1", zip64=("size", "packed")),
+        prepare=member("data/1", zip64=("size", "stored_size")),
     )
     like_one = b"".join(extra_field(identifier, bytes(8)) for identifier in (0x0101, 0x0100, 0x8001, 0))
     yield ZIP.reads(

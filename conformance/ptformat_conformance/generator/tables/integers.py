@@ -209,7 +209,11 @@ def _zip() -> Iterator[Row]:
     extent, directory = "zip.extent", "zip.directory"
 
     def both_sizes(n: int) -> Fields:
-        return {"edit": member(central={"size": n, "packed": n, "crc": 0}, zip64=("size", "packed") if n >> 32 else ())}
+        return {
+            "edit": member(
+                central={"size": n, "stored_size": n, "crc": 0}, zip64=("size", "stored_size") if n >> 32 else ()
+            )
+        }
 
     sizes = {
         0: "checkpoint.storage-size",
