@@ -61,7 +61,7 @@ def _test(row: dict[str, Any]) -> str:
             text = f"Begins with a pickle, of at most {row['within']} bytes, of the integer `{row['integer']}`"
         case _:
             text = {
-                "tar_checksum": f"Begins with [a tar header](tar.md#the-archive) whose checksum is right",
+                "tar_checksum": "Begins with [a tar header](tar.md#the-archive) whose checksum is right",
                 "compression": "Begins as [a compressed file](#compressed-files) does",
                 "json_object": "Begins `{`, after any UTF-8 byte order mark and white space, as a shard index does",
                 "opcode": "Begins with an opcode",
