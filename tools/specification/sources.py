@@ -7,6 +7,8 @@ REPOSITORIES = {
     "cpython": "python/cpython",
     "numpy": "numpy/numpy",
     "transformers": "huggingface/transformers",
+    "nemo_toolkit": "NVIDIA-NeMo/NeMo",
+    "megatron-core": "NVIDIA/Megatron-LM",
 }
 
 
