@@ -32,8 +32,9 @@ def is_installed(source: Source) -> bool:
 def installed_file(source: Source) -> Path:
     if source.project == "cpython":
         return Path(sysconfig.get_path("stdlib"), source.path.removeprefix("Lib/"))
-    path = "torch/include/" + source.path.removeprefix("aten/src/") if source.path.endswith(".h") else source.path
-    return Path(sysconfig.get_path("purelib"), path.removeprefix("src/"))
+    if source.path.endswith(".h"):  # conda-forge's torch keeps its headers in the environment's own folder.
+        return Path(sysconfig.get_path("data"), "include", source.path.removeprefix("aten/src/"))
+    return Path(sysconfig.get_path("purelib"), source.path.removeprefix("src/"))
 
 
 def has_symbol(file: Path, symbol: str) -> bool:
