@@ -96,6 +96,7 @@ def test_the_commands_find_their_data(run):
     file = frozen_corpus().case("core/every-second").path
     assert "view" in run("ptformat", "ls", file).stdout
     assert "tinygrad" in run("ptformat", "explain", "-v", file).stdout
+    assert "core/every-second" in run("ptformat", "rule", "tensor.strides").stdout
     assert "gopickle" in run("pytest", "conformance", "--impl=bundled:nothing").stderr
 
 

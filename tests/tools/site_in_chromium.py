@@ -29,6 +29,7 @@ KINDS_OF_PAGE = [
     "docs/write-a-loader.html",
     "docs/matrix.html",
     "docs/cases.html",
+    "spec/state-dict.html",
     "spec/zip.html",
     "spec/pickle-machine.html",
     "spec/rules.html",

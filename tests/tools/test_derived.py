@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from derived import catalogue, figures, runs
-from derived.command import main
+from derived.command import is_called, main
 from derived.digests import corpus_digest, source_digest
 from derived.passages import block_after, filled_in, sentence
 from derived.things import CannotDerive, Recomputed, Stamped, Stamps
@@ -15,7 +15,8 @@ from ptformat_conformance.reports import published_rows
 
 
 def test_nothing_quick_is_stale(capsys):
-    if main(["--check", "quick"], catalogue.everything()):
+    """But for the chapters, which tests/spec checks."""
+    if main(["--check", "quick"], [thing for thing in catalogue.everything() if not is_called(thing, "chapters")]):
         pytest.fail(capsys.readouterr().out, pytrace=False)
 
 

@@ -10,12 +10,12 @@ from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import tally
+from specification.exhibits import Exhibit
 from specification.rules import PROJECT
 from website import choosing, loader_pages, plain_pages, search, tables
 from website.build import run_sphinx
 from website.catalogue import catalogue
 from website.directives import HELPERS
-from website.exhibits import Exhibit
 from website.links import broken_links
 from website.navigation import toctrees
 from website.rendering import numerals, render

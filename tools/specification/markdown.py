@@ -16,3 +16,7 @@ def _escaped(cell: object) -> str:
 
 def code(text: object) -> str:
     return f"`{text}`"
+
+
+def text_block(lines: Iterable[str]) -> str:
+    return "\n".join(["```text", *lines, "```"])

@@ -7,8 +7,8 @@ from ptformat.pickle import calls, machine, standard_types
 from ptformat.tensors import dense, dtypes, early, numpy_values
 from ptformat_conformance.model.corpus import Case
 from specification.rules import rule_texts
+from specification.surveys import SYNTHESISED, origin, torch_outcomes
 from website.catalogue import Catalogue
-from website.tables import SYNTHESISED, origin, torch_outcomes
 
 OPCODE_ROW = re.compile(r"^\| `(\w+)` \| `([0-9A-F]{2})` \|", re.MULTILINE)
 DTYPE_ROW = re.compile(r"^\| `(\w+)` \| (\d+) \| `(\w+)` \|", re.MULTILINE)

@@ -9,16 +9,18 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata, OptionSpec
 
+from specification import surveys
+from specification.exhibits import Exhibit
 from specification.passages import layouts
+from specification.passages.examples import PARTS
 from specification.sources import sources_in
 from website import choosing, loader_pages, tables
 from website.catalogue import catalogue
-from website.exhibits import Exhibit
 from website.rendering import render
 
 KINDS = {"read": "Read", "refuse": "Refuse", "may": "May refuse", "write": "Write"}
 BASES = {"observed": "observed", "source": "read in source", "defined": "defined here"}
-HELPERS = {"tables": tables, "choosing": choosing, "loader_pages": loader_pages}
+HELPERS = {"tables": tables, "choosing": choosing, "loader_pages": loader_pages, "surveys": surveys}
 
 
 class Templated(SphinxDirective):
@@ -53,23 +55,25 @@ class Rule(Templated):
         rule += self.parse_content_to_nodes()
         if "source" in self.options:
             rule += self.unsearched("rule-sources", sources=self.options["source"])
+        profiles = surveys.profiles_of(identifier, self.options)
+        rule += self.unsearched("rule-profiles", id=identifier, profiles=profiles, is_for_writers=kind == "write")
         rule += self.unsearched("rule-links", id=identifier, untested=self.options.get("untested"))
         return [rule]
 
 
 class Example(Templated):
-    """A case of the corpus, with the parts of it that `:show:` names."""
+    """A case of the corpus, with the parts of it that are named after its id."""
 
-    required_arguments = 1
-    option_spec: ClassVar[OptionSpec] = {"show": str.split}
+    required_arguments = 2
+    optional_arguments = len(PARTS) - 1
 
     def run(self) -> list[nodes.Node]:
-        corpus, show = catalogue().corpus, self.options.get("show", [])
-        if self.arguments[0] not in corpus.ids:
-            raise self.error(f"there is no case {self.arguments[0]}")
-        if not show or not {"bytes", "pickle", "tensors", "value"}.issuperset(show):
-            raise self.error(":show: takes some of bytes, pickle, tensors and value")
-        return [self.unsearched("example", exhibit=Exhibit(corpus.case(self.arguments[0])), show=show)]
+        corpus, (case, *show) = catalogue().corpus, self.arguments
+        if case not in corpus.ids:
+            raise self.error(f"there is no case {case}")
+        if not PARTS.keys() >= set(show):
+            raise self.error(f"an example shows some of {', '.join(PARTS)}")
+        return [self.unsearched("example", exhibit=Exhibit(corpus.case(case)), show=show)]
 
 
 class Generated(Templated):

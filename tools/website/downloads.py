@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ptformat_conformance.model.corpus import Corpus
 from ptformat_inspector import spec_data
-from website.exhibits import Exhibit
+from specification.exhibits import Exhibit
 from website.staging import DATA
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
+from specification.rules import BASIC_CHAPTERS
+
 SECTIONS = {
     "Start": "docs/install docs/diagnosis docs/library",
     "Test a loader or writer": "docs/write-a-loader docs/scoring docs/adapters docs/writers docs/ci docs/fuzzing",
     "Results and cases": "docs/matrix docs/cases docs/corpus",
-    "Specification": "spec/state-dict spec/conventions spec/containers spec/zip spec/checkpoint spec/legacy "
-    "spec/pickle-machine spec/values spec/storages spec/dtypes spec/tensors spec/naming spec/canonical-form "
-    "spec/limits spec/writers",
+    "Specification": " ".join(f"spec/{chapter}" for chapter in BASIC_CHAPTERS),
     "More values": "spec/special-tensors spec/numpy-values spec/early-tensors",
     "More containers": "spec/bare-pickle spec/torchscript spec/package spec/shards spec/nemo spec/export "
     "spec/distributed spec/model-json spec/tar spec/flat",

@@ -13,10 +13,10 @@ from pygments.util import ClassNotFound
 from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
+from specification.exhibits import Exhibit
 from specification.rules import PROJECT
 from website import choosing, tables
 from website.catalogue import catalogue
-from website.exhibits import Exhibit
 from website.rendering import render
 from website.staging import is_result, source_view
 

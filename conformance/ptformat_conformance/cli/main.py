@@ -5,6 +5,7 @@ from ptformat_inspector.cli import main as inspector
 SUMMARIES = {
     "explain": inspector.SUMMARIES["explain"],
     "reduce": inspector.SUMMARIES["reduce"],
+    "rule": "print a rule of the specification, with its sources and its cases",
     "report": "make an HTML, Markdown, JUnit or SVG report from a score file",
     "compare": "show how two score files differ",
     "export": "copy the corpus out, for a project to vendor",

@@ -69,8 +69,9 @@ def failure(case: Case, result: Result, corpus: Corpus, log: Sequence[str] = (),
     first, *more = plain(result.detail).split("\n")
     lines = [f"{result.outcome}: {first}".rstrip(": "), *(f"    {line}" for line in more[:LONGEST_DETAIL]), *log]
     fields = [("case", f"{case.id}: {case.data['description']}")]
-    rules = rules_to_show(case, result.detail, result.rules, corpus)
-    fields += [("rule", f"{rule}: {corpus.rules[rule]['summary']}") for rule in rules]
+    if rules := rules_to_show(case, result.detail, result.rules, corpus):
+        fields.append(("rule", f"{rules[0]}: {corpus.rules[rules[0]]['summary']}"))
+        fields.append(("more", f"ptformat rule {rules[0]}"))
     if torch := torch_outcomes(case):
         fields.append(("torch", torch))
     for label, text in fields:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.selection import BadSelection, Selection
+from ptformat_conformance.reports import terminal
 from ptformat_conformance.reports.causes import causes
 from tests import PROJECT
 from tests.conformance.conftest import PICKED
@@ -88,6 +90,13 @@ def test_a_failure_shows_case_rule_tensor_element_and_file(run, fake):
     output = " ".join(run(fake("wrong@core/column"), cases=PICKED[:1]).output.split())
     assert "wrong: tensor 'view': element [0]: wanted 2.5, got 0.0 case core/column: " in output
     assert CORPUS.rules["tensor.strides"]["summary"] in output and str(CORPUS.case("core/column").path) in output
+
+
+def test_a_failure_shows_one_rule_and_the_command_that_prints_it():
+    case = CORPUS.case("core/two-views")
+    first, second = case.data["rules"]
+    shown = terminal.failure(case, Result("wrong"), CORPUS)
+    assert f"ptformat rule {first}" in shown and second not in shown
 
 
 def test_many_failures_of_one_cause_read_as_one_line(run, fake, monkeypatch):

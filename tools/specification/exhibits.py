@@ -8,7 +8,7 @@ from ptformat_conformance.model.corpus import VALID, Case, Json
 from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.elements import decode
 from ptformat_inspector.json_text import readable_json
-from website.annotated_bytes import Listing, listings
+from specification.annotated_bytes import Listing, listings
 
 MOST_ELEMENTS = 12
 MOST_CHARACTERS = 12_000
