@@ -54,6 +54,7 @@ def test_the_files_are_those_of_real_checkpoints(chapter):
 def test_the_fields_of_the_metadata(chapter):
     """Each test is given the fields' values, and the code in the row's last cell."""
     real = objects(PLAIN)
+    compressed = real | objects(members("bundles/distributed-zstd"))
 
     def is_slice(values, _):
         file, offset, length = values
@@ -78,11 +79,10 @@ def test_the_fields_of_the_metadata(chapter):
         owner = codes(name)[0] if name else owner
         test = tests.pop(next(words for words in tests if words in meaning))
         assert all(test([one.state.get(field) for field in codes(fields)], codes(meaning)) for one in real[owner])
+        assert all(any(field in one.state for one in compressed[owner]) for field in codes(fields))
         listed |= set(codes(fields))
     assert not tests
     assert read(PLAIN | {chapter.says("refuse a `<>` in which"): b""}) == "container.unknown"
-    written = objects(members("bundles/distributed-zstd"))
-    assert all(any(field in one.state for one in written[owner]) for field in codes(fields))
     for field in listed - set(codes(fields)):
         assert read(PLAIN | {".metadata": renamed(PLAIN[".metadata"], field)}).startswith("distributed.")
 

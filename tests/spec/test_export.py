@@ -100,6 +100,8 @@ def test_the_releases_before_the_tables(chapter):
     )
     files = members("release/2-7-1-export-constant")
     assert list(read(zipped(files))) == [*read(files[weights]), *read(files[constants])]
+    empty = read(zipped(files | {constants: b""}), constants)
+    assert type(empty).__name__ == chapter.says("An empty record is an empty <>.")
     files = members(f"release/{release.replace('.', '-')}-0-export")
     assert chapter.says("names in release {} are its tracer's, such as `<>`,") == (
         release,
@@ -115,6 +117,7 @@ def test_a_fake_tensor(chapter):
     (call,) = (one for one in calls(unpickled(unzipped(files[inputs])["data.pkl"])[0]) if one.name == function)
     given = dict(zip(arguments.split(", "), call.args, strict=True))
     assert type(given["is_param"]) is bool
+    assert given["meta"].name == {"bytes": "_codecs.encode"}[chapter.says("the JSON above, as <>.")]
     meta = given["meta"].args[0].encode()
     symbol = chapter.says("size or stride can be `<>`, which").replace(" int ", ' { "as_int": 9 } ')
     changed = re.sub(rb'\{"as_int": 2\}', symbol.encode(), meta)

@@ -99,3 +99,8 @@ def test_the_order_of_a_modules_state(chapter):
     order = chapter.says("a dict of its <>, then its <>, then its <>.")
     state = read(zipped(NEWEST | {"model.json": json.dumps(document)})).state
     assert list(state) == [entry["name"] for kind in order for entry in module[kind]]
+
+
+def test_the_sign_of_an_integer_in_text(chapter):
+    sign = {"minus": "-", "plus": "+"}[chapter.says("perhaps behind a <>.")]
+    assert with_document('"tensorId":"0"', f'"tensorId":"{sign}1"') == "model-json.ids"

@@ -87,3 +87,14 @@ def test_what_the_common_file_has_to_be(chapter):
     assert isinstance(read_tar(below("weights/", without(SHARDED, common, backends))), dict)
     assert read_tar(SHARDED | {chapter.says("refuse a `<>` that is not a dict"): saved([])}) == "nemo.sharded"
     assert read_tar(SHARDED | {chapter.says("checkpoint and `<>`, in one"): saved({"added": 1})})["added"] == 1
+
+
+def test_the_order_of_ranks(chapter):
+    value = read_tar({CONFIG: b"", "b/model_weights.ckpt": saved([]), "a/model_weights.ckpt": saved([])})
+    assert (list(value) == ["a", "b"]) == (chapter.says("by the folder's name, <>.") == "sorted")
+
+
+def test_the_compression(chapter):
+    method = {"gzip": "gz", "bzip2": "bz2"}[chapter.says("releases compress with <>.")]
+    with tarfile.open(case("bundles/nemo-gzipped").path, f"r:{method}") as tar:
+        assert f"./{CONFIG}" in tar.getnames()

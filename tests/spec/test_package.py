@@ -29,7 +29,9 @@ def first_id(name):
 
 def test_the_records_are_those_of_real_packages(chapter):
     contents = {
-        "The modules": lambda data: all(re.fullmatch(rb"[a-z_.]+", line) for line in data.splitlines()),
+        "The modules that the package expects to find installed, one on each line": lambda data: all(
+            re.fullmatch(rb"[a-z_.]+", line) for line in data.splitlines()
+        ),
         "and a newline": lambda data: data.decode() == chapter.says("| `.data/version` | `<>` and") + "\n",
         "release of Python": lambda data: re.fullmatch(rb"3\.\d+\.\d+", data),
         "a checkpoint": is_byte_order,
@@ -101,6 +103,7 @@ def test_the_persistent_ids(chapter):
 
 
 def test_where_storages_lie(chapter):
+    assert type(first_id("state-dict")[2]) is {"an integer": int, "text": str}[chapter.says("The key is <>. In a")]
     pattern, suffix = chapter.says("storages from `<>`, shared"), chapter.says("already ends in `<>`, and")
     assert pattern.replace("<key>", str(first_id("state-dict")[2])) in members("package/state-dict")
     keys = [identifier[2] for identifier in unpickled(SCRIPT[".data/ts_code/0/constants.pkl"])[1]]

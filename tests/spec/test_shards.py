@@ -72,3 +72,8 @@ def test_the_names_of_other_files(chapter):
     separator, parent = chapter.says("with `<>` between its parts"), chapter.says("has a part `<>`,")
     assert read({INDEX: index(a=f"below{separator}a"), "below/a": SHARDS["a"]}) == {"a": 1}
     assert read(SHARDS | {INDEX: index(a=f"below/{parent}/a")}) == "bundle.path"
+
+
+def test_the_order_of_the_value(chapter):
+    orders = {"in that order": ["b", "a"], "sorted": ["a", "b"]}
+    assert list(read(SHARDS | {INDEX: index(b="b", a="a")})) == orders[chapter.says("name of `weight_map`, <>.")]

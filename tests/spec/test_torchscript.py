@@ -190,3 +190,8 @@ def test_the_width_of_a_long_integer(chapter):
     opcode, width = chapter.says("it takes <> only with exactly {} bytes")
     data = members("torchscript/plain-attributes")["data.pkl"]
     assert {data[at + 1] for code, _, at in pickletools.genops(data) if code.name == opcode} == {width}
+
+
+def test_a_dtype_as_a_value(chapter):
+    state = unpickled(members("torchscript/plain-attributes")["data.pkl"])[0].state
+    assert type(state["kind"]) is {"integer": int, "text": str}[chapter.says("as a value is a plain <>.")]
