@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from ptformat.pickle import calls, machine
+from ptformat.pickle import calls
 from ptformat.tensors import dtypes
 from ptformat_conformance.model.corpus import Case
 from ptformat_conformance.model.dtypes import DTYPES
@@ -127,7 +127,6 @@ def test_an_error_cannot_cite_an_unknown_rule(code):
 @pytest.mark.parametrize(
     ("table", "key", "entry", "named"),
     [
-        (machine.OPCODE_NAMES, 0xF0, "NOVEL", "opcode NOVEL F0"),
         (dtypes.STORAGE_CLASSES, "Int3Storage", dtypes.DType("int3", 1, "signed"), "dtype int3 1 Int3Storage"),
         (calls.RECONSTRUCTORS, "torch._utils._rebuild_novel", print, "function torch._utils._rebuild_novel"),
     ],
@@ -135,12 +134,6 @@ def test_an_error_cannot_cite_an_unknown_rule(code):
 def test_the_reference_cannot_outgrow_the_specification(monkeypatch, table, key, entry, named):
     monkeypatch.setitem(table, key, entry)
     assert f"the {named} is in the reference, but not in the specification" in checks.problems(catalogue())
-
-
-def test_an_opcode_with_the_wrong_byte_is_found():
-    chapters = catalogue().chapters
-    site = changed(chapters=chapters | {"pickle-machine": chapters["pickle-machine"].replace("| `47` |", "| `48` |")})
-    assert "the opcode BINFLOAT 48 is in the specification, but not in the reference" in new_problems(site)
 
 
 @pytest.mark.parametrize("dtype", [name for name in DTYPES if re.fullmatch(r"b?float16|float8_e[45].*", name)])

@@ -6,6 +6,8 @@ REPOSITORIES = {
     "torch": "pytorch/pytorch",
     "cpython": "python/cpython",
     "numpy": "numpy/numpy",
+    "dill": "uqfoundation/dill",
+    "cloudpickle": "cloudpipe/cloudpickle",
     "transformers": "huggingface/transformers",
     "nemo_toolkit": "NVIDIA-NeMo/NeMo",
     "megatron-core": "NVIDIA/Megatron-LM",

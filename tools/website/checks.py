@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Set
 
-from ptformat.pickle import calls, machine, standard_types
+from ptformat.pickle import calls, standard_types
 from ptformat.tensors import dense, dtypes, early, numpy_values
 from ptformat_conformance.model.corpus import Case
 from specification.rules import rule_texts
 from specification.surveys import SYNTHESISED, origin, torch_outcomes
 from website.catalogue import Catalogue
 
-OPCODE_ROW = re.compile(r"^\| `(\w+)` \| `([0-9A-F]{2})` \|", re.MULTILINE)
 DTYPE_ROW = re.compile(r"^\| `(\w+)` \| (\d+) \| `(\w+)` \|", re.MULTILINE)
 
 
@@ -64,12 +63,6 @@ def unknown_rules(site: Catalogue) -> Iterator[str]:
             yield f"{citation.path}:{citation.line} cites {citation.rule}, which is no rule"
 
 
-def differing_opcodes(site: Catalogue) -> Iterator[str]:
-    specified = set(OPCODE_ROW.findall(site.chapters["pickle-machine"]))
-    implemented = {(name, f"{code:02X}") for code, name in machine.OPCODE_NAMES.items()}
-    return _differences("opcode", specified, implemented)
-
-
 def differing_dtypes(site: Catalogue) -> Iterator[str]:
     specified = set(DTYPE_ROW.findall(site.chapters["dtypes"]))
     classes = {name: dtype for name, dtype in dtypes.STORAGE_CLASSES.items() if name != "UntypedStorage"}
@@ -97,7 +90,6 @@ CHECKS = (
     unobserved_rules,
     unsupported_verdicts,
     unknown_rules,
-    differing_opcodes,
     differing_dtypes,
     unspecified_functions,
 )

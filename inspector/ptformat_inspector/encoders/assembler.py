@@ -1,11 +1,12 @@
-"""Pickle opcodes by name. The table of codes and operand layouts is the standard library's."""
+"""Pickle opcodes by name. Their bytes and operands are in the specification's `opcodes.json`."""
 
-import pickletools
 import struct
 from collections.abc import Callable
 from typing import Any
 
-OPCODES = {opcode.name: opcode for opcode in pickletools.opcodes}
+from ptformat_inspector.spec_data import facts
+
+OPCODES = {opcode["name"]: opcode for opcode in facts("opcodes")["opcodes"]}
 
 
 def twos_complement(number: int, padding: int = 0) -> bytes:
@@ -37,28 +38,31 @@ def _escaped(text: str) -> bytes:
     return text.translate({code: f"\\u{code:04x}" for code in b"\\\0\n\r\x1a"}).encode("raw-unicode-escape")
 
 
-_OPERANDS: dict[str, Callable[[Any], bytes]] = {
-    "uint1": struct.Struct("<B").pack,
-    "uint2": struct.Struct("<H").pack,
-    "uint4": struct.Struct("<I").pack,
-    "uint8": struct.Struct("<Q").pack,
-    "int4": struct.Struct("<i").pack,
-    "float8": struct.Struct(">d").pack,
-    "decimalnl_short": _line(lambda number: b"%d" % number),
-    "decimalnl_long": _line(lambda number: b"%dL" % number),
-    "floatnl": _line(lambda number: repr(number).encode()),
-    "stringnl": _line(lambda text: quoted(text.encode())),
-    "stringnl_noescape": _line(str.encode),
-    "stringnl_noescape_pair": _line(lambda pair: "\n".join(pair).encode()),
-    "unicodestringnl": _line(_escaped),
-    **dict.fromkeys(("long1", "string1", "bytes1", "unicodestring1"), _counted("<B")),
-    **dict.fromkeys(("long4", "string4", "bytes4", "unicodestring4"), _counted("<I")),
-    **dict.fromkeys(("bytes8", "bytearray8", "unicodestring8"), _counted("<Q")),
+_NUMBERS = {"u8": "<B", "u16": "<H", "u32": "<I", "u64": "<Q", "i32": "<i", "f64be": ">d"}
+_LINES: dict[str, Callable[[Any], bytes]] = {
+    **dict.fromkeys(("decimal", "decimal-or-bool"), lambda number: b"%d" % number),
+    "decimal-long": lambda number: b"%dL" % number,
+    "real": lambda number: repr(number).encode(),
+    "quoted": lambda text: quoted(text.encode()),
+    "utf-8": str.encode,
+    "raw-unicode-escape": _escaped,
 }
-_PARTS = {
-    name: (opcode.code.encode("latin1"), _OPERANDS[opcode.arg.name] if opcode.arg else None)
-    for name, opcode in OPCODES.items()
-}
+
+
+def _spelling(operands: list[dict[str, str]]) -> Callable[[Any], bytes] | None:
+    match operands:
+        case [{"layout": "fixed", "type": number}]:
+            return struct.Struct(_NUMBERS[number]).pack
+        case [{"layout": "counted", "length": number}]:
+            return _counted(_NUMBERS[number])
+        case [{"layout": "line", "encoding": encoding}]:
+            return _line(_LINES[encoding])
+        case [{"layout": "line"}, {"layout": "line"}]:
+            return _line(lambda pair: "\n".join(pair).encode())
+    return None
+
+
+_PARTS = {name: (bytes([opcode["byte"]]), _spelling(opcode["operands"])) for name, opcode in OPCODES.items()}
 
 
 def op(name: str, operand: Any = None) -> bytes:

@@ -1,6 +1,5 @@
 """A pickle as the graph of its instructions: built from the trace of a reading, and written again in part."""
 
-import pickletools
 import struct
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,14 +7,17 @@ from typing import Any
 
 from ptformat import Global
 from ptformat.pickle.machine import OPCODE_NAMES
-from ptformat_inspector.encoders.assembler import OPCODES, op
+from ptformat_inspector.encoders.assembler import op
+from ptformat_inspector.spec_data import facts
 
-PUTS = ("PUT", "BINPUT", "LONG_BINPUT", "MEMOIZE")
-GETS = ("GET", "BINGET", "LONG_BINGET")
+OPCODES = {opcode["name"]: opcode for opcode in facts("opcodes")["opcodes"]}
+TAKEN = {name: [slot["kind"] for slot in opcode["before"]] for name, opcode in OPCODES.items()}
+PUTS = {name for name, opcode in OPCODES.items() if opcode.get("memo") == "store"}
+GETS = {name for name, opcode in OPCODES.items() if opcode.get("memo") == "fetch"}
 CHANGES = ("APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS", "BUILD")
 PAIRED = ("SETITEM", "SETITEMS", "DICT")
-TAKES_A_MARK = {name for name, opcode in OPCODES.items() if pickletools.markobject in opcode.stack_before}
-OPERANDS = {name: len(opcode.stack_before) - (name in CHANGES) for name, opcode in OPCODES.items()}
+TAKES_A_MARK = {name for name, kinds in TAKEN.items() if "mark" in kinds}
+OPERANDS = {name: len(kinds) - (name in CHANGES) for name, kinds in TAKEN.items()}
 OF_THE_MEMO = {*PUTS, *GETS}
 MAKE_NO_VALUE = {"PROTO", "FRAME", "MARK", "POP", "POP_MARK", "DUP"}
 
