@@ -1,3 +1,4 @@
+import io
 import pickle
 import pickletools
 
@@ -22,6 +23,13 @@ def test_the_call_that_gives_a_storage(chapter):
     assert type(ptformat.load(data)).__name__.lower() == result.split()[-1] == argument.split()[-1]
     container = "legacy" if data[0] == pickle.PROTO[0] else "zip"
     assert chapter.says("a whole [<> file]") == chapter.says("` as a <> file that holds one storage") == container
+
+
+def test_what_python_writes_is_a_bare_pickle(chapter):
+    names = chapter.says("nothing else, as `pickle.<>` writes"), chapter.says("; `pickle.<>` does,")
+    dump, load = (getattr(pickle, name) for name in names)
+    dump({"a": 1}, file := io.BytesIO())
+    assert ptformat.load(file.getvalue()) == load(io.BytesIO(file.getvalue())) == {"a": 1}
 
 
 def test_a_legacy_file_with_the_wrong_magic_number(chapter):

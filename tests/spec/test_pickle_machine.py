@@ -11,7 +11,9 @@ from functools import cache
 
 import ptformat
 from ptformat import Global, Record
+from ptformat.containers.base import Context
 from ptformat.containers.legacy import MAGIC
+from ptformat.files.reading import read
 from ptformat.pickle.calls import PYTHON2_BUILTINS, PYTHON2_MODULES
 from ptformat.tensors.kinds import Quantization
 from ptformat_inspector.encoders.assembler import assemble, op
@@ -89,9 +91,10 @@ def test_the_state_at_the_start(chapter):
 
 
 def test_operands(chapter):
-    (integers, order), (double, float_order), (_, line), _ = chapter.table("Operand")
+    (integers, order), (double, float_order), (_, line), (counted, _) = chapter.table("Operand")
     fixed = {each["type"] for opcode in OPCODES.values() for each in opcode["operands"] if each["layout"] == "fixed"}
     assert set(codes(integers + double)) == fixed
+    assert re.fullmatch(r"n:(\w+) data", codes(counted)[0])[1] in fixed
     assert value_of(b"M\1\2") == int.from_bytes(b"\1\2", re.search(r"(\w+)-endian", order)[1])
     byteorder, size = re.search(r"(\w+)-endian double, of (\d+) bytes", float_order).groups()
     assert byteorder == chapter.says("BINFLOAT as a <>-endian double")
@@ -149,22 +152,22 @@ def test_text(chapter):
 
 
 def test_python2_strings(chapter):
-    def read(text):
+    def string(text):
         return value_of(f"S'{text}'\n".encode())
 
     quotes = codes(chapter.says("the same quote, <>. Between"))
     assert set(quotes) == {chr(c) for c in range(33, 127) if not refusal(b"S%c%c\n" % (c, c))}
     escapes = codes(chapter.says("Between them, <> mean what they do in C"))
     others = [f"\\{chr(c)}" for c in range(33, 127) if chr(c) not in "x01234567"]
-    assert set(escapes) == {escape for escape in others if read(escape) != escape}
-    assert all(read(escape) == codecs.decode(escape, "unicode_escape") for escape in escapes)
+    assert set(escapes) == {escape for escape in others if string(escape) != escape}
+    assert all(string(escape) == codecs.decode(escape, "unicode_escape") for escape in escapes)
     escape, digits = chapter.says("in C. `<>` needs exactly {} hex digits")
-    assert read(escape + "41".zfill(digits)) == "A"
+    assert string(escape + "41".zfill(digits)) == "A"
     least, most, modulus = chapter.says("A backslash and {} to {} octal digits give that number modulo {}.")
-    assert read("\\" + "1" * (most + 1)) == chr(int("1" * most, 8)) + "1"
-    assert (read("\\" + "7" * least), read("\\777")) == ("\7", bytes([0o777 % modulus]))
+    assert string("\\" + "1" * (most + 1)) == chr(int("1" * most, 8)) + "1"
+    assert (string("\\" + "7" * least), string("\\777")) == ("\7", bytes([0o777 % modulus]))
     valid, other = chapter.says("a Python 2 string as <> if it is valid UTF-8 and as <> otherwise")
-    assert [type(read(text)) for text in ("a", "\\xff")] == [type(SAMPLES[name]()) for name in (valid, other)]
+    assert [type(string(text)) for text in ("a", "\\xff")] == [type(SAMPLES[name]()) for name in (valid, other)]
 
 
 def test_the_memo_and_batches(chapter):
@@ -275,6 +278,37 @@ def test_build(chapter):
     assert types_in(chapter.says("if it is an argument of <>, or is a device tensor").replace("of ", "")) == refused
 
 
-def test_a_bare_pickle_has_no_persistent_ids(chapter):
-    assert dict(chapter.table("Container"))["Bare pickle"] == "None"
-    assert broken_rule(ptformat.load, b"\x80\x02NQ.") == "pickle.persistent-id"
+WITH_IDS = {
+    "Checkpoint": "core/state-dict.pt",
+    "Legacy": "legacy/conv2d.pt",
+    "TorchScript archive": "torchscript/frozen-in-part.pt",
+    "Package": "package/script-module.pt",
+    "Tar": "historic/tar-module-class.pt",
+    "Bare pickle": "bundles/pickled-tensors-protocol-2.pkl",
+}
+
+
+@cache
+def kinds_of_id(case):
+    kinds = set()
+
+    class Watching(Context):
+        def run_pickle(self, span, operations, container, part):
+            def watch(key, persistent=operations.persistent):
+                kinds.add("key" if isinstance(key, str) else key[0] if isinstance(key[0], str) else "module")
+                return persistent(key)
+
+            if not (span.record or "").startswith("embedded"):
+                operations.persistent = watch
+            return super().run_pickle(span, operations, container, part)
+
+    read(CASES / case, Watching(ptformat.Limits()), None)
+    return kinds
+
+
+def test_the_persistent_ids_of_real_files(chapter):
+    rows = dict(chapter.table("Container"))
+    assert rows.keys() == WITH_IDS.keys()
+    for container, ids in rows.items():
+        said = set(re.findall(r"\b(storage|module|key|reduce_package)\b", ids))
+        assert said == kinds_of_id(WITH_IDS[container]), container

@@ -6,13 +6,15 @@ import re
 from dataclasses import fields
 from functools import cache
 
+import numpy as np
+
 import ptformat
 from ptformat import Device, Global, Record, Size
 from ptformat.pickle.calls import RECONSTRUCTORS
 from ptformat.pickle.standard_types import DILL_BUILTINS, STANDARD_TYPES
 from ptformat.tensors import early
-from ptformat.values import as_key
 from ptformat.tensors.dtypes import DTYPES
+from ptformat.values import as_key
 from ptformat_inspector.encoders.assembler import op
 from tests.spec.chapter import codes
 from tests.spec.pickles import (
@@ -62,6 +64,10 @@ def test_types(chapter):
     what = {row[0]: row[1] for row in rows}
     assert [ast.literal_eval(text) for text in codes(what["none, bool"])] == [*map(value_of, (b"N", b"\x88", b"\x89"))]
     assert type(call(codes(what["size"])[0], [1])) is Size
+    assert changeable.isdisjoint(name for name, cell in what.items() if "fixed" in cell)
+    assert np.dtype(chapter.says("An IEEE 754 <>;")).itemsize == len(op("BINFLOAT", 0.5)) - 1
+    device, size = chapter.says("MUST read `<>` with or without an index, and `<>`, dtypes")
+    assert (call(device, "cuda", 1), type(call(size, [1]))) == (Device("cuda", 1), Size)
 
 
 def test_keys(chapter):
@@ -177,9 +183,9 @@ def test_what_torch_writes(chapter):
     assert b"K\2" + getattr(pickle, items) in pickle.dumps(ordered, 2)
     assert f"collections.{name}" == chapter.says("MUST read `<>` as a dict,")
     function, argument = chapter.says("layout is the inert object `<>('<>')`")
-    assert op("GLOBAL", function.rsplit(".", 1)) in case("objects/beside-layout.pt")
+    assert op("GLOBAL", function.rsplit(".", 1)) in case("tensors/cloudpickle-wrapper.pt")
     assert is_inert(function, argument)
-    assert op("BINUNICODE", argument) in case("objects/beside-layout.pt")
+    assert op("BINUNICODE", argument) in case("tensors/cloudpickle-wrapper.pt")
     dtype = chapter.says("not called, such as `<>`, and")
     assert named(dtype) in [Global("torch", name) for name in DTYPES]
 
@@ -191,13 +197,14 @@ def evaluated(formula, **names):
 
 def test_other_spellings_of_new(chapter):
     *spellings, (newobj, as_new), (of_partial, with_kwargs) = chapter.table("Call")
-    values = {"`None`": None, "a list": [1], "a dict": {1: 2}, "*x*": 7}
+    values = {"`None`": None, "a list": [1], "a dict": {1: 2}, "*x*": 1}
     for spelling, result in spellings:
         function, base, value = re.fullmatch(r"`(.*?)`\(\*C\*, (.*), (.*)\)", spelling).groups()
         base = f"{codes(base)[0]}.int" if base.startswith("any other") else codes(base)[0]
         record = call(function, CLASS, named(base), values[value])
         filled = [name for name in ("args", "items", "entries") if getattr(record, name)]
         assert record.callable == CLASS
+        assert record.args == evaluated(result.partition("with args ")[2] or "()")
         assert filled == re.findall(r"(?:its \*|with )(args|items|entries)", result)
     record = call(codes(newobj)[0], CLASS, 1)
     assert (record.callable, *record.args, record.kwargs) == evaluated(as_new)

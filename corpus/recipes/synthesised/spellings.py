@@ -43,7 +43,9 @@ def _opcodes(program: Program) -> list[str]:
 
 def _protocol(program: Program) -> int:
     """The earliest that has all the opcodes. Ready bytes are taken to be of protocol 1."""
-    return max([int(any(isinstance(step, bytes) for step in program)), *(OPCODES[n]["protocol"] for n in _opcodes(program))])
+    return max(
+        [int(any(isinstance(step, bytes) for step in program)), *(OPCODES[n]["protocol"] for n in _opcodes(program))]
+    )
 
 
 def _tags(program: Program) -> str:
