@@ -10,14 +10,14 @@ from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import PresumedTensor
 from ptformat_inspector.findings import Finding, refusal, warning
 from ptformat_inspector.pickles import PLACEHOLDER, Pickle
+from ptformat_inspector.spec_data import facts
 
 # Where each reconstructor takes requires_grad. A quantized tensor's is set too, though it cannot be true.
 REQUIRES_GRAD = {
-    **dict.fromkeys(("_rebuild_tensor_v2", "_rebuild_tensor_v3"), 4),
-    **dict.fromkeys(("_rebuild_parameter", "_rebuild_parameter_with_state", "Parameter"), 1),
-    **dict.fromkeys(("_rebuild_meta_tensor_no_storage", "_rebuild_device_tensor_from_cpu_tensor"), 3),
-    "_rebuild_qtensor": 5,
-    "_rebuild_wrapper_subclass": 7,
+    function["name"].rpartition(".")[2]: at
+    for function in facts("reconstructors")["reconstructors"]
+    for at, argument in enumerate(function["arguments"])
+    if argument["name"] == "requires_grad"
 }
 # The attributes of a tensor that cannot be set to just anything.
 PROPERTIES = re.compile(

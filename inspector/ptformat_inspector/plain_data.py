@@ -14,6 +14,7 @@ from ptformat.tensors.numpy_values import Array
 from ptformat_inspector.accounting.in_containers import BOOKKEEPING
 from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.pickles import Call, Pickle
+from ptformat_inspector.spec_data import facts
 from ptformat_inspector.tolerant_reading import TolerantReading
 
 _ARRAY_MAKERS = ("multiarray._reconstruct", "multiarray.scalar", "numeric._frombuffer")
@@ -46,7 +47,7 @@ OTHER_RECONSTRUCTORS = {
 KNOWN = PLAIN_DATA.union(ALLOWED_GLOBALS, OTHER_RECONSTRUCTORS, *ALLOWED_BY_IMPORT.values())
 # The others hold code, or files that the reference does not unpickle and a loader may.
 PLAIN_CONTAINERS = ("checkpoint", "legacy", "pickle", "shards")
-NUMBER_DTYPE = re.compile(r"b1|[iu][1248]|f[248]|c8|c16")
+NUMBER_CODES = {dtype["numpy"] for dtype in facts("dtypes")["dtypes"] if dtype["numpy"]}
 
 
 def doubt_about_file(found: TolerantReading) -> str | None:
@@ -95,7 +96,7 @@ def _doubts_about_pickle(pickle: Pickle) -> Iterator[str]:
 def _is_usual_call(call: Call) -> bool:
     match str(call.target), call.args:
         case "numpy.dtype", (str(code), align, copy):
-            return bool(NUMBER_DTYPE.fullmatch(code)) and (align, copy) == (False, True)
+            return code in NUMBER_CODES and (align, copy) == (False, True)
         case name, _ if name in NUMPY:
             return isinstance(call.result, Array) and call.result.tensor is not None
         case name, (Global() as function, *_) if "._rebuild_from_type" in name:

@@ -1,4 +1,4 @@
-"""The specification's facts, from the JSON files in `spec/data`."""
+"""The specification's facts, from the JSON files in `spec/data`. The Python worker imports this, on Python 3.9 too."""
 
 import json
 from functools import cache

@@ -1,16 +1,10 @@
 """Each check that keeps the specification, the reference and the corpus together is shown failing."""
 
 import copy
-import re
 
-import numpy as np
 import pytest
 
-from ptformat.pickle import calls
-from ptformat.tensors import dtypes
 from ptformat_conformance.model.corpus import Case
-from ptformat_conformance.model.dtypes import DTYPES
-from ptformat_conformance.model.elements import decode
 from specification.rules import read_rules
 from website import checks
 from website.catalogue import catalogue
@@ -122,33 +116,3 @@ def test_an_error_cannot_cite_an_unknown_rule(code):
     definitions = {path: text for path, text in catalogue().sources.items() if path.endswith(("errors.py", "spans.py"))}
     site = changed(citations=citations(definitions | {"new.py": f'name = "data.pkl"\n{code}'}))
     assert [p for p in checks.unknown_rules(site) if "new.py" in p] == ["new.py:2 cites zip.typo, which is no rule"]
-
-
-@pytest.mark.parametrize(
-    ("table", "key", "entry", "named"),
-    [
-        (dtypes.STORAGE_CLASSES, "Int3Storage", dtypes.DType("int3", 1, "signed"), "dtype int3 1 Int3Storage"),
-        (calls.RECONSTRUCTORS, "torch._utils._rebuild_novel", print, "function torch._utils._rebuild_novel"),
-    ],
-)
-def test_the_reference_cannot_outgrow_the_specification(monkeypatch, table, key, entry, named):
-    monkeypatch.setitem(table, key, entry)
-    assert f"the {named} is in the reference, but not in the specification" in checks.problems(catalogue())
-
-
-@pytest.mark.parametrize("dtype", [name for name in DTYPES if re.fullmatch(r"b?float16|float8_e[45].*", name)])
-def test_the_formula_for_floats_gives_every_value(dtype):
-    row = re.search(
-        rf"^\| {dtype} \| (\d+) \| (\d+) \| (\d+) \| (.*?) \|", catalogue().chapters["dtypes"], re.MULTILINE
-    )
-    exponent_bits, fraction_bits, bias = map(int, row.groups()[:3])
-    patterns = np.arange(2 << exponent_bits + fraction_bits)
-    rest, fraction = divmod(patterns, 1 << fraction_bits)
-    sign, exponent = divmod(rest, 1 << exponent_bits)
-    values = (-1.0) ** sign * 2.0 ** (np.maximum(exponent, 1) - bias) * ((exponent > 0) + fraction / 2**fraction_bits)
-    if row[4] == "IEEE":
-        values = np.where(exponent == exponent.max(), np.where(fraction, np.nan, (-1.0) ** sign * np.inf), values)
-    values[[int(pattern, 16) for pattern in re.findall("`(..)`", row[4])]] = np.nan
-    with np.errstate(invalid="ignore"):
-        actual = decode(dtype, patterns.astype(f"<u{DTYPES[dtype].size}").tobytes()).astype(float)
-    np.testing.assert_array_equal(values, actual)

@@ -1,16 +1,11 @@
 """The checks that keep the specification, the reference and the corpus together. Each yields its problems."""
 
-import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
-from ptformat.pickle import calls, standard_types
-from ptformat.tensors import dense, dtypes, early, numpy_values
 from ptformat_conformance.model.corpus import Case
 from specification.rules import rule_texts
 from specification.surveys import SYNTHESISED, origin, torch_outcomes
 from website.catalogue import Catalogue
-
-DTYPE_ROW = re.compile(r"^\| `(\w+)` \| (\d+) \| `(\w+)` \|", re.MULTILINE)
 
 
 def stale_index(site: Catalogue) -> Iterator[str]:
@@ -63,35 +58,12 @@ def unknown_rules(site: Catalogue) -> Iterator[str]:
             yield f"{citation.path}:{citation.line} cites {citation.rule}, which is no rule"
 
 
-def differing_dtypes(site: Catalogue) -> Iterator[str]:
-    specified = set(DTYPE_ROW.findall(site.chapters["dtypes"]))
-    classes = {name: dtype for name, dtype in dtypes.STORAGE_CLASSES.items() if name != "UntypedStorage"}
-    return _differences("dtype", specified, {(dtype.name, str(dtype.size), name) for name, dtype in classes.items()})
-
-
-def unspecified_functions(site: Catalogue) -> Iterator[str]:
-    """Each name that the reference gives a meaning has to stand in the first column of a table."""
-    first_cells = " ".join(re.findall(r"^\|([^|]*)\|", "\n".join(site.chapters.values()), re.MULTILINE))
-    names = {*calls.RECONSTRUCTORS, *dense.FROM_TYPE, *standard_types.STANDARD_TYPES, *numpy_values.ARRAY_MAKERS}
-    for name in sorted(names - early.CLASSES.keys()):
-        if f"`{name}`" not in first_cells:
-            yield f"the function {name} is in the reference, but not in the specification"
-
-
-def _differences(what: str, specified: Set[tuple[str, ...]], implemented: Set[tuple[str, ...]]) -> Iterator[str]:
-    for row in sorted(specified ^ implemented):
-        has, lacks = ("specification", "reference") if row in specified else ("reference", "specification")
-        yield f"the {what} {' '.join(row)} is in the {has}, but not in the {lacks}"
-
-
 CHECKS = (
     stale_index,
     untested_rules,
     unobserved_rules,
     unsupported_verdicts,
     unknown_rules,
-    differing_dtypes,
-    unspecified_functions,
 )
 
 

@@ -18,6 +18,7 @@ from ptformat_conformance.drivers.environments import program, run
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.package_data import shipped_folder
 from ptformat_conformance.model.protocol import AdapterError
+from ptformat_inspector import spec_data
 
 COMMON = "common"
 """Source that several adapters share. It lies beside each of them, in the copy too."""
@@ -85,7 +86,8 @@ class Build:
 
 
 def python_worker(python: Path, source: Path) -> Command:
-    return [python, "-s", "-B", Path(__file__).with_name("foreign_python.py"), source / "adapter.py"]
+    script = Path(__file__).with_name("foreign_python.py")
+    return [python, "-s", "-B", script, f"--lend={spec_data.PACKAGE}", source / "adapter.py"]
 
 
 def torch_python() -> Path:

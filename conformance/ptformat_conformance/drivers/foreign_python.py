@@ -1,6 +1,6 @@
 """A script that starts the Python worker under another environment's interpreter, with the worker's arguments.
 
-It makes this package importable there, and the one that `--lend` names. Adding their parent to the path would expose
+It makes this package importable there, and each that a `--lend` names. Adding their parent to the path would expose
 all of the runner's site-packages, and the loader would get the runner's NumPy in place of its own.
 """
 
@@ -26,7 +26,7 @@ if __name__ == "__main__":
     # This script's neighbours must not shadow what the loader imports.
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(HERE)]
     lend(os.path.dirname(HERE))
-    if sys.argv[1].startswith("--lend="):
+    while sys.argv[1].startswith("--lend="):
         lend(sys.argv.pop(1).partition("=")[2])
     import runpy
 

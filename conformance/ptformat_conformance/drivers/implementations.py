@@ -17,6 +17,7 @@ from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.drivers.workers import BundledWorker, PythonWorker, Worker
 from ptformat_conformance.model.corpus import Corpus, Json
 from ptformat_conformance.model.protocol import AdapterError
+from ptformat_inspector import spec_data
 
 PYTHON_WORKER = "ptformat_conformance.drivers.python_worker"
 # Words of a command that do not name the loader.
@@ -58,7 +59,8 @@ def start(
     # -P: the caller's folder is searched for the loader, but must not shadow what the worker itself imports.
     worker = [sys.executable, "-P", "-m", PYTHON_WORKER]
     if python is not None:
-        lent = [f"--lend={Path(ptformat.__file__).parent}"] if impl == "reference" else []
+        packages = [spec_data.PACKAGE, Path(ptformat.__file__).parent] if impl == "reference" else [spec_data.PACKAGE]
+        lent = [f"--lend={package}" for package in packages]
         worker = [_interpreter(python), "-B", foreign_python.__file__, *lent]
     return PythonWorker([*worker, target, *import_paths, "."], corpus, caps, overrides, transcript)
 

@@ -12,17 +12,12 @@ from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Call, Storage, Tensor, descendants
 from ptformat_conformance.model.corpus import Json
 from ptformat_inspector.encoders.assembler import assemble
+from ptformat_inspector.spec_data import facts
 
 DATA_TYPES = {
-    "float32": "FLOAT",
-    "float64": "DOUBLE",
-    "float16": "FLOAT16",
-    "int64": "INT64",
-    "int32": "INT32",
-    "int16": "INT16",
-    "int8": "INT8",
-    "uint8": "UINT8",
-    "bool": "BOOL",
+    dtype["name"]: dtype["model_json"]
+    for dtype in facts("dtypes")["dtypes"]
+    if dtype["model_json"] and dtype["kind"] != "quantized"
 }
 ATTRIBUTE_TYPES = {bool: "bool", int: "int", float: "float", str: "str", Tensor: "Tensor"}
 ALWAYS_SAID = ("name", "id")

@@ -1,4 +1,4 @@
-"""Each reconstructor with one argument too few, one too many, and each of another type."""
+"""Each reconstructor with one argument too few, one too many, and each of another type than its signature gives."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -10,8 +10,14 @@ from ptformat_conformance.generator.encoding import Style
 from ptformat_conformance.generator.model import Call, Global, tensor, tensor_of
 from ptformat_conformance.generator.reductions import PARAMETER, rebuild, reduction
 from ptformat_conformance.generator.tables.rows import Row, fixture
+from ptformat_inspector.spec_data import facts
 
-# For each type of argument, what is not of it.
+SIGNATURES = {function["name"]: function["arguments"] for function in facts("reconstructors")["reconstructors"]}
+_NO_TENSOR: dict[str, Callable[[Any], Any]] = {
+    "a storage": lambda _: tensor(first=21).storage,
+    "a list": lambda _: [1.0],
+}
+# For a type of argument, what is not of it. The types that have a rule of their own are tried with that rule.
 WRONG: dict[str, dict[str, Callable[[Any], Any]]] = {
     "storage": {"a tensor": lambda storage: model.Tensor(storage, (6,), (1,)), "None": lambda _: None},
     "integer": {"a float": float, "a bool": bool, "text": str},
@@ -27,13 +33,14 @@ WRONG: dict[str, dict[str, Callable[[Any], Any]]] = {
         "no dtype": lambda _: Global("torch", "per_tensor_affine"),
     },
     "flags": {"a list": lambda _: ["neg"], "text": lambda _: "neg"},
-    "tensor": {"a storage": lambda data: tensor(first=21).storage, "a list": lambda _: [1.0]},
+    "tensor": _NO_TENSOR,
+    "dense_tensor": _NO_TENSOR,
+    "numpy_array": _NO_TENSOR,
     "class": {"text": lambda _: "Tensor", "None": lambda _: None},
     "function": {"text": str, "None": lambda _: None},
     "tuple": {"a list": list},
     "device": {"an integer": lambda _: 0, "None": lambda _: None},
 }
-VIEW = "storage:storage offset:integer size:axes stride:axes"
 DENSE = tensor(first=21)
 QUANTIZED = tensor(dtype="qint8", first=21, quantization=model.Quantization((0.5,), (1,)))
 COO = model.Sparse("sparse_coo", (2, 3), (tensor_of([[0, 1], [2, 0]], "int64"), tensor((2,), first=21)))
@@ -44,12 +51,11 @@ _PAIR = {"left": tensor(first=21), "right": tensor(first=31)}
 WRAPPER = model.Meta("float32", (2, 3), subclass=fixture("PairTensor"), state=_PAIR)
 
 
-class Signature(NamedTuple):
-    """`parameters` gives each one's name and, unless anything will do, its type. Those behind `|` are optional."""
+class Sample(NamedTuple):
+    """A valid call that gives every argument, and its value."""
 
     value: Any
     call: Call
-    parameters: str
     profile: str = "tensors"
     around: Callable[[Call], Call] = lambda call: call
 
@@ -66,34 +72,29 @@ def inner_call(value: Any) -> tuple[Call, Callable[[Call], Call]]:
     return Call(function, args), lambda call: replace(outer, args=(call.callable, subclass, call.args, state))
 
 
-def _signatures() -> Iterator[Signature]:
+def _samples() -> Iterator[Sample]:
     view = DENSE.storage, 0, (2, 3), (3, 1)
-    yield Signature(DENSE, call_of(DENSE, None), f"{VIEW} requires_grad hooks | metadata:flags")
-    v3 = rebuild("tensor_v3", *view, False, OrderedDict(), Global("torch", "float32"), None)
-    yield Signature(DENSE, v3, f"{VIEW} requires_grad hooks dtype:dtype | metadata:flags")
-    yield Signature(DENSE, rebuild("tensor", *view), VIEW, "historic")
+    yield Sample(DENSE, call_of(DENSE, None))
+    yield Sample(DENSE, rebuild("tensor_v3", *view, False, OrderedDict(), Global("torch", "float32"), None))
+    yield Sample(DENSE, rebuild("tensor", *view), "historic")
     parameter = replace(DENSE, parameter=True)
-    yield Signature(parameter, Call(PARAMETER, (DENSE, False)), "| data:tensor requires_grad", "historic")
-    usual = {
-        "data:tensor requires_grad hooks": parameter,
-        "data:tensor requires_grad hooks state": replace(parameter, state={"note": 1}),
-        "function:function class:class args:tuple state": replace(DENSE, state={"note": 1}),
-        f"{VIEW} parameters requires_grad hooks": QUANTIZED,
-        "layout parts": COO,
-        "buffer sizes strides offsets": NESTED,
-        "dtype:dtype size:axes stride:axes requires_grad": model.Meta("float32", (2, 3)),
-        "data:tensor dtype:dtype device:device requires_grad": replace(DENSE, through="cpu_tensor"),
-    }
-    yield from (Signature(value, call_of(value), parameters) for parameters, value in usual.items())
-    wrapper = "class:class dtype:dtype size:axes stride:axes offset layout device:device requires_grad"
-    for value, parameters in ((WRAPPER, wrapper), (JAGGED, "arguments")):
+    yield Sample(parameter, Call(PARAMETER, (DENSE, False)), "historic")
+    with_state = replace(parameter, state={"note": 1}), replace(DENSE, state={"note": 1})
+    special = QUANTIZED, COO, NESTED, model.Meta("float32", (2, 3)), replace(DENSE, through="cpu_tensor")
+    yield from (Sample(value, call_of(value)) for value in (parameter, *with_state, *special))
+    for value in (WRAPPER, JAGGED):
         call, around = inner_call(value)
-        yield Signature(value, call, parameters, around=around)
+        yield Sample(value, call, around=around)
+    yield Sample(DENSE, Call(Global("torch.autograd.variable", "Variable"), (DENSE,)), "historic")
+    noted, moved = replace(DENSE, state={"note": 1}), replace(DENSE, through="numpy")
+    yield Sample(noted, replace(call_of(noted), callable=Global("torch._tensor", "_rebuild_from_type")))
+    yield Sample(moved, call_of(moved))
 
 
-def _rows(signature: Signature) -> Iterator[Row]:
-    value, call, parameters, profile, around = signature
+def _rows(sample: Sample) -> Iterator[Row]:
+    value, call, profile, around = sample
     name, args = call.callable.name, call.args
+    signature = SIGNATURES[f"{call.callable.module}.{name}"]
     row = Row(
         "arguments", name, f"A call of {name} with {{}}.", "tensor.arguments", profile, value=value, valid=around(call)
     )
@@ -102,15 +103,16 @@ def _rows(signature: Signature) -> Iterator[Row]:
         return row.refuses(words, around(replace(call, args=changed)), cell=cell, **fields)
 
     counted = "quantized.parameters" if name == "_rebuild_qtensor" else row.rule
-    if least := len(parameters.partition("|")[0].split()):
+    if least := sum("default" not in argument for argument in signature):
         yield refuses("an argument too few", (name, "count"), *args[: least - 1], rule=counted)
     yield refuses("an argument too many", (name, "count"), *args, None, rule=counted)
-    for at, parameter in enumerate(parameters.replace("|", "").split()):
-        parameter, _, kind = parameter.partition(":")
+    for at, argument in enumerate(signature):
+        parameter, kind = argument["name"], argument["type"]
         for wrong, make in WRONG.get(kind, {}).items():
             rule = "tensor.dtype" if kind == "dtype" else row.rule
             changed = *args[:at], make(args[at]), *args[at + 1 :]
             yield refuses(f"{wrong} as {parameter}", (name, parameter), *changed, rule=rule)
 
 
-ROWS = tuple(row for signature in _signatures() for row in _rows(signature))
+SAMPLES = tuple(_samples())
+ROWS = tuple(row for sample in SAMPLES for row in _rows(sample))
