@@ -50,7 +50,8 @@ def test_the_empty_vector(chapter):
 
 def test_other_classes(chapter):
     modules, parts, ends, examples, most = chapter.says(
-        "Its module is <>, perhaps followed by <>. Its name is <>, perhaps behind a word that begins with a capital: <>. "
+        "Its module is <>, perhaps followed by <>. Its name is <>, "
+        "perhaps behind a word that begins with a capital: <>. "
         "Its full name has at most {} characters."
     )
 

@@ -11,6 +11,7 @@ from ptformat.tensors import special
 from ptformat_conformance.generator.model import Global, Sparse, tensor, tensor_of
 from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.generator.tables.arguments import COO, DENSE, JAGGED, QUANTIZED, WRAPPER, call_of, inner_call
+from ptformat_conformance.judge.content import Found, difference
 from ptformat_conformance.model.corpus import frozen_corpus
 from tests.spec.chapter import codes
 from tests.spec.tensor_files import elements, evaluate, named, python_for, read, real, refusal
@@ -48,10 +49,16 @@ def test_quantization_parameters(chapter):
 
 
 def test_the_real_numbers(chapter):
-    """The case records what torch's own `dequantize` would be held to."""
     formula = chapter.says("into a real number: <>. ").replace("zero point", "zero")
-    (row,) = frozen_corpus().case("tensors/quantized-qint8").expect["tensors"]
-    print(row)
+    row = frozen_corpus().case("tensors/quantized-qint8").expect["tensors"][0]
+    found = real("tensors/quantized-qint8")["value"]
+    numbers = evaluate(
+        formula, q=found.numpy().astype(float), zero=found.quantization.zero_point, scale=found.quantization.scale
+    )
+    returned = Found.parse(
+        {"name": "value", "dtype": "float64", "shape": row["shape"], "data": numbers.tobytes().hex()}
+    )
+    assert difference(row, returned, ["dequantized"]) is None
 
 
 def shape_of(text):

@@ -39,7 +39,8 @@ def test_the_items_of_an_id(chapter):
     assert [name for name, *_ in rows] == list(ITEMS)
     for name, kind, _ in rows:
         for value in [*TYPES[kind], 1.5]:
-            assert bool(refusal([FIRST, mention(**{"view": None, name: value})], "legacy")) == (value == 1.5)
+            found = refusal([FIRST, mention(**{name: value})], "legacy" if name == "view" else "checkpoint")
+            assert bool(found) == (value == 1.5)
     assert refusal([FIRST, mention(location=0)])
     name, dtype = codes(rows[0][2])
     assert read([FIRST, mention(**{"class": named(name)})])[1].dtype == dtype

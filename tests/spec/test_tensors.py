@@ -65,7 +65,8 @@ def test_strides(chapter):
     size = chapter.says("on an axis longer than {}.")
     assert [refusal(view(STORAGE, 5, (n,), (-1,))) for n in (size, size + 1)] == [None, "tensor.negative"]
     last, end, zero, one = chapter.says(
-        "strides are {} for the <> axis, and for each other the next axis's stride times its size, counting a size of {} as {}."
+        "strides are {} for the <> axis, and for each other the next axis's stride times its size, "
+        "counting a size of {} as {}."
     )
     assert read(view(STORAGE, 0, (2, zero, 3), ())).strides == {"last": (last * 3 * one, last * 3, last)}[end]
 
@@ -84,7 +85,8 @@ def test_bounds(chapter):
 
 def test_flags(chapter):
     both, base, imaginary, half = chapter.says(
-        "tensor. `<>` flips the sign bit of a float, and of both halves of a complex number; it negates an integer modulo {} to the power of its width. `<>` flips the sign bit of the <> half."
+        "tensor. `<>` flips the sign bit of a float, and of both halves of a complex number; "
+        "it negates an integer modulo {} to the power of its width. `<>` flips the sign bit of the <> half."
     )
     number = np.complex64(1 + 2j).tobytes()
     assert elements(read(flagged("complex64", {both: True}, number))) == [-1 - 2j]
