@@ -75,6 +75,12 @@ def test_how_a_file_begins(chapter):
     assert [case(f"release/1-{minor}-0-checkpoint").data["container"] for minor in (4, 6)] == ["legacy", "checkpoint"]
 
 
+def test_what_python_2_wrote(chapter):
+    opcode = chapter.says("some of their integers with <>.")
+    data, written = content("release/1-0-0-checkpoint"), parts("release/1-0-0-checkpoint")
+    assert opcode in {op.name for op, _, _ in pickletools.genops(data[written["system-info"][2] :])}
+
+
 def test_the_ids(chapter):
     def kind(value):
         if isinstance(value, type):
@@ -96,6 +102,6 @@ def test_the_ids(chapter):
 def test_a_block(chapter):
     data, at = content(PLAIN), parts(PLAIN)["keys"][2]
     (tensor,) = case(PLAIN).expect["tensors"]
-    assert data[at + chapter.says("as a {}-bit element count") // 8 :].hex() == tensor["data"]
+    assert chapter.says("as a {}-bit element count") == 8 * (data.index(bytes.fromhex(tensor["data"]), at) - at)
     count, text = map(ast.literal_eval, codes(chapter.says("In that table <> are two keys")))
     assert (type(count), str(count)) == (int, text)

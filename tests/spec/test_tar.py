@@ -18,7 +18,8 @@ def test_the_checksum(chapter):
     header = replaced(content(PLAIN)[:512], 0, b"\xff")
     assert chapter.says("up to a multiple of {} bytes") == tarfile.BLOCKSIZE
     size, width, filler = chapter.says("header's {} bytes, all unsigned or all signed, with its own {} counted as <>.")
-    at = placed_by_name("tar-header", header, 0)["checksum"].start
+    field, at, end, _ = placed_by_name("tar-header", header, 0)["checksum"]
+    assert (chapter.says("An `<>` field"), width) == (field["type"], end - at)
     blank = replaced(header, at, {"spaces": b" "}[filler] * width)
     for form in "Bb":
         assert is_header(replaced(header, at, b"%06o\0 " % sum(struct.unpack(f"{size}{form}", blank))))
@@ -99,6 +100,8 @@ def test_the_grammar(chapter):
 
 
 def test_the_variants(chapter):
+    function = chapter.says("A tensor is [`<>`]")
+    assert f"\n{function}\n".encode() in content("historic/early-rebuild-tensor")
     storages = tar_members("historic/tar-no-location")["storages"]
     items, location = chapter.says("have ⟨(<>)⟩ with no location, which is then `<>`")
     first = unpickled(storages, unpickled(storages)[2])[0]

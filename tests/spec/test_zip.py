@@ -2,6 +2,8 @@
 
 import io
 import math
+import re
+import struct
 import zipfile
 import zlib
 
@@ -9,8 +11,9 @@ from ptformat.containers import zip as zip_profile
 from ptformat.containers.archive import MACOS
 from ptformat.spans import Span
 from ptformat_inspector.annotation import annotate
+from ptformat_inspector.archive_rules import SEARCH_BLOCK
 from ptformat_inspector.encoders.zip_builder import Archive, Member, extra_field
-from ptformat_inspector.layouts import fields_of, label, placed_by_name
+from ptformat_inspector.layouts import CODES, fields_of, label, placed_by_name
 from specification.grammar import Grammar
 from tests.spec.container_files import assert_grammar_is_exact, content, item, outcome, records, zipped
 
@@ -53,13 +56,17 @@ def test_the_search_for_the_end_record(chapter):
     assert chapter.says("Its {} numbers replace") == len(shared)
 
 
+def test_the_longest_comment_is_a_round_number_within_torchs_first_search(chapter):
+    assert chapter.says("a comment of more than {} bytes") == (SEARCH_BLOCK - zip_profile.END.size) // 100 * 100
+
+
 def test_the_zip64_extra_field(chapter):
     kind, order, bits, mark = chapter.says("holds a `<>` for each of <>, in that order, whose {}-bit field is `<>`")
     assert (bits, mark) == chapter.says("one of its {}-bit fields holds `<>`")
     assert bytes.fromhex(mark) == zip_profile.NEEDS_ZIP64.to_bytes(bits // 8)
     names = {label(field): field["name"] for field in fields_of("zip-entry")}
     numbers = {"size": 5, "stored_size": 6, "offset": 7}
-    width = int(kind.removeprefix("u")) // 8
+    width = struct.calcsize(CODES[kind])
     extra = b"".join(numbers[names[words]].to_bytes(width, "little") for words in order.split("*")[1::2])
     member = Member(
         "a/b", b"", central_extra=extra_field(1, extra), central=dict.fromkeys(numbers, int(mark.replace(" ", ""), 16))
@@ -85,6 +92,9 @@ def test_names(chapter):
         "Entries under `<>` are passed over in choosing the first, unless one of them is the record `<>`"
     )
     assert litter == MACOS
+    for encoding in re.findall(r"name (?:that )?is not ([\w-]+)", chapter.text):
+        assert names_in(zipped({"é": b""}))[0].encode(encoding) in zipped({"é": b""})
+    assert entries("core/folder-named-data")[0].filename.startswith(chapter.says("any text, `<>` included") + "/")
     assert names_in(zipped({litter + pickle: b"", "a/b": b""}, "")) == [pickle]
 
 

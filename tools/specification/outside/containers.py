@@ -5,6 +5,7 @@ import pickle
 import re
 import tarfile
 import tempfile
+import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,7 +30,8 @@ def differences() -> Iterator[str]:
     if (int(legacy["magic"], 16), legacy["version"]) != theirs:
         yield f"the legacy magic number and version are {theirs}"
     for comparison in (_signs, _zip_layouts, _legacy_block, _tar_geometry, _versions, _comments, _options):
-        yield from comparison()
+        with warnings.catch_warnings(action="ignore"):  # Some of these writers are deprecated.
+            yield from comparison()
 
 
 def _saved(value: object, **options: Any) -> bytes:

@@ -77,7 +77,7 @@ def _in_a_zip() -> Iterator[str]:
         archive.writestr("model/version", "3\n")
         archive.writestr(info, bytes(500))
         archive.comment, directory = b"end", file.tell()
-    data = file.getvalue()
+    data, info = file.getvalue(), zipfile.ZipFile(file).infolist()[-1]
     entry, end = data.rindex(signature("zip-entry")), data.rindex(signature("zip-end"))
     yield from unlike("zip-local", data, info.header_offset, entry_fields(info))
     yield from unlike("zip-entry", data, entry, entry_fields(info))
