@@ -45,6 +45,12 @@ def fixed_part(layout: str) -> tuple[struct.Struct, dict[str, Any]]:
     return struct.Struct("<" + "".join(codes)), {field["name"]: _default(field) for field in fields}
 
 
+def picking(layout: str, *names: str) -> struct.Struct:
+    """The form that unpacks just these integers from the structure, in its own order."""
+    fields = (field for field in fields_of(layout) if isinstance(field["size"], int))
+    return struct.Struct("<" + "".join(CODES[f["type"]] if f["name"] in names else f"{f['size']}x" for f in fields))
+
+
 def _default(field: Field) -> object:
     return field.get("value", 0) if field["type"] in CODES else bytes.fromhex(field.get("hex", ""))
 

@@ -8,6 +8,7 @@ from ptformat import FormatError
 from ptformat.containers import zip as zip_profile
 from ptformat.containers.archive import Member
 from ptformat.containers.zip import ZipArchive
+from ptformat_inspector.layouts import picking
 
 DESCRIPTOR_FLAG = 0x8
 TORCH_PADDING = b"FB"
@@ -15,11 +16,10 @@ ALIGNMENT = 64
 # A directory entry whose Unix mode is that of a symbolic link.
 LINK = re.compile(rb"PK\x01\x02.{37}[\xa0-\xaf]", re.DOTALL)
 COMMENT_LENGTH = struct.Struct("<H")
-# Two disk numbers, and the number of entries on this disk.
-END_DISKS, END64_DISKS = struct.Struct("<4xHHH"), struct.Struct("<16xIIQ")
-LOCATOR_DISKS = struct.Struct("<16xI")
-# Three lengths, and the disk on which the member begins.
-ENTRY_DISK = struct.Struct("<28xHHHH")
+END_DISKS = picking("zip-end", "disk", "first_disk", "count_here")
+END64_DISKS = picking("zip64-end", "disk", "first_disk", "count_here")
+LOCATOR_DISKS = picking("zip64-locator", "disks")
+ENTRY_DISK = picking("zip-entry", "name_length", "extra_length", "comment_length", "disk")
 
 
 class Local(NamedTuple):
