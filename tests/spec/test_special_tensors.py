@@ -13,6 +13,7 @@ from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.generator.tables.arguments import COO, DENSE, JAGGED, QUANTIZED, WRAPPER, call_of, inner_call
 from ptformat_conformance.judge.content import Found, difference
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_inspector.spec_data import facts
 from tests.spec.chapter import codes
 from tests.spec.tensor_files import elements, evaluate, named, python_for, read, real, refusal
 
@@ -72,6 +73,7 @@ def test_the_shapes_of_sparse_parts(chapter):
     for (layout, parts), (_, size, _) in zip(shapes.items(), rows, strict=True):
         made = tuple(tensor_of(np.zeros(shape_of(shape)), "int32") for shape in parts.values())
         assert read(Sparse(layout, shape_of(size), made)).kind == layout
+    assert read(COO).dtype == read(COO).parts[chapter.says("the device are those of the <>.")].dtype
     name = literal_eval(chapter.says("A layout's name is like `<>`."))
     assert name.encode() in written("tensors/sparse-coo")
     allowed = chapter.says("the indices are `<>` or `<>`.")
@@ -160,5 +162,9 @@ def test_meta_wrapper_and_device_tensors(chapter):
     dtype, saved_as = chapter.says("lacks one: `<>` is saved as `<>`,")
     assert real("tensors/device-from-numpy-bfloat16")["value"].dtype == dtype
     assert np.dtype(saved_as).str[1:].encode() + b"q" in written("tensors/device-from-numpy-bfloat16")
+    (signature,) = (each for each in facts("reconstructors")["reconstructors"] if each["kind"] == "wrapper")
+    names = [argument["name"] for argument in signature["arguments"]]
+    earlier, later = chapter.says("The <> comes before the <> here")
+    assert names.index(earlier.rpartition(" ")[2]) < names.index(later)
     device = chapter.says("*device* cannot be `<>`,")
     assert refusal(rebuild("device_tensor_from_cpu_tensor", DENSE, named("torch.float32"), device, False))

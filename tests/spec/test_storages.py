@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ptformat.tensors.dtypes import DTYPES, STORAGE_CLASSES
 from ptformat_conformance.generator.model import Global, Persistent, tensor
+from ptformat_conformance.model.corpus import frozen_corpus
 from specification.grammar import Grammar, State
 from tests.spec.chapter import codes
 from tests.spec.tensor_files import named, read, refusal, view
@@ -74,6 +75,7 @@ def test_the_number_of_items(chapter):
 
 def test_views(chapter):
     order = chapter.says("item can be `(<>)`:").split(", ")
+    assert len(order) == 1 + chapter.says("a key and {} counts")
     past = chapter.says("runs past its storage if <>. A tensor").replace("*", "").replace("≥", ">=")
     for offset, length in (1, 4), (2, 4), (2, 5):
         window = mention(view=tuple({"view key": "v", "offset": offset, "length": length}[item] for item in order))
@@ -125,3 +127,10 @@ def test_the_protocol_that_prints_ids(chapter):
 
     Pickler(file := io.BytesIO(), protocol).dump(None)
     assert file.getvalue() == b"Pid\n."
+
+
+def test_common_locations(chapter):
+    files = b"".join(path.read_bytes() for path in frozen_corpus().root.glob("*/location-*.pt"))
+    for location in codes(chapter.says("Common locations are <>, and any backend")):
+        assert len(location).to_bytes(4, "little") + location.rstrip("0").encode() in files
+    assert getattr(read(replace(FIRST, location="a:b")), chapter.says("The location is the `<>` of")) == "a:b"

@@ -11,9 +11,10 @@ import numpy as np
 from ptformat.tensors import dense, unknown
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor
-from ptformat_conformance.generator.model import Global, Storage, tensor
+from ptformat_conformance.generator.model import Global, Size, Storage, tensor
 from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.generator.tables.arguments import DENSE, JAGGED, call_of
+from ptformat_conformance.model.corpus import frozen_corpus
 from tests.spec.chapter import codes
 from tests.spec.tensor_files import call, elements, evaluate, named, read, refusal, view
 
@@ -50,6 +51,8 @@ def test_content(chapter):
             names = {"i0": i0, "i1": i1, "offset": offset, "stride0": strides[0], "stride1": strides[1]}
             found[evaluate(indexes, **names)] = evaluate(formula, **names, S=range(12), flags=np.negative)
         assert found.tolist() == elements(read(view(STORAGE, offset, shape, strides, {"neg": True})))
+    start = chapter.says("which begins at byte <> the size of the tensor's dtype")
+    assert read(view(STORAGE, 3, (), ())).tobytes() == STORAGE.data[evaluate(f"{start} 4", k=3) :][:4]
     count, rank, size = chapter.says("shape: {} at rank {}, and none if any size is {}.")
     assert len(read(view(STORAGE, 0, (2,) * rank, (1,) * rank)).tobytes()) == 4 * count
     assert not read(view(STORAGE, 0, (2, size), (1, 1))).tobytes()
@@ -68,6 +71,7 @@ def test_strides(chapter):
         "strides are {} for the <> axis, and for each other the next axis's stride times its size, "
         "counting a size of {} as {}."
     )
+    assert zero != one
     assert read(view(STORAGE, 0, (2, zero, 3), ())).strides == {"last": (last * 3 * one, last * 3, last)}[end]
 
 
@@ -92,9 +96,11 @@ def test_flags(chapter):
     assert elements(read(flagged("complex64", {both: True}, number))) == [-1 - 2j]
     assert elements(read(flagged("complex64", {imaginary: True}, number))) == [{"imaginary": 1 - 2j}[half]]
     assert elements(read(flagged("uint8", {both: True}, b"\3"))) == [-3 % base**8]
-    assert elements(
-        read(flagged("uint8", {chapter.says("MAY refuse `<>` on a dtype that is not complex"): True}, b"\3"))
-    ) == [3]
+    assert elements(read(flagged("uint8", {imaginary: True}, b"\3"))) == [3]
+    assert chapter.says("MAY refuse `<>` on a dtype that is not complex, where it has no effect, and `<>`") == (
+        imaginary,
+        both,
+    )
     flag, words = chapter.says("It MUST refuse `<>` on a <> dtype. torch")
     starts = tuple(re.split(r", | or ", words.replace("`", "")))
     for name, dtype in DTYPES.items():
@@ -147,3 +153,24 @@ def test_unknown_reconstructors(chapter):
     assert not is_presumed(call(f"{chapter.says('a global outside `<>` and')}.vendor.rebuild", *args))
     outer = chapter.says("its function the *function* of `<>`.")
     assert is_presumed(call(f"torch._tensor.{outer}", named(VENDOR), named("torch.Tensor"), tuple(args), {}))
+
+
+def test_the_least_stride_that_torch_reads(chapter):
+    power = (-chapter.says("MAY refuse one below {},")).bit_length() - 1
+    least, below = (
+        frozen_corpus().case(f"tensors/the-stride-of-an-axis-of-one-is-minus-2-to-{bits}")
+        for bits in (power, power + 1)
+    )
+    assert (least.verdict, least.data["torch"]["outcomes"]["plain"], below.verdict) == ("load", "pass", "either")
+
+
+def is_unknown(shape):
+    return unknown.UnknownCalls().includes(read(call(VENDOR, STORAGE, None, shape)))
+
+
+def test_what_follows_a_storage_in_an_unknown_reconstructor(chapter):
+    kinds, first = chapter.says("by a shape: a <> that is empty or begins with <>. Such")
+    for kind, shape in {"list": [1], "tuple": (1,), "size": Size([1]), "set": {1}}.items():
+        assert is_unknown(shape) == (kind in re.split(r", | or ", kinds))
+    for word, item in {"an integer": 1, "a float": 1.5}.items():
+        assert is_unknown([item]) == (word == first)
