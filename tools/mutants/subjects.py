@@ -82,6 +82,8 @@ def _reference(mutant: Mutant | None) -> Loader:
     try:
         with mock.patch.object(importlib.machinery.SourceFileLoader, "get_code", get_code):
             adapter = importlib.import_module(REFERENCE_ADAPTER)
+            if mutant:  # The reference imports some modules only on first use, when the edit would be missed.
+                importlib.import_module(".".join(mutant.path.relative_to(REFERENCE.parent).with_suffix("").parts))
     except Exception as error:
         raise Stillborn from error
     declaration = Declaration.parse(adapter.PTFORMAT_DECLARATION | {"resources": True}, frozen_corpus())
