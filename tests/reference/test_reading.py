@@ -55,6 +55,11 @@ def test_a_search_for_any_rule_on_reading_finds_its_code():
     assert [name for name, rule in CORPUS.rules.items() if rule["kind"] != "write" and name not in cited] == []
 
 
+@pytest.mark.parametrize("value", [None, 1])
+def test_a_short_pickle_is_no_damaged_tar_whatever_its_value(value):
+    assert ptformat.load(pickle.dumps(value, 0).ljust(257, b"x") + b"ustar\0") == value
+
+
 def test_the_listing_has_every_expected_tensor_under_its_name():
     for case in (case for case in CORPUS.cases() if case.verdict in ("load", "either")):
         listed = [(row.name, row.tensor.dtype, list(row.tensor.shape), data) for row, data in read_wholly(case)]

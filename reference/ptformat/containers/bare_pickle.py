@@ -11,6 +11,8 @@ from ptformat.pickle.machine import Machine
 from ptformat.spans import Span
 from ptformat.tensors.storages import Storage
 
+NO_PICKLE = object()
+
 
 class BarePickle(Container):
     name = "pickle"
@@ -34,8 +36,8 @@ class BarePickle(Container):
 
 
 def first_value(span: Span) -> Any:
-    """The value of a pickle of at most 64 bytes at the start of `span`, or None."""
+    """The value of a pickle of at most 64 bytes at the start of `span`, or NO_PICKLE."""
     try:
         return Machine(Span.of(span.head(64)), MeteredCalls(Budget(DEFAULT_LIMITS))).run()[0]
     except FormatError:
-        return None
+        return NO_PICKLE

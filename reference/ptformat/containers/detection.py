@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ptformat.containers import distributed, flat, legacy, nemo, shards, tar
 from ptformat.containers.archive import Archive
-from ptformat.containers.bare_pickle import BarePickle, first_value
+from ptformat.containers.bare_pickle import NO_PICKLE, BarePickle, first_value
 from ptformat.containers.base import Container, Context
 from ptformat.containers.checkpoint import Checkpoint, Zipped
 from ptformat.containers.compression import METHODS, inflating, within
@@ -40,7 +40,7 @@ def has_tar_header(span: Span) -> bool:
 
 
 def has_tar_magic(span: Span) -> bool:
-    return bool(begins(rb"[^\x80].{256}ustar[\0 ]")(span)) and first_value(span) is None
+    return bool(begins(rb"[^\x80].{256}ustar[\0 ]")(span)) and first_value(span) is NO_PICKLE
 
 
 def is_metadata(span: Span) -> bool:

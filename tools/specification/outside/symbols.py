@@ -2,9 +2,10 @@
 
 import ast
 import re
+import sys
 import sysconfig
 from collections.abc import Iterator
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError, distribution, version
 from pathlib import Path
 from platform import python_version
 
@@ -13,10 +14,14 @@ from specification.sources import Source, sources_in
 
 
 def differences() -> Iterator[str]:
+    unconfirmed = set()
     for identifier, rule in read_rules(read_chapters()).items():
-        for source in filter(is_installed, sources_in(rule.get("source", ""))):
-            if not has_symbol(installed_file(source), source.symbol):
+        for source in sources_in(rule.get("source", "")):
+            if not is_installed(source):
+                unconfirmed.add(f"{source.project}@{source.tag}")
+            elif not has_symbol(installed_file(source), source.symbol):
                 yield f"{identifier} cites {source.symbol}, which is not in {source.path} of {source.tag}"
+    print("symbols: not confirmed, since these are not installed:", ", ".join(sorted(unconfirmed)) or "none")
 
 
 def is_installed(source: Source) -> bool:
@@ -24,7 +29,7 @@ def is_installed(source: Source) -> bool:
     if source.project == "cpython":
         return source.tag.rpartition(".")[0] == f"v{python_version()}".rpartition(".")[0]
     try:
-        return source.tag == f"v{version(source.project)}" and source.path.endswith((".py", ".h"))
+        return source.tag.removeprefix("v") == version(source.project) and source.path.endswith((".py", ".h"))
     except PackageNotFoundError:
         return False
 
@@ -33,8 +38,8 @@ def installed_file(source: Source) -> Path:
     if source.project == "cpython":
         return Path(sysconfig.get_path("stdlib"), source.path.removeprefix("Lib/"))
     if source.path.endswith(".h"):  # conda-forge's torch keeps its headers in the environment's own folder.
-        return Path(sysconfig.get_path("data"), "include", source.path.removeprefix("aten/src/"))
-    return Path(sysconfig.get_path("purelib"), source.path.removeprefix("src/"))
+        return Path(sys.base_prefix, "include", source.path.removeprefix("aten/src/"))
+    return Path(str(distribution(source.project).locate_file(source.path.removeprefix("src/"))))
 
 
 def has_symbol(file: Path, symbol: str) -> bool:
