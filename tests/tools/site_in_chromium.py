@@ -11,7 +11,7 @@ from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
-from specification.rules import PROJECT
+from specification.rules import PROJECT, read_chapters
 from website.catalogue import catalogue
 
 SITE = PROJECT / "build" / "site"
@@ -226,6 +226,42 @@ def test_a_rule_for_writers_leads_to_its_cases(page):
     page.locator(".rule:target").get_by_role("link", name="all of them").click()
     cases = [case.id for case in writer_corpus().cases() if "writer.alignment" in case.data["rules"]]
     expect(page.locator("#case-table tbody tr:visible td:first-child")).to_have_text(cases)
+
+
+def test_the_index_of_rules_filters_by_profile_and_a_rule_shows_its_profiles(page):
+    cases = frozen_corpus().cases()
+    visit(page, "spec/rules.html")
+    page.get_by_label("Profile").select_option("core")
+    cited = {rule for case in cases if case.profile == "core" for rule in case.data["rules"]}
+    assert set(page.locator("#rule-table tbody tr:visible td:first-child").all_inner_texts()) == cited
+    page.get_by_role("link", name="tensor.offset", exact=True).click()
+    profiles = [case.profile for case in cases if "tensor.offset" in case.data["rules"]]
+    links = page.locator(".rule:target .rule-profiles a")
+    expect(links).to_have_text(list(dict.fromkeys(profiles)))
+    links.first.click()
+    expect(page.locator("#case-table tbody tr:visible")).to_have_count(profiles.count("core"))
+
+
+def test_the_opening_page_shows_its_figures_whole_and_offers_the_data(page):
+    visit(page, "spec/state-dict.html")
+    figures = page.locator("article img").evaluate_all("images => images.map(image => image.src)")
+    data = page.get_by_role("link", name="dtypes.json", exact=True).get_attribute("href")
+    assert (SITE / "spec" / data).read_bytes() == (PROJECT / "spec/data/dtypes.json").read_bytes()
+    assert len(figures) == 3
+    for figure in figures:
+        page.goto(figure)
+        drawn = page.evaluate("(({width, height}) => [width, height])(document.documentElement.getBBox())")
+        assert drawn == [int(page.locator("svg").get_attribute(side)) for side in ("width", "height")]
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_no_formula_runs_off_the_page(page, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    for chapter in read_chapters():
+        visit(page, f"spec/{chapter}.html")
+        hidden = "blocks => blocks.filter(pre => pre.scrollWidth > pre.clientWidth + 1).map(pre => pre.innerText)"
+        assert page.locator(".highlight pre").evaluate_all(hidden) == [], chapter
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, chapter
 
 
 def test_writers_have_their_own_table(page):

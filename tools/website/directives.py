@@ -115,6 +115,13 @@ def link_ids(app: Sphinx, doctree: nodes.document, page: str) -> None:
         literal.parent.replace(literal, nodes.reference("", "", literal.deepcopy(), refuri=root + target))
 
 
+def wrap_formulas(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    """On a narrow screen, the end of a formula or a grammar would otherwise be out of sight."""
+    if page.startswith("spec/"):
+        for block in doctree.findall(nodes.literal_block):
+            block["classes"].append("wrapped")
+
+
 def setup(app: Sphinx) -> ExtensionMetadata:
     # This gives the role {rule}`id`.
     app.add_crossref_type("rule", "rule", objname="rule")
@@ -123,4 +130,5 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_directive("example", Example)
     app.add_directive("generated", Generated)
     app.connect("doctree-resolved", link_ids)
+    app.connect("doctree-resolved", wrap_formulas)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
