@@ -5,8 +5,7 @@ from specification.surveys import torch_outcomes
 
 
 def test_the_modes_are_those_that_the_cases_record(chapter):
-    count, plain, restricted, mapped = chapter.says(
-        "has {} modes: <> (`weights_only=False`), `<>=True`, which has been the default since release 2.6, and `<>=True`"
-    )
+    count, plain, restricted = chapter.says("has {} modes: <> (`weights_only=False`), `<>=True`,")
+    mapped = chapter.says(", and `<>=True`.")
     recorded = list(torch_outcomes(frozen_corpus().case("core/one-tensor")))
     assert ([plain, restricted, mapped], count) == (recorded, len(recorded))

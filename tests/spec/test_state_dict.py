@@ -14,6 +14,7 @@ import numpy as np
 import ptformat
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_inspector.spec_data import FOLDER, facts
 from specification import figures
 from tests.spec.chapter import codes
 
@@ -138,6 +139,34 @@ def test_the_pickles_are_as_it_says(chapter):
         assert popped - then.startswith("Push") == len(op.stack_before) - len(op.stack_after)
     state_dict = loader(chapter)(records_of(next(own for case, own in core() if case.id == "core/state-dict")))
     assert list(vars(state_dict)) == [chapter.says("a state with the key `<>`.")]
+
+
+def test_what_is_to_be_refused_and_what_is_not(chapter):
+    sign, flagged = chapter.says("any other name that has `<>` in it."), chapter.says("further argument of `<>` can")
+    rows = {row["name"]: row for row in facts("reconstructors")["reconstructors"]}
+    called = {operand.replace(" ", ".") for op, operand in instructions() if op.name == "GLOBAL"}
+    assert {name for name in called if sign in name} == called & rows.keys()
+    assert all(sign in name for name in rows if name.startswith("torch._utils."))
+    name, arguments, _ = chapter.table("Call")[0]
+    assert codes(name) == [f"torch._utils.{flagged}"]
+    assert rows[codes(name)[0]]["arguments"][len(arguments.split(", "))]["type"] == "flags"
+
+
+def test_the_odd_shapes_are_in_core(chapter):
+    stride, single, empty = chapter.says(
+        "A stride can be {}. A tensor of size `<>` has one element, at the offset. One with a {} in its size has none."
+    )
+    assert min(ptformat.load(CORPUS.case("core/expanded").path)["view"].strides) == stride
+    assert ptformat.load(CORPUS.case("core/scalar").path)["view"].numpy().shape == eval(single)
+    assert np.zeros((3, empty)).size == 0
+
+
+def test_the_pages_and_files_that_it_names(chapter):
+    count, listed = chapter.says("and {} more pages:"), re.findall(r"(?m)^- \[.*\]\(.*\.md\),", chapter.text)
+    assert count == len(listed)
+    assert all((FOLDER / name).exists() for name in codes(chapter.says("can use <>.json`.") + ".json`"))
+    assert chapter.says("The folder `<>` has") == FOLDER.relative_to(FOLDER.parents[1]).as_posix()
+    assert chapter.says("Its bytes are the record `<>`,") == codes(chapter.table("Record")[1][0])[0]
 
 
 def test_the_names_are_those_of_the_reference(chapter):
