@@ -1,6 +1,7 @@
 """Real torch, each release in an environment of its own: `python -m recipes.releases RELEASE...`."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ CONDA = {
     CURRENT: environments.TORCH_PACKAGES,
     **{
         release: [f"pytorch={release}=cpu*", "numpy<2"]
-        for release in ("2.8.0", "2.7.1", "2.1.2", "1.13.1", "1.10.2", "1.6.0")
+        for release in ("2.8.0", "2.7.1", "2.6.0", "2.1.2", "1.13.1", "1.10.2", "1.6.0")
     },
     # torch.export of 2.1 does not run on Python 3.12, which is what conda gives 2.1.2.
     "2.1.0": ["pytorch=2.1.0=cpu*", "python=3.11", "numpy<2"],
@@ -31,8 +32,8 @@ PROJECT = Path(__file__).parents[2]
 
 def python_with(release: str) -> Path:
     """The interpreter that has `release`, which is installed first if need be."""
-    if release not in CONDA | WHEELS:
-        sys.exit(f"torch {release} is not one of {', '.join(CONDA | WHEELS)}")
+    if not re.fullmatch(r"\d+\.\d+\.\d+", release):
+        sys.exit(f"{release!r} is not a release of torch, such as {CURRENT}")
     try:
         return environments.torch_python(release, lambda prefix: _install(prefix, release))
     except AdapterError as error:
@@ -57,7 +58,21 @@ def environment() -> dict[str, str]:
 def _install(prefix: Path, release: str) -> None:
     if release in CONDA:
         environments.conda_create(prefix, CONDA[release])
-        return
+    elif release in WHEELS:
+        _install_old_wheel(prefix, release)
+    else:
+        _install_recent(prefix, release)
+
+
+def _install_recent(prefix: Path, release: str) -> None:
+    try:
+        environments.conda_create(prefix, [f"pytorch-cpu={release}", *environments.BESIDE_TORCH])
+    except AdapterError:  # conda-forge follows PyPI by some weeks. PyPI's build is for CUDA, and runs on a CPU too.
+        environments.conda_create(prefix, [*environments.BESIDE_TORCH, "pip"])
+        environments.run(environments.conda_python(prefix), "-m", "pip", "install", "-q", f"torch=={release}")
+
+
+def _install_old_wheel(prefix: Path, release: str) -> None:
     version, abi, packages = WHEELS[release]
     environments.conda_create(prefix, [f"python={version}", "pip"])
     with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,5 @@
 """The rules for writers on the pickle of a checkpoint or a legacy file: what `weights_only=True` takes."""
 
-import builtins
 import encodings
 import pkgutil
 import re
@@ -20,46 +19,12 @@ from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor
 from ptformat_inspector.call_rules import call_findings
 from ptformat_inspector.findings import Finding, refusal, warning
 from ptformat_inspector.pickles import Call, Mention, Pickle
+from ptformat_inspector.spec_data import facts
 from ptformat_inspector.tolerant_reading import TolerantReading
 
-ALLOWED_OPCODES = {
-    *("PROTO", "STOP", "MARK", "GLOBAL", "REDUCE", "NEWOBJ", "BUILD", "BINPERSID", "NONE", "NEWTRUE", "NEWFALSE"),
-    *("BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", "SHORT_BINSTRING"),
-    *("EMPTY_TUPLE", "TUPLE", "TUPLE1", "TUPLE2", "TUPLE3", "EMPTY_LIST", "APPEND", "APPENDS", "EMPTY_SET"),
-    *("EMPTY_DICT", "SETITEM", "SETITEMS", "BINGET", "LONG_BINGET", "BINPUT", "LONG_BINPUT"),
-}
+ALLOWED = facts("weights-only")["releases"][-1]
+ALLOWED_OPCODES, ALLOWED_GLOBALS = frozenset(ALLOWED["opcodes"]), frozenset(ALLOWED["globals"])
 TORCH_STORAGES = {dtype.storage_class for dtype in DTYPES.values() if dtype.storage_class} | {"UntypedStorage"}
-_EARLY = ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte")
-_RECONSTRUCTORS = (
-    *("tensor", "tensor_v2", "tensor_v3", "parameter", "parameter_with_state", "qtensor", "sparse_tensor"),
-    *("nested_tensor", "meta_tensor_no_storage", "wrapper_subclass"),
-    *("device_tensor_from_numpy", "device_tensor_from_cpu_tensor"),
-)
-_SCHEMES = ("tensor_affine", "tensor_symmetric", "channel_affine", "channel_symmetric", "channel_affine_float_qparams")
-_EXCEPTIONS = [kind for kind in vars(builtins).values() if isinstance(kind, type) and issubclass(kind, BaseException)]
-ALLOWED_GLOBALS = frozenset(
-    {
-        *("collections.OrderedDict", "collections.Counter", "_codecs.encode"),
-        *("builtins.set", "builtins.bytearray", "builtins.complex"),
-        *("torch.Size", "torch.device", "torch.Tensor", "torch.nn.parameter.Parameter"),
-        *("torch.serialization._get_layout", "torch._tensor._rebuild_from_type_v2"),
-        # These torch adds to the list as it is imported.
-        *(f"torch.nested._internal.nested_tensor.{name}" for name in ("NestedTensor", "_rebuild_njt")),
-        *(f"torch.distributed._mesh_layout.{name}" for name in ("_FlatLayout", "_MeshLayout")),
-        *("traceback.FrameSummary", "traceback.StackSummary"),
-        *(f"builtins.{kind.__name__}" for kind in _EXCEPTIONS),
-        *("builtins.PythonFinalizationError", "builtins._IncompleteInputError"),  # Of Python 3.13.
-        *("torch.storage.UntypedStorage", "torch.storage.TypedStorage"),
-        *(f"torch._utils._rebuild_{name}" for name in _RECONSTRUCTORS),
-        *(f"torch.per_{scheme}" for scheme in _SCHEMES),
-        *(f"torch.{name}" for name in DTYPES),
-        *(f"torch.{kind}{bits}" for kind in ("int", "uint") for bits in range(1, 8)),
-        *(f"torch.{name}" for name in TORCH_STORAGES - {"UntypedStorage"}),
-        *(f"torch.cuda.{name}Storage" for name in (*_EARLY, "BFloat16", "Bool", "ComplexFloat", "ComplexDouble")),
-        *(f"torch{device}.{name}Tensor" for device in ("", ".cuda") for name in (*_EARLY, "BFloat16", "Bool")),
-        *(f"torch{device}.sparse.{name}Tensor" for device in ("", ".cuda") for name in (*_EARLY, "BFloat16")),
-    }
-)
 FROM_TYPE = "torch._tensor._rebuild_from_type_v2"
 KNOWN_DEVICE = re.compile(r"meta|mps(:0)?|(cuda|xpu|hpu|mtia)(:[0-9]+)?")
 

@@ -12,7 +12,7 @@ from ptformat import Global, Record
 from ptformat.errors import brief
 from ptformat.tensors.numpy_values import Array
 from ptformat_inspector.accounting.in_containers import BOOKKEEPING
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
+from ptformat_inspector.pickle_rules import ALLOWED, ALLOWED_GLOBALS
 from ptformat_inspector.pickles import Call, Pickle
 from ptformat_inspector.spec_data import facts
 from ptformat_inspector.tolerant_reading import TolerantReading
@@ -30,14 +30,7 @@ PLAIN_DATA = NUMPY | {
     *("pathlib.PosixPath", "pathlib._local.PosixPath", "torch.torch_version.TorchVersion"),
 }
 # torch adds these to its own list when the module is imported.
-ALLOWED_BY_IMPORT = {
-    "torch.distributed.tensor": {
-        *("torch.distributed.device_mesh.DeviceMesh", "torch.distributed.tensor.DTensor"),
-        *(f"torch.distributed.tensor._dtensor_spec.{n}" for n in ("DTensorSpec", "TensorMeta", "ShardOrderEntry")),
-        *(f"torch.distributed.tensor.placement_types.{n}" for n in ("Partial", "Replicate", "Shard", "_StridedShard")),
-    },
-    "torch._dynamo": {"torch._dynamo.decorators._DimRange"},
-}
+ALLOWED_BY_IMPORT = {module: set(names) for module, names in ALLOWED["globals_after_import"].items()}
 # The specification's reconstructors that are not on torch's list. `_load_from_bytes` is left out: it unpickles.
 OTHER_RECONSTRUCTORS = {
     *("torch._tensor._rebuild_from_type", "torch.tensor._rebuild_from_type", "torch.autograd.variable.Variable"),

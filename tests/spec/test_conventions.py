@@ -1,12 +1,14 @@
 """The chapter's terms are those that the rules, the corpus and the reference use."""
 
 import re
+from fnmatch import fnmatch
 
 from ptformat.tensors.storages import is_count
 from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.protocol import LEVELS
 from specification.grammar import Grammar, State
+from specification.rules import read_chapters, read_rules
 from tests.spec.chapter import codes
 from website.directives import BASES, KINDS
 
@@ -50,9 +52,17 @@ def test_the_notation(chapter):
     least, bound = chapter.says("an integer from {} to {} − 1.")
     assert [is_count(number) for number in (least - 1, least, bound - 1, bound)] == [False, True, True, False]
     forms = chapter.says(
-        "grammar, `<>` is a sequence, `<>` a choice, `<>` an option, `<>` any number, and `<>` exactly *n*"
+        "grammar, `<>` is a sequence, `<>` a choice, `<>` an option, `<>` any number, "
+        "`<>` exactly *n*, and `<>` from 2 to 9"
     )
     texts = ["", "a", "b", "ab", "aa", "aaa"]
     grammars = (Grammar(f"it = {form}", {"a": letter("a"), "b": letter("b")}) for form in forms)
     matched = [[text for text in texts if grammar.matches("it", text, n=2)] for grammar in grammars]
-    assert matched == [["ab"], ["a", "b"], ["", "a"], ["", "a", "aa", "aaa"], ["aa"]]
+    assert matched == [["ab"], ["a", "b"], ["", "a"], ["", "a", "aa", "aaa"], ["aa"], ["aa", "aaa"]]
+
+
+def test_the_rules_that_cite_no_source(chapter):
+    patterns = codes(chapter.says("citation: for the rules <>\n"))
+    for name, rule in read_rules(read_chapters()).items():
+        is_uncited = rule["basis"] != "defined" and "source" not in rule
+        assert is_uncited == (rule["basis"] != "defined" and any(fnmatch(name, each) for each in patterns)), name

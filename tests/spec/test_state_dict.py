@@ -187,3 +187,11 @@ def test_the_example_saves_the_value_of_its_case(chapter):
 
 def test_the_figure_has_the_labels_of_the_page(chapter):
     assert tuple(chapter.says("is the tuple `(<>)`.").split(", "))[1:] == figures.ID_ITEMS[1:]
+
+
+def test_what_core_is_said_to_lack():
+    cases = [case for case in frozen_corpus().cases() if case.profile == "core"]
+    assert {type(step) for case in cases for row in case.expect["tensors"] for step in row["path"]} == {str, int}
+    for case in cases:
+        with zipfile.ZipFile(case.path) as archive:
+            assert not archive.comment and not any(member.extra for member in archive.infolist())

@@ -51,8 +51,10 @@ class Grammar:
         if (mark := tokens.pop()) == "?":
             return lambda subject, state: (*item(subject, state), state)
         if mark == "*":
-            return lambda subject, state: _any_number(item, subject, state)
+            return lambda subject, state: _between(item, subject, state, 0, len(subject))
         count = mark[1:-1]
+        if bounds := re.fullmatch(r"(\d+)-(\d+)", count):
+            return lambda subject, state: _between(item, subject, state, int(bounds[1]), int(bounds[2]))
         return lambda s, state: _in_turn([item] * (int(count) if count.isdigit() else state.fields[count]), s, state)
 
     def _item(self, tokens: list[str]) -> Matcher:
@@ -82,11 +84,16 @@ def _in_turn(items: list[Matcher], subject: Any, start: State) -> list[State]:
     states = [start]
     for item in items:
         states = [end for state in states for end in item(subject, state)]
+        if not states:
+            break
     return states
 
 
-def _any_number(item: Matcher, subject: Any, start: State) -> Iterator[State]:
+def _between(item: Matcher, subject: Any, start: State, fewest: int, most: int) -> Iterator[State]:
     states = [start]
-    while states:
-        yield from states
+    for count in range(most + 1):
+        if count >= fewest:
+            yield from states
         states = [end for state in states for end in item(subject, state) if end.at > state.at]
+        if not states:
+            break

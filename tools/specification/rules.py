@@ -12,8 +12,8 @@ Json = dict[str, Any]
 PROJECT = Path(__file__).parents[2]
 SPEC = PROJECT / "spec"
 BASIC_CHAPTERS = (
-    *("state-dict", "conventions", "containers", "zip", "checkpoint", "legacy", "pickle-machine", "values"),
-    *("storages", "dtypes", "tensors", "naming", "canonical-form", "limits", "writers"),
+    *("state-dict", "conventions", "containers", "zip", "checkpoint", "torch-save", "legacy", "pickle-machine"),
+    *("values", "storages", "dtypes", "tensors", "naming", "canonical-form", "limits", "writers"),
 )
 """Those on which every profile builds, in the order of reading."""
 RULE = re.compile(r"^(`{3,})\{rule\} (\S+)\n((?::\w+: .*\n)*)\n((?:.+\n)+?)(?:\n|\1$)", re.MULTILINE)

@@ -12,7 +12,9 @@ from filelock import FileLock
 from ptformat_conformance.model.protocol import AdapterError
 
 TORCH_RELEASE = "2.14.1"
-TORCH_PACKAGES = [f"pytorch-cpu={TORCH_RELEASE}", "numpy=2"]
+BESIDE_TORCH = ["python=3.13", "numpy=2"]
+"""Pinned, since what a pickle names depends on them."""
+TORCH_PACKAGES = [f"pytorch-cpu={TORCH_RELEASE}", *BESIDE_TORCH]
 LONGEST_BUILD_SECONDS = 3600
 
 

@@ -1,0 +1,21 @@
+"""departures.md against the corpus. `make differential` holds it to real torch on other files."""
+
+import re
+
+from ptformat_conformance.model.corpus import frozen_corpus
+from recipes.releases import CURRENT
+
+SEARCHED = ("checkpoint", "legacy", "tar")
+
+
+def test_each_refusal_of_a_file_that_torch_loads_is_listed(chapter):
+    listed = {re.fullmatch(r"\{rule\}`(.*)`", rule)[1] for rule, _ in chapter.tables("Rule", "torch")[0]}
+    assert listed <= frozen_corpus().rules.keys()
+    for case in frozen_corpus().cases():
+        outcomes = case.data.get("torch", {}).get("outcomes", {})
+        if case.verdict == "reject" and case.data["container"] in SEARCHED and "accepted" in outcomes.values():
+            assert listed & {*case.data["rules"]}, case.id
+
+
+def test_the_release(chapter):
+    assert chapter.says("what release {} does") == CURRENT
