@@ -216,7 +216,7 @@ def test_from_a_failure_to_its_case_its_download_and_its_rule(page):
     expect(rule.locator(".rule-id")).to_have_text(case.data["rules"][0])
     rule.locator("summary").click()
     expect(rule.get_by_role("link", name=loader, exact=True)).to_be_visible()
-    rule.get_by_role("link", name=re.compile(r"\.py")).first.click()
+    rule.get_by_role("link", name=re.compile(r"^\w+\.py")).first.click()
     expect(page.locator("h1")).to_contain_text("reference/ptformat/")
 
 

@@ -49,7 +49,7 @@ class Grammar:
         if not tokens or tokens[-1][0] not in "?*{":
             return item
         if (mark := tokens.pop()) == "?":
-            return lambda subject, state: (*item(subject, state), state)
+            return lambda subject, state: _between(item, subject, state, 0, 1)
         if mark == "*":
             return lambda subject, state: _between(item, subject, state, 0, len(subject))
         count = mark[1:-1]
