@@ -42,7 +42,7 @@ def main(wanted: list[str]) -> int:
     need_torch = [name for name in names if name.startswith("by_torch.")]
     need_frameworks = [name for name in names if name.startswith("by_framework.")]
     if need_torch:
-        make_with(releases.python_with(releases.CURRENT), releases.environment(), *need_torch)
+        make_with(releases.python_with(releases.BASE), releases.environment(), *need_torch)
     for name in names:
         if name in need_frameworks:  # Each in a process of its own, because frameworks patch torch and each other.
             make_with(frameworks.python(), frameworks.environment(), name)

@@ -40,7 +40,7 @@ class Torch:
     """Real torch in one mode."""
 
     def __init__(self, mode: str, with_frameworks: bool = False) -> None:
-        python = frameworks.python() if with_frameworks else releases.python_with(releases.CURRENT)
+        python = frameworks.python() if with_frameworks else releases.python_with(releases.BASE)
         caps = Caps(case_seconds=300 if with_frameworks else 20)  # A load may have to import one.
         command = f"cmd:'{python}' -P -m {implementations.PYTHON_WORKER} recipes.torch_loader:{mode}"
         level = "values" if mode in (*LOAD_MODES, "cpython", "package") else "tensors"
@@ -100,7 +100,7 @@ def record(case: Case, observed: dict[str, Result]) -> None:
     data: Json = read_json(path)
     expect = {"expect": data.pop("expect")} if "expect" in data else {}
     outcomes = {mode: _as_recorded(case, mode, observed[mode]) for mode in modes(case)}
-    data["torch"] = case.data["torch"] = {"release": releases.CURRENT, "outcomes": outcomes}
+    data["torch"] = case.data["torch"] = {"release": releases.BASE, "outcomes": outcomes}
     write_atomically(path, readable_json(data | expect) + "\n")
 
 
@@ -111,7 +111,7 @@ def disagreements(case: Case, observed: dict[str, Result]) -> Iterator[str]:
     read = any(result.outcome == "pass" for result in observed.values())
     if case.verdict == "load" and not read and "read_by" not in case.data["provenance"]:
         why = next((f" ({result.outcome}: {result.detail})" for result in observed.values()), "")
-        yield f"torch {releases.CURRENT} does not read this load case, and it does not say who does{why}"
+        yield f"torch {releases.BASE} does not read this load case, and it does not say who does{why}"
 
 
 def rewritten(cases: list[Case], observed: Outcomes, folder: Path) -> dict[str, list[Case]]:
@@ -154,7 +154,7 @@ def main() -> int:
         if options.record and case.id in observed:
             record(case, observed[case.id])
         problems += [f"{case.id}: {problem}" for problem in disagreements(case, observed.get(case.id, {}))]
-    report = f"{len(cases)} cases, {sum(map(len, work.values()))} loads by torch {releases.CURRENT}"
+    report = f"{len(cases)} cases, {sum(map(len, work.values()))} loads by torch {releases.BASE}"
     if not options.record:
         with tempfile.TemporaryDirectory() as folder:
             copies = run(rewritten(cases, observed, Path(folder)), options.frameworks)

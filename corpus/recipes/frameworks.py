@@ -12,7 +12,7 @@ from ptformat_conformance.model.protocol import AdapterError
 from recipes import releases
 
 RECIPES = Path(__file__).with_name("by_framework")
-FOLDER = environments.cache() / "frameworks" / releases.CURRENT
+FOLDER = environments.cache() / "frameworks" / releases.BASE
 OLD_RELEASE = "1.3.1"
 # No recipe downloads, reports or installs anything, or looks for an accelerator.
 SETTINGS = {
@@ -39,7 +39,7 @@ def python() -> Path:
     requirements, interpreter = RECIPES / "requirements.txt", FOLDER / "bin" / "python"
 
     def install() -> None:
-        environments.run(releases.python_with(releases.CURRENT), "-m", "venv", "--system-site-packages", FOLDER)
+        environments.run(releases.python_with(releases.BASE), "-m", "venv", "--system-site-packages", FOLDER)
         _pip(interpreter, requirements, "--no-build-isolation")
         # PyPI's torchvision has its operators only beside CUDA. No recipe uses one, but this module insists on them.
         next(FOLDER.glob("lib/*/site-packages/torchvision/_meta_registrations.py")).write_text("")

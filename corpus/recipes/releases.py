@@ -10,9 +10,11 @@ from pathlib import Path
 from ptformat_conformance.drivers import environments
 from ptformat_conformance.model.protocol import AdapterError
 
-CURRENT = environments.TORCH_RELEASE
+BASE = environments.TORCH_RELEASE
+"""The release that makes most cases, whose outcomes the cases state, and that CI runs. It has a small CPU build."""
+NEWEST = "2.16.0"
 CONDA = {
-    CURRENT: environments.TORCH_PACKAGES,
+    BASE: environments.TORCH_PACKAGES,
     **{
         release: [f"pytorch={release}=cpu*", "numpy<2"]
         for release in ("2.8.0", "2.7.1", "2.6.0", "2.1.2", "1.13.1", "1.10.2", "1.6.0")
@@ -33,7 +35,7 @@ PROJECT = Path(__file__).parents[2]
 def python_with(release: str) -> Path:
     """The interpreter that has `release`, which is installed first if need be."""
     if not re.fullmatch(r"\d+\.\d+\.\d+", release):
-        sys.exit(f"{release!r} is not a release of torch, such as {CURRENT}")
+        sys.exit(f"{release!r} is not a release of torch, such as {BASE}")
     try:
         return environments.torch_python(release, lambda prefix: _install(prefix, release))
     except AdapterError as error:
@@ -41,8 +43,8 @@ def python_with(release: str) -> Path:
 
 
 def use_extras() -> None:
-    """Under the current release's interpreter: make `EXTRAS` importable, here and in the processes that it spawns."""
-    folder = Path(sys.base_prefix).with_name(f"{CURRENT}-extras")
+    """Under a recent release's interpreter: make `EXTRAS` importable, here and in the processes that it spawns."""
+    folder = Path(sys.base_prefix).with_name(f"{BASE}-extras")
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--target", str(folder)]
     environments.prepare(folder, lambda: environments.run(*install, *EXTRAS), " ".join(EXTRAS))
     sys.path += {str(folder)} - {*sys.path}
@@ -87,5 +89,5 @@ def _install_old_wheel(prefix: Path, release: str) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [CURRENT]:
+    for name in sys.argv[1:] or [BASE]:
         print(python_with(name))

@@ -171,7 +171,7 @@ def test_frameworks_wrote_the_ecosystem_and_imitations_say_that_they_are():
 def test_a_frameworks_file_has_the_record_of_current_torch():
     # `make derived` cannot remake these: `python -m recipes.crosscheck --frameworks --record` does.
     recorded = {case.id: case.data.get("torch", {}).get("release") for case in OF_FRAMEWORKS if crosscheck.modes(case)}
-    assert recorded == dict.fromkeys(recorded, releases.CURRENT)
+    assert recorded == dict.fromkeys(recorded, releases.BASE)
 
 
 def test_every_case_says_who_wrote_it_or_that_it_was_synthesised():

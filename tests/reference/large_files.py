@@ -25,7 +25,7 @@ VALUES = {
 
 
 def under_torch(script, *arguments):
-    command = [releases.python_with(releases.CURRENT), "-c", HASHES + script, *arguments]
+    command = [releases.python_with(releases.BASE), "-c", HASHES + script, *arguments]
     return json.loads(subprocess.check_output(command))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_inspector.spec_data import facts
-from recipes.releases import CURRENT
+from recipes.releases import BASE
 from specification.rules import read_chapters
 from specification.saved.matching import Description
 from tests.spec.chapter import codes
@@ -52,7 +52,7 @@ def test_every_state_dict_that_torch_wrote_matches():
 
 
 def test_no_byte_of_the_archive_is_free():
-    whole, current = content("core/empty"), description(CURRENT)
+    whole, current = content("core/empty"), description(BASE)
     changed = (replaced(whole, at, bytes([byte ^ 1])) for at, byte in enumerate(whole))
     assert all(map(current.mismatch, changed))
 
@@ -64,7 +64,7 @@ def test_an_earlier_release_has_another_grammar(release):
 
 def test_the_numbers_in_prose(chapter):
     written = records("core/one-tensor")
-    assert chapter.says("writes in release {},") == CURRENT
+    assert chapter.says("writes in release {},") == BASE
     alignment = int(written[".storage_alignment"])
     assert chapter.says("at a multiple of {} bytes") == chapter.says("Data is aligned to {} bytes") == alignment
     assert chapter.says("The protocol is {}.") == chapter.says("at protocol {} |") == written["data.pkl"][1]

@@ -25,7 +25,7 @@ SAME = (
 
 
 def rows(folder: Path, rounds: int) -> Iterator[Row]:
-    torch = releases.python_with(releases.CURRENT)
+    torch = releases.python_with(releases.BASE)
     large, out, library = folder / "large.pt", folder / "out.safetensors", folder / "library"
     # torch's environment borrows our safetensors, whose build suits any Python.
     library.mkdir()

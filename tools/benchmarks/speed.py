@@ -89,7 +89,7 @@ def nested(depth: int) -> bytes:
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    ours, torch = sys.executable, releases.python_with(releases.CURRENT)
+    ours, torch = sys.executable, releases.python_with(releases.BASE)
     large, many, fewer, out = (folder / name for name in ("large.pt", "many.pt", "fewer.pt", "out.pt"))
     weights = "{f'layers.{n}.weight': torch.rand(%s) for n in range(%d)}"
     for file, value in (
@@ -171,7 +171,7 @@ def main() -> int:
     for package in (ptformat, ptformat_inspector, ptformat_conformance):
         compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as folder:
-        print(f"ptformat {ptformat.__version__}, torch {releases.CURRENT}, best of {ROUNDS}")
+        print(f"ptformat {ptformat.__version__}, torch {releases.BASE}, best of {ROUNDS}")
         for row in rows(Path(folder)):
             missed += row.missed
             print(row, flush=True)

@@ -69,7 +69,7 @@ def _feature_table_text() -> str:
 def _torch_sources() -> object:
     modes = {case.id: crosscheck.modes(case) for case in frozen_corpus().cases()}
     loaders = [PROJECT / "corpus/recipes/torch_loader.py", *sorted(PROJECT.glob("conformance/adapters/torch-*/*.py"))]
-    return [_cases(), modes, releases.CURRENT, *map(source_digest, loaders)]
+    return [_cases(), modes, releases.BASE, *map(source_digest, loaders)]
 
 
 def _torch_records() -> object:
@@ -87,7 +87,7 @@ def _row(name: str, subject: str = "loader") -> Stamped:
         if name == REFERENCE_ROW:
             return cases
         # An adapter's folder pins what it adapts, unless that is torch.
-        release = releases.CURRENT if bundled.description(name, subject)["toolchain"] in ("torch", "libtorch") else None
+        release = releases.BASE if bundled.description(name, subject)["toolchain"] in ("torch", "libtorch") else None
         return [cases, source_digest(bundled.adapters_folder() / name), release]
 
     def outcomes() -> object:

@@ -26,7 +26,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--out", type=Path, default=Path("build/differential"), help="where faulty files are kept")
     options = parser.parse_args()
-    releases.python_with(releases.CURRENT)
+    releases.python_with(releases.BASE)
     shares = [range(job, options.files, options.jobs) for job in range(options.jobs)]
     with ProcessPoolExecutor(options.jobs) as pool:
         results = sorted(one for done in pool.map(partial(share, options.seed, options.out), shares) for one in done)
@@ -42,7 +42,7 @@ def main() -> int:
     for fault, files in sorted(faults.items()):
         print(f"{len(files):7} FAULT {fault} ({files[0]})")
     unstated = sum(map(len, faults.values()))
-    print(f"{len(results)} files with seed {options.seed}, against torch {releases.CURRENT}: {unstated} faults")
+    print(f"{len(results)} files with seed {options.seed}, against torch {releases.BASE}: {unstated} faults")
     if unstated:
         print(f"They are kept in {options.out}")
     return bool(unstated)

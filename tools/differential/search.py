@@ -24,7 +24,7 @@ class Torch:
     """It is started again whenever a file ends it."""
 
     def __init__(self) -> None:
-        self.python = releases.python_with(releases.CURRENT)
+        self.python = releases.python_with(releases.BASE)
         self.start()
 
     def start(self) -> None:

@@ -9,5 +9,5 @@ from recipes import releases
 if __name__ == "__main__":
     environment = releases.environment()
     environment["PYTHONPATH"] += os.pathsep + str(releases.PROJECT / "tools")
-    command = [str(releases.python_with(releases.CURRENT)), "-m", "specification.outside", *sys.argv[1:]]
+    command = [str(releases.python_with(releases.BASE)), "-m", "specification.outside", *sys.argv[1:]]
     sys.exit(subprocess.run(command, env=environment).returncode)

@@ -7,7 +7,7 @@ from recipes import releases
 from specification.saved.fresh import mismatches
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("releases", nargs="*", default=[releases.CURRENT])
+parser.add_argument("releases", nargs="*", default=[releases.BASE])
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--files", type=int, default=3000)
 options = parser.parse_args()
