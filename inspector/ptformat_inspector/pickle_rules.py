@@ -22,7 +22,7 @@ from ptformat_inspector.pickles import Call, Mention, Pickle
 from ptformat_inspector.spec_data import facts
 from ptformat_inspector.tolerant_reading import TolerantReading
 
-ALLOWED = facts("weights-only")["releases"][-1]
+ALLOWED = next(entry for entry in facts("weights-only")["releases"] if entry["release"] == "2.14.1")
 ALLOWED_OPCODES, ALLOWED_GLOBALS = frozenset(ALLOWED["opcodes"]), frozenset(ALLOWED["globals"])
 TORCH_STORAGES = {dtype.storage_class for dtype in DTYPES.values() if dtype.storage_class} | {"UntypedStorage"}
 FROM_TYPE = "torch._tensor._rebuild_from_type_v2"

@@ -1,0 +1,72 @@
+"""The releases of torch whose `torch.load` is known, as `weights-only.json` records them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from ptformat import Global
+from ptformat_inspector.errors import BadRequest
+from ptformat_inspector.spec_data import facts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Torch:
+    """One release, which stands for its series. The schema of `weights-only.json` describes the fields."""
+
+    release: str
+    refusals: dict[str, str | None]
+    jit_load: bool
+    safetensors: bool
+    opcodes: frozenset[str]
+    globals: frozenset[str]
+    globals_after_import: dict[str, list[str]]
+    import_hints: dict[str, str]
+    blocked_modules: frozenset[str]
+    renamed_exceptions: frozenset[str]
+
+    @property
+    def series(self) -> str:
+        return self.release.rpartition(".")[0]
+
+    @property
+    def takes_legacy(self) -> bool:
+        return self.refusals["legacy"] is None
+
+    def name_of(self, name: Global) -> str:
+        """The name that it looks up in its lists."""
+        is_renamed = name.module == "exceptions" and name.name in self.renamed_exceptions
+        return f"builtins.{name.name}" if is_renamed else str(name)
+
+    def allows(self, name: Global) -> bool:
+        return self.name_of(name) in self.globals
+
+
+def _of_entry(entry: dict[str, Any]) -> Torch:
+    fields = {name: entry[name] for name in Torch.__dataclass_fields__}
+    return Torch(**fields | {name: frozenset(items) for name, items in fields.items() if isinstance(items, list)})
+
+
+RELEASES = tuple(map(_of_entry, facts("weights-only")["releases"]))
+"""The oldest first."""
+NEWEST = RELEASES[-1]
+EVER_ALLOWED = frozenset[str]().union(*(torch.globals for torch in RELEASES))
+"""For what must not change with the release, such as a file's features."""
+
+
+def torch_release(version: str) -> Torch:
+    """The record for a version such as 2.15, 2.15.1 or 2.15.0+cpu."""
+    if not (found := re.fullmatch(r"([0-9]{1,4}\.[0-9]{1,4})(\.[0-9]+[\w.]*)?(\+[\w.]+)?", version)):
+        raise BadRequest(f"{version!r} is not a version of torch, such as {NEWEST.series} or {NEWEST.release}+cpu")
+    if same_series := [torch for torch in RELEASES if torch.series == found[1]]:
+        return next((torch for torch in same_series if torch.release == version.partition("+")[0]), same_series[-1])
+    raise BadRequest(f"this release of ptformat knows what torch {in_words(RELEASES)} do, and not torch {found[1]}")
+
+
+def in_words(releases: Iterable[Torch]) -> str:
+    """Such as '2.6 to 2.13 and 2.15'."""
+    chosen = set(releases)
+    runs = [[torch.series for torch in run] for is_in, run in groupby(RELEASES, chosen.__contains__) if is_in]
+    *others, last = (run[0] if run[0] == run[-1] else f"{run[0]} to {run[-1]}" for run in runs)
+    return f"{', '.join(others)} and {last}" if others else last
