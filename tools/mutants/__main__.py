@@ -47,7 +47,7 @@ def fuzz(trials: Trials, mutants: list[Mutant], count: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subject", choices=SOURCES)
-    parser.add_argument("--seed", type=int, default=7, help="picks the sample")
+    parser.add_argument("--seed", type=int, default=8, help="picks the sample")
     parser.add_argument("--count", type=int, default=300, help="mutants that compile")
     parser.add_argument("--fuzz", type=int, default=0, metavar="N", help="also fuzz N mutants that core does not kill")
     options = parser.parse_args()
