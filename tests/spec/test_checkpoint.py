@@ -86,3 +86,7 @@ def test_releases(chapter):
 def test_what_torch_misreads(chapter):
     misread = f"zip/big-endian-{chapter.says('misreads a big-endian `<>` tensor')}"
     assert (case(misread).verdict, torch_did(misread)["plain"]) == ("either", "wrong")
+
+
+def test_nothing_follows_the_white_space_after_the_byte_order():
+    assert changed("byteorder", b"little" + 10 * b" " + b"x") == "checkpoint.byteorder"

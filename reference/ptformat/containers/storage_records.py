@@ -42,5 +42,5 @@ def byte_order(archive: Archive) -> str:
         return "little"
     record = archive.record("byteorder")
     text, message = record.head(16).strip(), "the byte order is {!r}, not little or big"
-    record.require(text in (b"little", b"big"), "checkpoint.byteorder", message, text)
+    record.require(len(record) <= 16 and text in (b"little", b"big"), "checkpoint.byteorder", message, text)
     return text.decode()
