@@ -20,6 +20,8 @@ NEED_ZSTD = [f"bundles/distributed-{name}" for name in ("zstd", "zstd-cut", "unk
     for end in ("", "-and-then-in-another-transform", "-under-another-transform")
 ]
 WITHOUT_ZSTD = dict.fromkeys(NEED_ZSTD, "skipped") if sys.version_info < (3, 14) else {}
+# A loader may refuse these, and the reference does.
+WRONG_CRCS = dict.fromkeys(["zip/wrong-crc-storage", "zip/wrong-crc-pickle"], "skipped")
 # These take most of the time, and use no library that the other tests do not.
 WHOLE_CORPUS = ("judge/test_cheating_loaders.py", "judge/test_honesty_pays.py", "diagnosis/test_against_the_corpus.py")
 OWN_OPTION = "def pytest_addoption(parser):\n    parser.addoption('--impl')\n"
@@ -63,7 +65,7 @@ def outcomes(path):
 def test_every_case_is_installed_and_the_reference_passes_it(run, tmp_path):
     done = run("pytest", "conformance", "--impl=reference", "--score-json=score.json")
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
-    assert outcomes(tmp_path / "score.json") == dict.fromkeys(frozen_corpus().ids, "pass") | WITHOUT_ZSTD
+    assert outcomes(tmp_path / "score.json") == dict.fromkeys(frozen_corpus().ids, "pass") | WITHOUT_ZSTD | WRONG_CRCS
 
 
 def test_a_loader_in_an_unrelated_folder_is_scored_and_last_failures_are_rerun(run, tmp_path):
