@@ -11,6 +11,7 @@ from ptformat.tensors.kinds import PresumedTensor
 from ptformat_inspector.findings import Finding, refusal, warning
 from ptformat_inspector.pickles import PLACEHOLDER, Pickle
 from ptformat_inspector.spec_data import facts
+from ptformat_inspector.torch_releases import EVER_ALLOWED, RELEASES
 
 # Where each reconstructor takes requires_grad. A quantized tensor's is set too, though it cannot be true.
 REQUIRES_GRAD = {
@@ -30,10 +31,12 @@ DEVICE = re.compile(
     r"(cpu|cuda|meta|mps|xpu|hpu|mtia|xla|ipu|hip|ve|lazy|vulkan|maia|privateuseone)(:(?P<index>0|[1-9][0-9]{0,2}))?"
 )
 LAYOUTS = re.compile(r"torch\.(strided|jagged|_mkldnn|sparse_(coo|[bc]s[rc]))")
+EXCEPTIONS = {f"exceptions.{name}" for torch in RELEASES for name in torch.renamed_exceptions}
+CALLED = EVER_ALLOWED | EXCEPTIONS
 
 
-def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
-    """The findings on calls of `allowed` names. Any other name has a finding already."""
+def call_findings(pickle: Pickle) -> Iterator[Finding]:
+    """The findings on calls of the names that some release allows. Any other name has a finding already."""
     record = pickle.span.record
     built = {id(build.target): build.args for build in pickle.builds}
     for target, args, result, offset in pickle.calls:
@@ -42,7 +45,7 @@ def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
         if not isinstance(target, Global | Record) or type(args) is not tuple:
             continue
         name = str(target) if isinstance(target, Global) else target.name
-        if name not in allowed or getattr(result, "callable", None) is PLACEHOLDER:  # That one has an error.
+        if name not in CALLED or getattr(result, "callable", None) is PLACEHOLDER:  # That one has an error.
             continue
         if isinstance(result, Tensor) and not all(type(given) is bool for given in _requires_grad(target, args)):
             yield refusal("writer.tensor", "requires_grad is not a bool, which torch insists on", record, offset)
@@ -51,7 +54,7 @@ def call_findings(pickle: Pickle, allowed: frozenset[str]) -> Iterator[Finding]:
         elif (
             isinstance(target, Record)
             or ".cuda" in name
-            or not _is_usual(target.name, args, result, built.get(id(result)), allowed)
+            or not _is_usual(target.name, args, result, built.get(id(result)))
         ):
             message = f"{brief(name)} is used in a way that torch does not write: it may refuse that, or drop a tensor"
             yield warning("writer.calls", message, record, offset)
@@ -64,7 +67,7 @@ def _requires_grad(target: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
     return args[REQUIRES_GRAD.get(target.name, len(args)) :][:1]
 
 
-def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, allowed: frozenset[str]) -> bool:
+def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object) -> bool:
     if type(result) is Record:
         return _is_usual_record(result)
     if isinstance(result, Device):
@@ -95,8 +98,8 @@ def _is_usual(name: str, args: tuple[Any, ...], result: object, state: object, a
             return isinstance(coalesced, bool | None)
         case "_rebuild_from_type_v2", (function, cls, inner, attributes):
             own_class = "NestedTensor" if result.kind == "jagged" else "Tensor"
-            fits = str(cls) not in allowed or (cls.name == own_class and _are_attributes(attributes))
-            return fits and _is_usual(function.name, inner, result, None, allowed)
+            fits = str(cls) not in EVER_ALLOWED or (cls.name == own_class and _are_attributes(attributes))
+            return fits and _is_usual(function.name, inner, result, None)
         case "_rebuild_parameter_with_state", (data, _, _, attributes):
             return data.kind in ("dense", "meta") and _are_attributes(attributes)
         case ("_rebuild_tensor_v2", (_, _, _, _, _, _, dict(flags))) | (
@@ -118,6 +121,8 @@ def _is_usual_record(record: Record) -> bool:
         case "_get_layout", (str(layout),):
             return is_bare and not record.new and record.state is None and bool(LAYOUTS.fullmatch(layout))
         case "Counter", (dict(),):
+            return is_bare and not record.new and record.state is None
+        case name, () | (str(),) if record.name in EXCEPTIONS and not name.startswith("Unicode"):
             return is_bare and not record.new and record.state is None
         case "_FlatLayout" | "_MeshLayout", ():
             return is_bare and record.new and _are_attributes(record.state)

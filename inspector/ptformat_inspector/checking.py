@@ -23,7 +23,9 @@ from ptformat_inspector.findings import (
 )
 from ptformat_inspector.members import record_name
 from ptformat_inspector.pickle_rules import pickle_findings
+from ptformat_inspector.release_rules import release_findings
 from ptformat_inspector.tolerant_reading import TolerantReading
+from ptformat_inspector.torch_releases import NEWEST, Torch
 
 Advance = Callable[[int], None]
 
@@ -31,10 +33,10 @@ Advance = Callable[[int], None]
 QUICKLY_READ = 1 << 24
 
 
-def check(reading: TolerantReading, advance: Advance = lambda count: None) -> list[Finding]:
+def check(reading: TolerantReading, advance: Advance = lambda count: None, torch: Torch = NEWEST) -> list[Finding]:
     """Every finding. It reads every byte, and tells `advance` of them, up to `bytes_to_sum`."""
     if too_much := [finding for archive in reading.archives for finding in _attempt(partial(_limit_work, archive))]:
-        return _in_order([*check_quickly(reading), *too_much])
+        return _in_order([*check_quickly(reading, torch), *too_much])
     found = [*map(of_fault, reading.faults), *_data_findings(reading)]
     known = {finding.message for finding in found}
     for archive in reading.archives:
@@ -46,13 +48,14 @@ def check(reading: TolerantReading, advance: Advance = lambda count: None) -> li
     of_archives = [
         f for f in archive_findings(reading) if f.offset is None or (f.rule, f.record, f.offset) not in places
     ]
-    return _in_order([*found, *of_account, *of_archives, *pickle_findings(reading)])
+    return _in_order([*found, *of_account, *of_archives, *release_findings(reading, torch), *pickle_findings(reading)])
 
 
-def check_quickly(reading: TolerantReading) -> list[Finding]:
+def check_quickly(reading: TolerantReading, torch: Torch = NEWEST) -> list[Finding]:
     """The findings without CRCs, and in a large file without any fault that only the storages would show."""
     data = _data_findings(reading) if is_quickly_read(reading) else ()
-    return _in_order([*map(of_fault, reading.faults), *data, *archive_findings(reading), *pickle_findings(reading)])
+    for_writers = [*archive_findings(reading), *release_findings(reading, torch), *pickle_findings(reading)]
+    return _in_order([*map(of_fault, reading.faults), *data, *for_writers])
 
 
 def is_quickly_read(reading: TolerantReading) -> bool:

@@ -6,30 +6,36 @@ from typing import Any
 from ptformat.wording import counted, some
 from ptformat_inspector import releases, remedies, weights_only
 from ptformat_inspector.accounting.ranks import file_is_a_shard
+from ptformat_inspector.by_release import by_release
 from ptformat_inspector.checking import check_quickly, crc_findings, is_quickly_read
 from ptformat_inspector.conversion.parts import model_parts
 from ptformat_inspector.features import Features, features
 from ptformat_inspector.findings import ERROR, Finding
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.plain_load import plain_load
 from ptformat_inspector.tolerant_reading import TolerantReading
-from ptformat_inspector.torch_errors import RELEASE
+from ptformat_inspector.torch_releases import NEWEST, Torch
 
 FORMAT = 1
 
 
-def examine(reading: TolerantReading) -> tuple[list[Finding], Features]:
+def examine(reading: TolerantReading, torch: Torch = NEWEST) -> tuple[list[Finding], Features]:
     """The findings and the features, which both the answer and the forecast need."""
-    return [*check_quickly(reading), *crc_findings(reading)], features(reading) if reading.container else {}
+    return [*check_quickly(reading, torch), *crc_findings(reading)], features(reading) if reading.container else {}
 
 
-def explain(reading: TolerantReading, findings: list[Finding], found: Features) -> dict[str, Any]:
-    stopping, written = weights_only.obstacles(reading, findings), releases.likely_releases(reading, found)
-    named = sorted({str(name) for pickle in reading.pickles for name in pickle.globals})
+def explain(
+    reading: TolerantReading, findings: list[Finding], found: Features, torch: Torch = NEWEST
+) -> dict[str, Any]:
+    stopping, written = weights_only.obstacles(reading, findings, torch), releases.likely_releases(reading, found)
+    named = {str(name): torch.allows(name) for pickle in reading.pickles for name in pickle.globals}
     rows = reading.account.rows if reading.account else reading.rows
     return {
         "format": FORMAT,
-        "torch_load": _torch_load(reading, findings),
+        "torch_load": {
+            **torch_load(reading, findings, torch),
+            "newest_release": NEWEST.release,
+            "by_release": by_release(reading, findings),
+        },
         "container": reading.kind,
         "wrapper": reading.wrapper,
         "tensors": len(rows),
@@ -47,19 +53,19 @@ def explain(reading: TolerantReading, findings: list[Finding], found: Features) 
             "loads": not stopping,
             "certain": weights_only.is_certain(reading, findings),
             "obstacles": stopping,
-            **weights_only.remedy(reading, findings),
+            **weights_only.remedy(reading, findings, torch),
         },
         **_cautions_and_unlisted(reading),
-        "globals": [{"name": name, "allowed": name in ALLOWED_GLOBALS} for name in named],
+        "globals": [{"name": name, "allowed": named[name]} for name in sorted(named)],
     }
 
 
-def _torch_load(reading: TolerantReading, findings: list[Finding]) -> dict[str, Any]:
-    outcome, if_trusted = plain_load(reading, findings), remedies.if_trusted(reading, findings)
+def torch_load(reading: TolerantReading, findings: list[Finding], torch: Torch) -> dict[str, Any]:
+    outcome, if_trusted = plain_load(reading, findings, torch), remedies.if_trusted(reading, findings, torch)
     return {
-        "release": RELEASE,
+        "release": torch.release,
         **outcome._asdict(),
-        "remedy": [step._asdict() for step in remedies.remedy(reading, findings, outcome)],
+        "remedy": [step._asdict() for step in remedies.remedy(reading, findings, outcome, torch)],
         "if_trusted": if_trusted._asdict() if if_trusted else None,
     }
 

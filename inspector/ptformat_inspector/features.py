@@ -17,9 +17,9 @@ from ptformat.naming import Path
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, contiguous_strides
 from ptformat_inspector import members
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.pickles import Pickle
 from ptformat_inspector.tolerant_reading import TolerantReading
+from ptformat_inspector.torch_releases import EVER_ALLOWED
 
 WORDS = {
     "deflated-storage": "compressed storages",
@@ -180,7 +180,7 @@ def _of_strides(shape: tuple[int, ...], strides: tuple[int, ...]) -> Iterator[st
 
 def _of_global(name: Global) -> Iterator[str]:
     """The features of a name. A model's own classes give only `foreign-global`, since every model has other ones."""
-    if str(name) not in ALLOWED_GLOBALS:
+    if str(name) not in EVER_ALLOWED:
         yield "foreign-global"
     if name.module.partition(".")[0] in KNOWN_PACKAGES and not name.module.startswith("torch.nn.modules"):
         yield f"global:{name}"
@@ -231,7 +231,7 @@ def _of_pickle(pickle: Pickle) -> Iterator[str]:
     for call in pickle.calls:
         if isinstance(call.result, Tensor) and not isinstance(call.result, DenseTensor):
             yield f"kind:{call.result.kind}"
-        elif type(call.result) is Record and call.result.name not in ALLOWED_GLOBALS:
+        elif type(call.result) is Record and call.result.name not in EVER_ALLOWED:
             yield "object" if call.result.new else "call"
     views = [call.args for call in pickle.calls if call.target == REBUILD_TENSOR and isinstance(call.result, Tensor)]
     geometry = [id(axes) for args in views for axes in args[2:4] if axes]

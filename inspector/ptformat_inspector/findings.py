@@ -18,6 +18,10 @@ class Finding(NamedTuple):
     """From the start of `record`, or of the file."""
     stops_torch: bool = False
     """Whether `torch.load` refuses the file for this, with `weights_only=True`."""
+    of_release: bool = False
+    """Whether it was made for one release of torch, and may not hold for another."""
+    unknown: bool = False
+    """For an error: whether the file may be sound, and only newer than this release of ptformat."""
 
     def __str__(self) -> str:
         return f"{self.rule}: {self.placed_message()}"
@@ -27,7 +31,8 @@ class Finding(NamedTuple):
         return f"{self.message} ({', '.join(place)})" if place else self.message
 
     def as_json(self) -> dict[str, object]:
-        return {"rule": self.rule, "message": self.message, "record": self.record, "offset": self.offset}
+        fields = {"rule": self.rule, "message": self.message, "record": self.record, "offset": self.offset}
+        return {**fields, "unknown": True} if self.unknown else {**fields}
 
 
 # The codes of the faults that torch reads past.
@@ -41,7 +46,14 @@ OVERLOOKED = {
 
 def of_fault(fault: FormatError) -> Finding:
     severity = WARNING if fault.code == "container.other:compiled" else ERROR  # Such a file is sound.
-    return Finding(severity, fault.rule, fault.message, fault.record, fault.offset, fault.code not in OVERLOOKED)
+    stops_torch = fault.code not in OVERLOOKED
+    return Finding(
+        severity, fault.rule, fault.message, fault.record, fault.offset, stops_torch, unknown=is_newer(fault)
+    )
+
+
+def is_newer(fault: FormatError) -> bool:
+    return fault.code.endswith(":newer")
 
 
 def of_storage_fault(fault: FormatError, inside_file: bool) -> Finding:

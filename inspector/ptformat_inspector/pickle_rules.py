@@ -1,4 +1,4 @@
-"""The rules for writers on the pickle of a checkpoint or a legacy file: what `weights_only=True` takes."""
+"""The rules for writers on the pickle of a checkpoint or a legacy file: what no release of torch takes."""
 
 import encodings
 import pkgutil
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from encodings.aliases import aliases
 from functools import cache
-from itertools import groupby
 from math import prod
 from typing import Any
 
@@ -19,55 +18,31 @@ from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor
 from ptformat_inspector.call_rules import call_findings
 from ptformat_inspector.findings import Finding, refusal, warning
 from ptformat_inspector.pickles import Call, Mention, Pickle
-from ptformat_inspector.spec_data import facts
+from ptformat_inspector.release_rules import unpickled_by_torch
 from ptformat_inspector.tolerant_reading import TolerantReading
 
-ALLOWED = next(entry for entry in facts("weights-only")["releases"] if entry["release"] == "2.14.1")
-ALLOWED_OPCODES, ALLOWED_GLOBALS = frozenset(ALLOWED["opcodes"]), frozenset(ALLOWED["globals"])
 TORCH_STORAGES = {dtype.storage_class for dtype in DTYPES.values() if dtype.storage_class} | {"UntypedStorage"}
 FROM_TYPE = "torch._tensor._rebuild_from_type_v2"
 KNOWN_DEVICE = re.compile(r"meta|mps(:0)?|(cuda|xpu|hpu|mtia)(:[0-9]+)?")
 
 
 def pickle_findings(reading: TolerantReading) -> Iterator[Finding]:
-    # The four small pickles of a legacy file go through the same unpickler as its object.
-    for _, of_one_file in groupby(reading.pickles, lambda pickle: pickle.container):
-        unpickled = list(of_one_file)
+    for unpickled in unpickled_by_torch(reading):
+        for each in unpickled:
+            yield from _strings_and_calls(each)
         for pickle in (pickle for pickle in unpickled if pickle.role):
-            yield from _opcodes(unpickled)
-            for each in unpickled:
-                yield from _globals(each)
             yield from _storage_ids(pickle)
             yield from _tensors(pickle)
-            yield from call_findings(pickle, ALLOWED_GLOBALS)
+            yield from call_findings(pickle)
             if not reading.faults:  # Otherwise a tensor may have no content to look at.
                 yield from _jagged_offsets(pickle)
 
 
-def _opcodes(pickles: list[Pickle]) -> Iterator[Finding]:
-    first: dict[str, int] = {}
-    for pickle in pickles:
-        first |= {name: at for name, at in pickle.opcodes.items() if name not in ALLOWED_OPCODES and name not in first}
-    record, protocol = pickles[0].span.record, pickles[0].protocol
-    if first:
-        stated = "" if protocol in (None, 2) else f", of protocol {protocol},"
-        message = f"the pickle{stated} uses {', '.join(first)}, which weights_only=True refuses"
-        yield refusal("writer.protocol", message, record, min(first.values()))
-    for pickle in pickles:
-        if pickle.binary_strings:
-            message = "a Python 2 string is not UTF-8, so torch needs to be given an encoding"
-            yield refusal("pickle.python2-string", message, record, pickle.binary_strings[0])
-
-
-def not_allowed(name: Global) -> str:
-    return f"weights_only=True does not allow {brief(str(name))}"
-
-
-def _globals(pickle: Pickle) -> Iterator[Finding]:
+def _strings_and_calls(pickle: Pickle) -> Iterator[Finding]:
     record = pickle.span.record
-    for name, offset in pickle.globals.items():
-        if str(name) not in ALLOWED_GLOBALS:
-            yield refusal("writer.globals", not_allowed(name), record, offset)
+    if pickle.binary_strings:
+        message = "a Python 2 string is not UTF-8, so torch needs to be given an encoding"
+        yield refusal("pickle.python2-string", message, record, pickle.binary_strings[0])
     for call in pickle.calls:
         if isinstance(call.target, Global) and call.target.name in TORCH_STORAGES - {"UntypedStorage"}:
             yield refusal("writer.globals", "weights_only=True does not call a storage class", record, call.offset)

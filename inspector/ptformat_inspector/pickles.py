@@ -88,6 +88,20 @@ class Pickle:
         """The offsets of the persistent ids that stand for no storage."""
         return [at for _, result, at in self.ids if not isinstance(result, Storage) and not _holds_placeholder(result)]
 
+    @cached_property
+    def device_uses(self) -> list[tuple[int, str, bool]]:
+        """The first use of each device: its offset, and whether a storage is located there or a tensor moved there."""
+        seen, uses = {"cpu", "meta"}, []
+        for mention in self.mentions:
+            if mention.parsed.location not in seen:
+                seen.add(mention.parsed.location)
+                uses.append((mention.offset, mention.parsed.location, True))
+        for tensor, offset in self.tensors():
+            if str(tensor.device) not in seen and not str(tensor.device).startswith("cpu:"):
+                seen.add(str(tensor.device))
+                uses.append((offset, str(tensor.device), False))
+        return uses
+
     def tensors(self) -> Iterator[tuple[Tensor, int]]:
         return ((call.result, call.offset) for call in self.calls if isinstance(call.result, Tensor))
 

@@ -12,10 +12,10 @@ from ptformat import Global, Record
 from ptformat.errors import brief
 from ptformat.tensors.numpy_values import Array
 from ptformat_inspector.accounting.in_containers import BOOKKEEPING
-from ptformat_inspector.pickle_rules import ALLOWED, ALLOWED_GLOBALS
 from ptformat_inspector.pickles import Call, Pickle
 from ptformat_inspector.spec_data import facts
 from ptformat_inspector.tolerant_reading import TolerantReading
+from ptformat_inspector.torch_releases import EVER_ALLOWED, RELEASES
 
 _ARRAY_MAKERS = ("multiarray._reconstruct", "multiarray.scalar", "numeric._frombuffer")
 # Plain only as NumPy itself calls them for numbers: with other arguments, it takes a file's bytes for pointers.
@@ -29,15 +29,17 @@ PLAIN_DATA = NUMPY | {
     *("argparse.Namespace", "types.SimpleNamespace", "decimal.Decimal", "fractions.Fraction"),
     *("pathlib.PosixPath", "pathlib._local.PosixPath", "torch.torch_version.TorchVersion"),
 }
-# torch adds these to its own list when the module is imported.
-ALLOWED_BY_IMPORT = {module: set(names) for module, names in ALLOWED["globals_after_import"].items()}
+# What torch allows or once allowed, at once or after an import. A module that it has since blocked is left out.
+_BLOCKED = {module for torch in RELEASES for module in torch.blocked_modules}
+_BY_IMPORT = {name for torch in RELEASES for names in torch.globals_after_import.values() for name in names}
+TORCHS_OWN = {name for name in EVER_ALLOWED | _BY_IMPORT if name.rpartition(".")[0] not in _BLOCKED}
 # The specification's reconstructors that are not on torch's list. `_load_from_bytes` is left out: it unpickles.
 OTHER_RECONSTRUCTORS = {
     *("torch._tensor._rebuild_from_type", "torch.tensor._rebuild_from_type", "torch.autograd.variable.Variable"),
     *("torch._utils._rebuild_xla_tensor", "torch._utils._rebuild_mlc_tensor", "torch.jit._pickle.restore_type_tag"),
     *(f"torch.jit._pickle.build_{kind}list" for kind in ("int", "double", "bool", "tensor")),
 }
-KNOWN = PLAIN_DATA.union(ALLOWED_GLOBALS, OTHER_RECONSTRUCTORS, *ALLOWED_BY_IMPORT.values())
+KNOWN = PLAIN_DATA | TORCHS_OWN | OTHER_RECONSTRUCTORS
 # The others hold code, or files that the reference does not unpickle and a loader may.
 PLAIN_CONTAINERS = ("checkpoint", "legacy", "pickle", "shards")
 NUMBER_CODES = {dtype["numpy"] for dtype in facts("dtypes")["dtypes"] if dtype["numpy"]}

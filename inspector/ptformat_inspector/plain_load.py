@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptformat.spans import Span
+from ptformat.tensors.dtypes import DTYPES
 from ptformat.wording import some
 from ptformat_inspector import safe_globals
 from ptformat_inspector.findings import ERROR, Finding
-from ptformat_inspector.pickle_rules import not_allowed
+from ptformat_inspector.release_rules import not_allowed
 from ptformat_inspector.tolerant_reading import TolerantReading
 from ptformat_inspector.torch_errors import devices, first_error, is_named_safetensors
+from ptformat_inspector.torch_releases import NEWEST, RELEASES, Torch, in_words, torch_release
 from ptformat_inspector.weights_only import FOR_TORCH_LOAD, OTHER_CONTAINERS, is_certain, obstacles
 
 # Some faults end with what to do about them. Text from the file is always in quotes, so it is never taken for that.
@@ -19,6 +21,9 @@ ADVICE = re.compile(
     r"(?s)(.*?): ((?:download|read it|run `|unpack it|if you trust|`tail|join them|give the|get the)[^'\"]*)"
 )
 SAFETENSORS_HEAD = re.compile(rb"(?s)...[\0-\7]\0\0\0\0\{\s*[\"}]")
+# The releases before this were tried on sound files only, and on these obstacles.
+FIRST_TRIED_ON_FAULTS = RELEASES.index(torch_release("2.14"))
+TRIED_ON_ALL = ("writer.globals", "writer.protocol", "writer.container", "container.content")
 
 
 class PlainLoad(NamedTuple):
@@ -30,20 +35,39 @@ class PlainLoad(NamedTuple):
     """Every obstacle, of which torch reports only the first. For a file that loads, its damage."""
 
 
-def plain_load(reading: TolerantReading, findings: list[Finding]) -> PlainLoad:
+def plain_load(reading: TolerantReading, findings: list[Finding], torch: Torch = NEWEST) -> PlainLoad:
+    outcome = _outcome(reading, findings, torch)
+    is_odd = any(f.severity == ERROR or (f.stops_torch and f.rule not in TRIED_ON_ALL) for f in findings)
+    if is_odd and RELEASES.index(torch) < FIRST_TRIED_ON_FAULTS:
+        return outcome._replace(certain=False, error=None)
+    return outcome
+
+
+def lacking_dtypes(reading: TolerantReading, torch: Torch) -> list[str]:
+    """The file's dtypes that came after this release."""
+    if not (lacking := {name for name in DTYPES if f"torch.{name}" not in torch.globals}):
+        return []
+    return sorted(lacking.intersection(row.tensor.dtype for row in reading.rows))
+
+
+def _outcome(reading: TolerantReading, findings: list[Finding], torch: Torch) -> PlainLoad:
+    if any(finding.unknown for finding in findings):
+        return PlainLoad(False, False, None, _damage(findings))
     if is_safetensors(reading):
-        return _of_safetensors(reading, findings)
-    if is_named_safetensors(reading):
+        return _of_safetensors(reading, findings, torch)
+    if is_named_safetensors(reading, torch):
         misnamed = "its name ends in .safetensors, so torch.load takes it for that format, which it is not"
-        return PlainLoad(False, True, first_error(reading, findings), [misnamed, *_causes(reading, findings)])
+        return PlainLoad(
+            False, True, first_error(reading, findings, torch), [misnamed, *_causes(reading, findings, torch)]
+        )
     if is_unread(reading):
         return PlainLoad(False, False, None, _damage(findings))
-    if reading.span is not None and not obstacles(reading, findings) and not devices(reading):
+    if reading.span is not None and not obstacles(reading, findings, torch) and not devices(reading):
         return PlainLoad(True, is_certain(reading, findings), None, _damage(findings))
-    error = first_error(reading, findings)
+    error = first_error(reading, findings, torch)
     # A package in which torch finds no obstacle has a record data.pkl, which may load.
     certain = error is not None or (is_certain(reading, findings) and reading.kind != "package")
-    return PlainLoad(False, certain, error, list(dict.fromkeys(_causes(reading, findings))))
+    return PlainLoad(False, certain, error, list(dict.fromkeys(_causes(reading, findings, torch))))
 
 
 def is_unread(reading: TolerantReading) -> bool:
@@ -72,13 +96,15 @@ def split_advice(message: str) -> tuple[str, str | None]:
     return (found[1], found[2]) if found else (message, None)
 
 
-def _of_safetensors(reading: TolerantReading, findings: list[Finding]) -> PlainLoad:
+def _of_safetensors(reading: TolerantReading, findings: list[Finding], torch: Torch) -> PlainLoad:
     is_whole = reading.span is not None and is_whole_safetensors(reading.span)
     causes = [] if is_whole else ["it is a safetensors file that was cut short or damaged"]
-    if not is_named_safetensors(reading):
+    if not torch.safetensors:
+        causes.append(f"it is a safetensors file, which torch.load does not read in torch {torch.series}")
+    elif not is_named_safetensors(reading, torch):
         causes.append("it is a safetensors file, which torch.load reads only if its name ends in .safetensors")
     if causes:
-        return PlainLoad(False, True, first_error(reading, findings), causes)
+        return PlainLoad(False, True, first_error(reading, findings, torch), causes)
     return PlainLoad(True, False, None, [])
 
 
@@ -92,12 +118,18 @@ def _damage(findings: list[Finding]) -> list[str]:
 def _in_words(finding: Finding) -> str:
     if finding.rule == "zip.crc":
         return f"the file is damaged: the bytes of its record {some([finding.record or ''])} do not match their CRC"
+    if finding.rule == "writer.container":
+        refusing = in_words(each for each in RELEASES if not each.takes_legacy)
+        return (
+            "it is in the legacy format, which torch.save wrote until torch 1.6. "
+            f"In torch {refusing}, torch.load takes only the zip format by default"
+        )
     if finding.rule == "writer.prefix":
         return f"another program has packed the zip archive: {finding.message}"
     return split_advice(finding.message)[0]
 
 
-def _causes(reading: TolerantReading, findings: list[Finding]) -> Iterator[str]:
+def _causes(reading: TolerantReading, findings: list[Finding], torch: Torch) -> Iterator[str]:
     yield from _damage(findings)
     if reading.faults and not reading.rows and _damage(findings):
         return
@@ -115,9 +147,12 @@ def _causes(reading: TolerantReading, findings: list[Finding]) -> Iterator[str]:
         return
     if found := devices(reading):
         yield f"it was saved on {some(found)}, and torch.load tries to put its tensors back on that device"
-    if names := safe_globals.refused_names(reading.pickles):
-        yield f"since torch 2.6, torch.load takes only what is on its safe list, and this needs {some(map(str, names))}"
-    said = set(map(not_allowed, names))
+    names = safe_globals.refused_names(reading.pickles, torch)
+    if dtypes := lacking_dtypes(reading, torch):
+        yield f"it has tensors of {some(dtypes)}, which torch {torch.series} does not load"
+    if listed := [torch.name_of(name) for name in names if not (name.module == "torch" and name.name in dtypes)]:
+        yield f"since torch 2.6, torch.load takes only what is on its safe list, and this needs {some(listed)}"
+    said = {not_allowed(name, torch) for name in names}
     for finding in findings:
         if finding.rule == "writer.protocol":
             protocol = reading.pickles[0].protocol

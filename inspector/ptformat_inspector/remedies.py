@@ -1,4 +1,4 @@
-"""The one thing to do about a file that plain `torch.load` refuses. It clears every obstacle.
+"""The one thing to do about a file that plain `torch.load` refuses. It clears every obstacle, in one release.
 
 A line that can run the file's code says so. Of the text inside a file, only a plain name can reach a line.
 """
@@ -11,20 +11,22 @@ import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
+from ptformat import Tensor
 from ptformat.limits import DEFAULT_LIMITS
 from ptformat.wording import some
-from ptformat_inspector import weights_only
+from ptformat_inspector import safe_globals, weights_only
 from ptformat_inspector.accounting.omission import as_argument
 from ptformat_inspector.accounting.ranks import file_is_a_shard
 from ptformat_inspector.conversion import Refusal
-from ptformat_inspector.conversion.outputs import CHECKPOINT
+from ptformat_inspector.conversion.outputs import CHECKPOINT, refused_in_checkpoint
 from ptformat_inspector.conversion.parts import model_parts
-from ptformat_inspector.conversion.selection import Choices, select
+from ptformat_inspector.conversion.selection import Choices, Selection, select
 from ptformat_inspector.errors import BadRequest
 from ptformat_inspector.findings import ERROR, Finding
-from ptformat_inspector.plain_load import PlainLoad, is_safetensors, is_whole_safetensors, split_advice
+from ptformat_inspector.plain_load import PlainLoad, is_safetensors, is_whole_safetensors, lacking_dtypes, split_advice
 from ptformat_inspector.tolerant_reading import TolerantReading
 from ptformat_inspector.torch_errors import devices, is_named_safetensors
+from ptformat_inspector.torch_releases import RELEASES, Torch, in_words
 
 MOST_PARTS_TRIED = 4
 UNPACKERS = {"gzip": "gzip", "xz": "lzma", "bzip2": "bz2"}
@@ -43,7 +45,7 @@ class Step(NamedTuple):
     """Of the line: python or shell."""
 
 
-def remedy(reading: TolerantReading, findings: list[Finding], outcome: PlainLoad) -> list[Step]:
+def remedy(reading: TolerantReading, findings: list[Finding], outcome: PlainLoad, torch: Torch) -> list[Step]:
     errors = [finding for finding in findings if finding.severity == ERROR]
     if reading.span is not None and is_safetensors(reading):
         if outcome.loads:
@@ -51,17 +53,29 @@ def remedy(reading: TolerantReading, findings: list[Finding], outcome: PlainLoad
         return _for_safetensors(_path(reading)) if is_whole_safetensors(reading.span) else [Step(AGAIN)]
     if errors and reading.span is None and os.path.isfile(beside := os.path.join(_path(reading), "model.safetensors")):
         return _for_safetensors(beside)
+    if errors and all(error.unknown for error in errors):
+        return [Step("Upgrade ptformat. To load the file, try the release of torch that wrote it, or a later one.")]
     if errors:
-        return _for_damage(reading, errors[0])
+        return _for_damage(reading, next(error for error in errors if not error.unknown))
     if outcome.loads:
         return []
-    return _in_python(reading, findings) or _by_converting(reading)
+    if dtypes := lacking_dtypes(reading, torch):
+        having = [each for each in RELEASES if not lacking_dtypes(reading, each)]
+        use = f"Use torch {in_words(having)}" if having else "Use another release of torch"
+        return [Step(f"{use}: no line lets torch {torch.series} load a tensor of {some(dtypes)}.")]
+    return _in_python(reading, findings, torch) or _in_new_file(reading, findings, torch)
 
 
-def if_trusted(reading: TolerantReading, findings: list[Finding]) -> Step | None:
+def if_trusted(reading: TolerantReading, findings: list[Finding], torch: Torch) -> Step | None:
     """torch's own way to get the whole model, which runs the file's code and may need its packages."""
     is_sound = not any(finding.severity == ERROR for finding in findings)
     if reading.kind in WITH_ITS_CODE and is_sound and not reading.wrapper:
+        if reading.kind == "torchscript" and not torch.jit_load:
+            having = [each for each in RELEASES if each.jit_load]
+            return Step(
+                f"To run the whole model, use torch {in_words(having)}: torch {torch.series} cannot run TorchScript. "
+                f"--torch={having[-1].series} gives the line."
+            )
         text = "If you trust the file, try this for the whole model. It can run code from the file:"
         return Step(text, WITH_ITS_CODE[reading.kind].format(_literal(_path(reading))), "python")
     return None
@@ -102,42 +116,64 @@ def _for_damage(reading: TolerantReading, error: Finding) -> list[Step]:
     return [Step("ptformat knows no line that is sure to load this. Start from the cause above.")]
 
 
-def _in_python(reading: TolerantReading, findings: list[Finding]) -> list[Step]:
+def _in_python(reading: TolerantReading, findings: list[Finding], torch: Torch) -> list[Step]:
     """Arguments of torch.load that get the whole value, if any do."""
-    if (
-        reading.kind not in weights_only.FOR_TORCH_LOAD
-        or reading.span is None
-        or reading.wrapper not in (None, *UNPACKERS)
-    ):
+    if reading.span is None or reading.wrapper not in (None, *UNPACKERS):
         return []
-    inside = [finding for finding in findings if finding.rule != "container.content"]
-    allowing = weights_only.remedy(reading, inside)
-    if weights_only.obstacles(reading, inside) and not allowing["line"]:
-        return []
-    # Whatever the line imports, it binds the name torch.
-    statements, source = [allowing["line"] or "import torch"], _literal(_path(reading))
+    imports, source = "", _literal(_path(reading))
     if reading.wrapper:
-        statements.insert(0, f"import io, {UNPACKERS[reading.wrapper]}")
+        imports = f"import io, {UNPACKERS[reading.wrapper]}; "
         source = f"io.BytesIO({UNPACKERS[reading.wrapper]}.open({source}).read())"
-    elif is_named_safetensors(reading):
+    elif is_named_safetensors(reading, torch):
         source = f'open({source}, "rb")'
+    return _loading(reading, findings, torch, "Load it with this line of Python", source, imports)
+
+
+def _loading(
+    reading: TolerantReading, findings: list[Finding], torch: Torch, text: str, source: str, imports: str = ""
+) -> list[Step]:
+    """The line that loads `source`, if it can clear these findings."""
+    inside = [finding for finding in findings if finding.rule != "container.content"]
+    allowing = weights_only.remedy(reading, inside, torch)
+    if weights_only.obstacles(reading, inside, torch) and not allowing["line"]:
+        return []
+    if reading.kind not in weights_only.FOR_TORCH_LOAD:
+        return []
     on_cpu = ', map_location="cpu"' if devices(reading) else ""
-    statements.append(f"checkpoint = torch.load({source}{on_cpu})")
-    text = "Load it with this line of Python, which keeps torch's safety check on"
+    # Whatever the allowing line imports, it binds the name torch.
+    line = f"{imports}{allowing['line'] or 'import torch'}; checkpoint = torch.load({source}{on_cpu})"
+    text += ", which keeps torch's safety check on"
     if allowing["line"]:
-        text += ". What it adds to the safe list is only plain data"
-    return [Step(f"{text}:", "; ".join(statements), "python"), *map(Step, allowing["provisos"])]
+        text += ". What it adds to the safe list makes only plain data"
+    return [Step(f"{text}:", line, "python"), *map(Step, allowing["provisos"])]
 
 
-def _by_converting(reading: TolerantReading) -> list[Step]:
-    out = _new_name(reading, "weights")
+def _in_new_file(reading: TolerantReading, findings: list[Finding], torch: Torch) -> list[Step]:
     try:
-        options = _conversion_options(reading)
+        options, selection = _conversion(reading)
     except Refusal as refusal:
-        return [
-            Step(f"`ptformat convert` cannot get the weights out: {str(refusal).rstrip('.')}."),
-            *_last_resort(reading),
-        ]
+        why = Step(f"`ptformat convert` cannot get the weights out: {str(refusal).rstrip('.')}.")
+        return _as_a_zip(reading, findings, torch, "Copy") or [why, *_last_resort(reading)]
+    steps = _by_converting(reading, options, selection, torch)
+    if isinstance(reading.value, dict) and all(isinstance(item, Tensor) for item in reading.value.values()):
+        return steps
+    return [*steps, *_as_a_zip(reading, findings, torch, "Or, for a program that expects the file as it was, copy")]
+
+
+def _as_a_zip(reading: TolerantReading, findings: list[Finding], torch: Torch, start: str) -> list[Step]:
+    """For a legacy file: all of its value, with its nesting and its settings, where `convert` takes the weights."""
+    rest = [finding for finding in findings if finding.rule != "writer.container"]
+    if len(rest) == len(findings) or reading.limits != DEFAULT_LIMITS or not weights_only.is_certain(reading, rest):
+        return []
+    out = _literal(_new_name(reading, "zip"))
+    line = f"import ptformat; ptformat.save(ptformat.load({_literal(_path(reading))}), {out})"
+    text = f"{start} all of it to the zip format. None of its code is run. In Python:"
+    loading = _loading(reading, rest, torch, "Then load the copy with this line", out)
+    return [Step(text, line, "python"), *loading] if loading else []
+
+
+def _by_converting(reading: TolerantReading, options: list[str], selection: Selection, torch: Torch) -> list[Step]:
+    out = _new_name(reading, "weights")
     weights = f"the weights whose names begin with {options[1]!r}" if options else "the weights"
     others = (
         [part for part in model_parts(reading.account) if part != options[1]] if options and reading.account else []
@@ -150,9 +186,12 @@ def _by_converting(reading: TolerantReading) -> list[Step]:
         if (value := getattr(reading.limits, name)) != getattr(DEFAULT_LIMITS, name)
     ]
     command = " ".join(["ptformat convert", _argument(_path(reading)), *options, "-o", _argument(out)])
+    refused = refused_in_checkpoint(selection.tensors, torch)
+    allowing = safe_globals.line_for(refused) if refused else "import torch"
     return [
         Step(f"Copy {weights} to a new file. None of this file's code is run. In a shell:", command, "shell"),
-        Step("Then load the new file in Python:", f"import torch; weights = torch.load({_literal(out)})", "python"),
+        Step("Then load the new file in Python:", f"{allowing}; weights = torch.load({_literal(out)})", "python"),
+        *map(Step, safe_globals.provisos(refused)),
         *([Step(f"The file also has weights under {some(others)}: change --part to get those.")] if others else []),
     ]
 
@@ -175,7 +214,7 @@ def _is_one_rank(reading: TolerantReading) -> bool:
     return bool((reading.account and reading.account.sharded_tensors()) or file_is_a_shard(reading))
 
 
-def _conversion_options(reading: TolerantReading) -> list[str]:
+def _conversion(reading: TolerantReading) -> tuple[list[str], Selection]:
     """The options with which `convert` leaves out none of the weights. If there are none, this raises its refusal."""
     if reading.account is None:
         raise Refusal(reading.faults[0].message if reading.faults else "it cannot be listed")
@@ -183,14 +222,14 @@ def _conversion_options(reading: TolerantReading) -> list[str]:
         with suppress(Refusal, BadRequest):
             selection = select(reading.account, Choices(part), CHECKPOINT.obstacle)
             if selection.is_whole and selection.tensors:
-                return ["--part", part]
+                return ["--part", part], selection
     selection = select(reading.account, Choices(), CHECKPOINT.obstacle)
     if not selection.is_whole:
         lost = (f"it has tensors {reason.why}. {reason.way}" for reason in selection.left_out if reason.way)
         raise Refusal(next(lost, None) or selection.unread[0])
     if not selection.tensors:
         raise Refusal("it holds no tensor")
-    return []
+    return [], selection
 
 
 def _path(reading: TolerantReading) -> str:

@@ -1,46 +1,53 @@
 """The line of Python after which `weights_only=True` loads a file that it refuses only for names of plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ptformat import Global, Record
 from ptformat.errors import brief
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.pickles import Pickle
-from ptformat_inspector.plain_data import ALLOWED_BY_IMPORT, NUMPY, PLAIN_DATA, doubt_about_pickles
+from ptformat_inspector.plain_data import NUMPY, PLAIN_DATA, doubt_about_pickles
+from ptformat_inspector.torch_releases import Torch
 
 NUMPY_NUMBERS = {"i": "Int", "u": "UInt", "f": "Float", "c": "Complex"}
+JAGGED = {f"torch.nested._internal.nested_tensor.{name}" for name in ("NestedTensor", "_rebuild_njt")}
+# By a tensor's kind. These only make a tensor, from tables that the reference has checked for this file.
+NESTED = {"nested": {"torch._utils._rebuild_nested_tensor"}, "jagged": JAGGED}
+OF_NESTED = set[str]().union(*NESTED.values())
 
 
 class NoLine(Exception):
     """Why no line would do."""
 
 
-def refused_names(pickles: list[Pickle]) -> list[Global]:
-    return list(dict.fromkeys(name for each in pickles for name in each.globals if str(name) not in ALLOWED_GLOBALS))
+def refused_names(pickles: list[Pickle], torch: Torch) -> list[Global]:
+    return list(dict.fromkeys(name for each in pickles for name in each.globals if not torch.allows(name)))
 
 
-def allowing_line(pickles: list[Pickle]) -> str:
+def allowing_line(pickles: list[Pickle], torch: Torch) -> str:
     """The line that allows the refused names. Each comes from our own lists, so it has no text of the file's."""
     if doubt := doubt_about_pickles(pickles):
         raise NoLine(doubt)
     _require_fillable(pickles)
-    refused = set(map(str, refused_names(pickles)))
-    imports = [module for module, names in ALLOWED_BY_IMPORT.items() if names & refused]
-    needed = refused.difference(*ALLOWED_BY_IMPORT.values())
-    if others := needed - PLAIN_DATA:
-        raise NoLine(f"{brief(min(others))} is a reconstructor that weights_only does not take")
+    refused = set(map(str, refused_names(pickles, torch)))
+    imports = [module for module, names in torch.globals_after_import.items() if refused.intersection(names)]
+    needed = refused.difference(*torch.globals_after_import.values())
+    if others := needed - PLAIN_DATA - OF_NESTED:
+        raise NoLine(f"{brief(min(others))} is a part of torch that weights_only does not take")
     if not needed:
         return f"import {', '.join(imports)}"
-    names = sorted({*needed, *(name for pickle in pickles for name in _dtype_classes(pickle))})
-    listed = ", ".join('"{}:{}"'.format(*name.rsplit(".", 1)) for name in names)
+    return line_for({*needed, *(name for pickle in pickles for name in _dtype_classes(pickle))}, imports)
+
+
+def line_for(names: Iterable[str], imports: Iterable[str] = ()) -> str:
+    listed = ", ".join('"{}:{}"'.format(*name.rsplit(".", 1)) for name in sorted(names))
     # With its name beside it, since a class may have moved since the file was written.
     pairs = f'[(pkgutil.resolve_name(name), name.replace(":", ".")) for name in [{listed}]]'
     return f"import {', '.join(['pkgutil', 'torch', *imports])}; torch.serialization.add_safe_globals({pairs})"
 
 
-def provisos(pickles: list[Pickle]) -> Iterator[str]:
-    """What to heed with the line: it lasts for the process, and NumPy's names were checked for this file only."""
-    if not NUMPY.isdisjoint(map(str, refused_names(pickles))):
+def provisos(names: Iterable[object]) -> Iterator[str]:
+    """What to heed with the line for `names`: it lasts for the process, and some were checked for this file only."""
+    if not (NUMPY | OF_NESTED).isdisjoint(map(str, names)):
         yield "The line suits this file only: call torch.serialization.clear_safe_globals() before you load another."
 
 

@@ -1,4 +1,4 @@
-"""The error that plain `torch.load(path)` raises on a machine with no GPU, in the words of the current release.
+"""The error that plain `torch.load(path)` raises on a machine with no GPU, in the words of one release.
 
 torch stops at the first obstacle, so this follows the order of its steps. Each message is a part of what torch
 prints, and ` ... ` stands for words that are left out. Where the words are not known, the answer is None.
@@ -15,19 +15,12 @@ from ptformat.containers.zip import ZipArchive
 from ptformat.spans import Span
 from ptformat_inspector.archive_rules import SEARCH_BLOCK
 from ptformat_inspector.findings import Finding
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS, ALLOWED_OPCODES
 from ptformat_inspector.pickles import Pickle
 from ptformat_inspector.tolerant_reading import TolerantReading
+from ptformat_inspector.torch_releases import Torch
 
-RELEASE = "2.14.1"
 OPCODE_BYTES = {opcode.name: ord(opcode.code) for opcode in pickletools.opcodes}
 WEIGHTS_ONLY = "UnpicklingError: Weights only load failed. ... "
-BLOCKED_MODULES = ("sys", "os", "posix", "nt")
-NEED_DTENSOR = {
-    *("torch.distributed.device_mesh.DeviceMesh", "torch.distributed.tensor.DTensor"),
-    *(f"torch.distributed.tensor._dtensor_spec.{name}" for name in ("DTensorSpec", "TensorMeta")),
-    *(f"torch.distributed.tensor.placement_types.{name}" for name in ("Partial", "Replicate", "Shard")),
-}
 # torch searches this far back for a zip's end record. In a shorter file, it steps past the start.
 LONGEST_SEARCH = SEARCH_BLOCK + 16 * (SEARCH_BLOCK - 3)
 TAR_BLOCK = 512
@@ -37,28 +30,28 @@ Stop = tuple[int, str | None]
 """An offset in a pickle, and the error that torch raises there."""
 
 
-def is_named_safetensors(reading: TolerantReading) -> bool:
-    """Whether torch hands the path to the safetensors package, as it does whatever is in the file."""
-    return (reading.path or "").endswith(".safetensors")
+def is_named_safetensors(reading: TolerantReading, torch: Torch) -> bool:
+    """Whether torch hands the path to the safetensors package, as some releases do whatever is in the file."""
+    return torch.safetensors and (reading.path or "").endswith(".safetensors")
 
 
 def devices(reading: TolerantReading) -> list[str]:
     """The devices that the file uses, and that a machine with no GPU lacks."""
-    return list(dict.fromkeys(device for pickle in reading.pickles for _, device, _ in _device_uses(pickle)))
+    return list(dict.fromkeys(device for pickle in reading.pickles for _, device, _ in pickle.device_uses))
 
 
-def first_error(reading: TolerantReading, findings: list[Finding]) -> str | None:
+def first_error(reading: TolerantReading, findings: list[Finding], torch: Torch) -> str | None:
     """The error for a file that torch is known to refuse."""
     span = reading.span
     is_zip = span is not None and span.head(4) == zip_profile.LOCAL_SIGNATURE
-    if is_named_safetensors(reading):
+    if is_named_safetensors(reading, torch):
         return None if span is None else "SafetensorError: Error while deserializing header"
     if span is None:
         return "IsADirectoryError: [Errno 21] Is a directory"
-    return _in_zip(reading, span, findings) if is_zip else _outside_zip(reading, span, findings)
+    return _in_zip(reading, span, findings, torch) if is_zip else _outside_zip(reading, span, findings, torch)
 
 
-def _in_zip(reading: TolerantReading, span: Span, findings: list[Finding]) -> str | None:
+def _in_zip(reading: TolerantReading, span: Span, findings: list[Finding], torch: Torch) -> str | None:
     if any(fault.rule == "zip.end-record" and fault.record is None for fault in reading.faults):
         if SEARCH_BLOCK < len(span) < LONGEST_SEARCH and (len(span) - SEARCH_BLOCK) % (SEARCH_BLOCK - 3):
             return "OSError: [Errno 22] Invalid argument"
@@ -66,10 +59,10 @@ def _in_zip(reading: TolerantReading, span: Span, findings: list[Finding]) -> st
     outer = next((archive for archive in reading.archives if archive.span.record is None), None)
     if outer is None or not outer.members or any(f.stops_torch and f.rule.startswith("zip.") for f in findings):
         return None
-    return _in_names(outer) or _in_pickles(reading, findings)
+    return _in_names(outer, torch) or _in_pickles(reading, findings, torch)
 
 
-def _in_names(archive: ZipArchive) -> str | None:
+def _in_names(archive: ZipArchive, torch: Torch) -> str | None:
     names = [member.name for member in archive.members]
     folder, slash, _ = names[0].partition("/")
     records = {name.removeprefix(f"{folder}/").lower() for name in names if name.startswith(f"{folder}/")}
@@ -78,38 +71,40 @@ def _in_names(archive: ZipArchive) -> str | None:
     if not all(name.startswith(f"{folder}/") for name in names):
         return "RuntimeError: ... file in archive is not in a subdirectory"
     if f"{folder}/constants.pkl" in names:
-        return "RuntimeError: Cannot use ``weights_only=True`` with TorchScript archives passed to ``torch.load``"
+        return torch.refusals["torchscript"]
     if "data.pkl" not in records:
         return "RuntimeError: PytorchStreamReader failed locating file data.pkl: file not found"
     return None
 
 
-def _outside_zip(reading: TolerantReading, span: Span, findings: list[Finding]) -> str | None:
+def _outside_zip(reading: TolerantReading, span: Span, findings: list[Finding], torch: Torch) -> str | None:
+    if not torch.takes_legacy:
+        return torch.refusals["legacy"]
     if not len(span):
         return "EOFError"
     is_tar = first_row(span).name == "tar"
     if is_tar and reading.faults:  # Python's tarfile may or may not take it for one.
         return None
     if is_tar or span.head(TAR_BLOCK) == bytes(TAR_BLOCK):
-        return "RuntimeError: Cannot use ``weights_only=True`` with files saved in the legacy .tar format"
-    if (first := span.head(1)[0]) not in {OPCODE_BYTES[name] for name in ALLOWED_OPCODES}:
+        return torch.refusals["tar"]
+    if (first := span.head(1)[0]) not in {OPCODE_BYTES[name] for name in torch.opcodes}:
         return f"{WEIGHTS_ONLY}Unsupported operand {first}"
     if reading.wrapper or reading.kind not in ("legacy", "pickle"):
         return None
     if reading.kind == "legacy":
-        return _in_pickles(reading, findings)
+        return _in_pickles(reading, findings, torch)
     if reading.faults or not reading.pickles:
         return None
     bare = reading.pickles[0]
-    stops = [*_stops(bare), *((offset, None) for offset in (*bare.binary_strings, *bare.other_ids))]
+    stops = [*_stops(bare, torch), *((offset, None) for offset in (*bare.binary_strings, *bare.other_ids))]
     stops += [(call.offset, None) for call in bare.calls if str(call.target) != "collections.OrderedDict"]
     return _earliest(stops) if stops else "RuntimeError: Invalid magic number; corrupt file?"
 
 
-def _in_pickles(reading: TolerantReading, findings: list[Finding]) -> str | None:
+def _in_pickles(reading: TolerantReading, findings: list[Finding], torch: Torch) -> str | None:
     if reading.kind not in ("checkpoint", "legacy") or not reading.pickles:
         return None
-    stops = [stop for pickle in reading.pickles for stop in _stops(pickle)]
+    stops = [stop for pickle in reading.pickles for stop in _stops(pickle, torch)]
     for finding in (finding for finding in findings if finding.stops_torch):
         is_in_pickle = finding.record == reading.pickles[0].span.record and finding.offset is not None
         words = "RuntimeError: unexpected EOF" if finding.rule == "legacy.data" else None
@@ -121,39 +116,26 @@ def _earliest(stops: list[Stop]) -> str | None:
     return min(stops, key=lambda stop: stop[0])[1]
 
 
-def _stops(pickle: Pickle) -> Iterator[Stop]:
+def _stops(pickle: Pickle, torch: Torch) -> Iterator[Stop]:
     for name, offset in pickle.opcodes.items():
-        if name not in ALLOWED_OPCODES:
+        if name not in torch.opcodes:
             yield offset, f"{WEIGHTS_ONLY}Unsupported operand {OPCODE_BYTES[name]}"
     for named, offset in pickle.globals.items():
-        if str(named) not in ALLOWED_GLOBALS:
-            yield offset, WEIGHTS_ONLY + _refused_name(named)
-    for offset, device, is_storage in _device_uses(pickle):
+        if not torch.allows(named):
+            yield offset, WEIGHTS_ONLY + _refused_name(named, torch)
+    for offset, device, is_storage in pickle.device_uses:
         yield offset, _missing_device(device) if is_storage else None
 
 
-def _refused_name(named: Global) -> str:
-    name = str(named)[:LONGEST_NAME]
-    if named.module in BLOCKED_MODULES:
+def _refused_name(named: Global, torch: Torch) -> str:
+    name = torch.name_of(named)[:LONGEST_NAME]
+    if named.module in torch.blocked_modules:
         return f"Trying to load unsupported GLOBAL {name} whose module {named.module} is blocked"
-    if name in NEED_DTENSOR:
-        return "``torch.distributed.tensor`` must be imported to load DTensors"
-    if name == "torch._dynamo.decorators._DimRange":
-        return "``torch.nested`` and ``torch._dynamo`` must be imported to load nested jagged tensors"
-    return f"Unsupported global: GLOBAL {name.removeprefix('builtins.')} was not an allowed global by default"
-
-
-def _device_uses(pickle: Pickle) -> Iterator[tuple[int, str, bool]]:
-    """The first use of each device: its offset, and whether a storage is located there or a tensor moved there."""
-    seen = {"cpu", "meta"}
-    for mention in pickle.mentions:
-        if mention.parsed.location not in seen:
-            seen.add(mention.parsed.location)
-            yield mention.offset, mention.parsed.location, True
-    for tensor, offset in pickle.tensors():
-        if str(tensor.device) not in seen and not str(tensor.device).startswith("cpu:"):
-            seen.add(str(tensor.device))
-            yield offset, str(tensor.device), False
+    if name in torch.import_hints:
+        return torch.import_hints[name]
+    # Some releases leave out this module's name.
+    shown = name.replace("builtins.", " ... ", 1) if name.startswith("builtins.") else f" {name}"
+    return f"Unsupported global: GLOBAL{shown} was not an allowed global by default"
 
 
 def _missing_device(device: str) -> str:

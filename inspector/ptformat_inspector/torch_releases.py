@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -53,6 +53,8 @@ RELEASES = tuple(map(_of_entry, facts("weights-only")["releases"]))
 NEWEST = RELEASES[-1]
 EVER_ALLOWED = frozenset[str]().union(*(torch.globals for torch in RELEASES))
 """For what must not change with the release, such as a file's features."""
+ANY_RELEASE = replace(RELEASES[0], globals=EVER_ALLOWED)
+"""It takes the names and the containers that some release has taken. A writer is held to this."""
 
 
 def torch_release(version: str) -> Torch:

@@ -1,4 +1,4 @@
-"""Whether `torch.load(path, map_location="cpu", weights_only=True)` loads a file, in the current release."""
+"""Whether `torch.load(path, map_location="cpu", weights_only=True)` loads a file, in one release."""
 
 import struct
 from typing import Any
@@ -7,8 +7,9 @@ from ptformat.containers import zip as zip_profile
 from ptformat_inspector import safe_globals
 from ptformat_inspector.checking import check_quickly
 from ptformat_inspector.findings import Finding
-from ptformat_inspector.pickle_rules import not_allowed
+from ptformat_inspector.release_rules import not_allowed
 from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
+from ptformat_inspector.torch_releases import NEWEST, Torch
 
 FOR_TORCH_LOAD = ("checkpoint", "legacy")
 # Why it never takes each of the others.
@@ -33,17 +34,19 @@ UNPREDICTABLE = {
 }
 
 
-def obstacles(reading: TolerantReading, findings: list[Finding]) -> list[str]:
+def obstacles(reading: TolerantReading, findings: list[Finding], torch: Torch = NEWEST) -> list[str]:
     """Every reason why the file would not load."""
     if reason := OTHER_CONTAINERS.get(reading.kind):
         return [reason]
     if (seen := _as_torch_sees_it(reading)) is not None:
-        findings = check_quickly(read_tolerantly(seen, None, reading.limits))
+        findings = check_quickly(read_tolerantly(seen, None, reading.limits), torch)
     return list(dict.fromkeys(finding.message for finding in findings if finding.stops_torch))
 
 
 def is_certain(reading: TolerantReading, findings: list[Finding]) -> bool:
-    """Whether `obstacles` can be relied on. It can for any file that a real writer made."""
+    """Whether `obstacles` can be relied on. It can for any file that a real writer made, up to the newest release."""
+    if any(finding.unknown for finding in findings):
+        return False
     if reading.kind in OTHER_CONTAINERS:
         return True
     if stopping := {finding.rule for finding in findings if finding.stops_torch}:
@@ -51,18 +54,18 @@ def is_certain(reading: TolerantReading, findings: list[Finding]) -> bool:
     return not any(finding.rule == "writer.calls" for finding in findings)
 
 
-def remedy(reading: TolerantReading, findings: list[Finding]) -> dict[str, Any]:
+def remedy(reading: TolerantReading, findings: list[Finding], torch: Torch = NEWEST) -> dict[str, Any]:
     """For a file that names what is not allowed: the `line` that makes it load, or else why there is `no_line`."""
     line = no_line = None
-    if reading.kind in FOR_TORCH_LOAD and not reading.faults and (names := safe_globals.refused_names(reading.pickles)):
+    names = safe_globals.refused_names(reading.pickles, torch)
+    if reading.kind in FOR_TORCH_LOAD and not reading.faults and names:
         try:
-            if {finding.message for finding in findings if finding.stops_torch} - set(map(not_allowed, names)):
+            if {f.message for f in findings if f.stops_torch} - {not_allowed(name, torch) for name in names}:
                 raise safe_globals.NoLine("the names are not the only obstacle")
-            line = safe_globals.allowing_line(reading.pickles)
+            line = safe_globals.allowing_line(reading.pickles, torch)
         except safe_globals.NoLine as reason:
             no_line = str(reason)
-    provisos = list(safe_globals.provisos(reading.pickles)) if line else []
-    return {"line": line, "provisos": provisos, "no_line": no_line}
+    return {"line": line, "provisos": list(safe_globals.provisos(names)) if line else [], "no_line": no_line}
 
 
 def _as_torch_sees_it(reading: TolerantReading) -> bytes | None:

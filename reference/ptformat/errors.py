@@ -3,6 +3,9 @@
 from string import Formatter
 from typing import Any, NoReturn
 
+NEWER = "{!r} is a {} that this release of ptformat does not know, perhaps from a newer torch"
+"""The message for a rule's clause `newer`: the file may be sound."""
+
 
 class FormatError(Exception):
     """A file breaks `rule`, the id of a rule in the specification.

@@ -3,13 +3,13 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 
-from ptformat.errors import brief, refuse
+from ptformat.errors import brief
 from ptformat.limits import DEFAULT_LIMITS, Budget, Limits
 from ptformat.naming import Child, Path, PlainAttribute, Row, State, children, is_module, row_of
 from ptformat.tensors.kinds import DenseTensor, NestedTensor, Tensor
 from ptformat.tensors.numpy_values import Array
 from ptformat.tensors.storages import Storage
-from ptformat.tensors.unknown import CANNOT_READ, UnknownCalls
+from ptformat.tensors.unknown import UnknownCalls, refuse_call
 from ptformat.values import Record, attributes
 
 WALKED = (dict, list, tuple, Record, Tensor, Storage)
@@ -19,7 +19,7 @@ USUAL_ROW_SIZE = 64
 
 def refuse_unknown(path: Path, call: Record) -> None:
     name = ".".join(str(step)[:80] for step in path)
-    refuse("tensor.unknown", CANNOT_READ, f"the tensor {brief(name)}", call.name)
+    refuse_call("tensor.unknown", f"the tensor {brief(name)}", call.name)
 
 
 def listing(

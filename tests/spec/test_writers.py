@@ -3,8 +3,8 @@
 import ast
 import re
 
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.spec_data import facts
+from ptformat_inspector.torch_releases import EVER_ALLOWED
 from tests.spec.chapter import codes
 from tests.spec.container_files import content, outcome, records, torch_did, unpickled, zipped
 
@@ -53,8 +53,8 @@ def test_the_ids(chapter):
 def test_the_globals(chapter):
     assert chapter.says("at most the {} bytes of LONG1") == 0xFF
     for name in codes(chapter.says("and quantization schemes; <> `bytes` is not allowed")):
-        assert {name, f"builtins.{name}", f"collections.{name}"} & ALLOWED_GLOBALS, name
-    assert "builtins.bytes" not in ALLOWED_GLOBALS
+        assert {name, f"builtins.{name}", f"collections.{name}"} & EVER_ALLOWED, name
+    assert "builtins.bytes" not in EVER_ALLOWED
     assert "".encode(chapter.says("`_codecs.encode('', '<>')`")) == b""
 
 
@@ -69,7 +69,7 @@ def test_the_calls_fit_their_signatures_and_their_storages(chapter):
         offset, (rows, columns), strides, requires_grad = map(ast.literal_eval, call.args[1:5])
         assert (offset, strides, requires_grad) == (0, (columns, 1), False)
         storage_class, length = ast.unparse(identifier.elts[1]), identifier.elts[4].value
-        assert storage_class in ALLOWED_GLOBALS
+        assert storage_class in EVER_ALLOWED
         untyped = [dtype for dtype in dtypes if f"torch.{dtype['name']}" == ast.unparse(call.args[-1])]
         assert [dtype["storage_class"] for dtype in untyped] == [None] * storage_class.endswith("UntypedStorage")
         assert length == rows * columns * (untyped[0]["size"] if untyped else 1)

@@ -8,7 +8,7 @@ import pytest
 from differential import comparison
 from differential.search import changed_file
 from ptformat_conformance.model.corpus import frozen_corpus
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
+from ptformat_inspector.torch_releases import EVER_ALLOWED
 
 REFUSED = {"refused": "no"}
 
@@ -65,12 +65,12 @@ def test_every_stated_rule_exists():
 
 
 def test_the_changes_name_only_what_they_are_given():
-    names, changes = {"allowed": sorted(ALLOWED_GLOBALS), "attributes": ["shape"]}, Counter()
+    names, changes = {"allowed": sorted(EVER_ALLOWED), "attributes": ["shape"]}, Counter()
     for number in range(300):
         change, content = changed_file(1, number, names)
         changes[change] += 1
         named = {str(name) for pickle in comparison.our_reading(content).found.pickles for name in pickle.globals}
-        others = named - {*ALLOWED_GLOBALS, "copyreg.__newobj__"}
+        others = named - {*EVER_ALLOWED, "copyreg.__newobj__"}
         # A changed offset can make the pickle begin inside a name. What is left of that must be no module.
         modules = {name.partition(".")[0] for name in others}
         assert not (modules & {*sys.stdlib_module_names, "torch", "numpy"} if change == "zip_field" else others), number

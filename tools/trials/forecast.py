@@ -30,15 +30,16 @@ from ptformat_inspector.tolerant_reading import read_tolerantly
 
 class File(NamedTuple):
     features: Features
-    known: dict[str, torch_modes.Answer]
+    known: dict[str, torch_modes.Answer | None]
 
 
 def valid_files() -> dict[str, File]:
-    files = {}
+    files, rows = {}, published_rows.rows()
     for case in frozen_corpus().cases():
         if case.verdict in VALID and case.resource is None and (found := read_tolerantly(case.entry)).container:
             findings, features = examine(found)
-            files[case.id] = File(features, torch_modes.answers(found, findings, features))
+            known = {name: torch_modes.answer(row, found, findings, features) for name, row in rows.items()}
+            files[case.id] = File(features, known)
     return files
 
 

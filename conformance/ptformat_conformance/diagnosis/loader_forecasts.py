@@ -22,8 +22,8 @@ def forecasts(reading: TolerantReading, findings: list[Finding], found: Features
         reading.kind == "holder" and reading.span is None
     )
     rows = {} if is_untested else published_rows.rows()
-    known = torch_modes.answers(reading, findings, found)
-    loaders = [_loader(name, row, found, known.get(name)) for name, row in rows.items() if name != "reference"]
+    known = {name: torch_modes.answer(row, reading, findings, found) for name, row in rows.items()}
+    loaders = [_loader(name, row, found, known[name]) for name, row in rows.items() if name != "reference"]
     causes = (cause["features"] for loader in loaders if loader["forecast"] != UNKNOWN for cause in loader["causes"])
     troublesome = {blamed[0] for blamed in causes if len(blamed) == 1}
     return {"features": _ranked(found, shipped_table(), troublesome), "loaders": loaders}

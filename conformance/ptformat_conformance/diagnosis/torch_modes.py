@@ -4,11 +4,16 @@ import re
 from typing import NamedTuple
 
 from ptformat_conformance.diagnosis.forecast import MISREADS, READS, REFUSES, UNKNOWN
+from ptformat_conformance.model.corpus import Json
 from ptformat_inspector import safe_globals, weights_only
+from ptformat_inspector.errors import BadRequest
 from ptformat_inspector.features import Features
 from ptformat_inspector.findings import Finding
 from ptformat_inspector.plain_data import KNOWN
+from ptformat_inspector.plain_load import lacking_dtypes
+from ptformat_inspector.release_rules import for_release
 from ptformat_inspector.tolerant_reading import TolerantReading
+from ptformat_inspector.torch_releases import Torch, torch_release
 
 OWN_CONTAINERS = {
     "torch-jit": "torchscript",
@@ -17,7 +22,7 @@ OWN_CONTAINERS = {
     "torch-distributed": "distributed",
 }
 # Python's own unpickler has no list of names or opcodes.
-ONLY_WEIGHTS_ONLY = ("writer.protocol", "writer.globals")
+ONLY_WEIGHTS_ONLY = ("writer.protocol", "writer.globals", "writer.container")
 # Nor does it check the indices of a sparse tensor.
 SAID_OF_WEIGHTS_ONLY = re.compile(r"weights_only=|^a compressed sparse tensor has indices")
 NEEDS_PROCESS_GROUP = "torch.distributed._shard."
@@ -28,33 +33,44 @@ class Answer(NamedTuple):
     reason: str | None = None
 
 
-def answers(reading: TolerantReading, findings: list[Finding], found: Features) -> dict[str, Answer]:
-    """The answer for each of torch's loaders, by its published name."""
-    unrestricted = _unrestricted(reading, findings)
-    return {
-        "torch": unrestricted,
-        "torch-weights-only": _weights_only(reading, findings),
-        "torch-mmap": _mapped(reading, found, unrestricted),
-        **{name: _own_container(reading, findings, container) for name, container in OWN_CONTAINERS.items()},
-    }
+def answer(row: Json, reading: TolerantReading, findings: list[Finding], found: Features) -> Answer | None:
+    """The answer for a published row, by the release that it was made with. None if it is no loader of torch's."""
+    mode = row["impl"]["name"]
+    if mode not in ("torch", "torch-weights-only", "torch-mmap", *OWN_CONTAINERS):
+        return None
+    try:
+        torch = torch_release(row["impl"]["version"])
+    except BadRequest as error:
+        return Answer(UNKNOWN, str(error))
+    findings = for_release(reading, findings, torch)
+    if dtypes := lacking_dtypes(reading, torch):
+        return Answer(REFUSES, f"this release has no dtype {dtypes[0]}")
+    if mode == "torch-jit" and not torch.jit_load:
+        return Answer(REFUSES, "this release has no torch.jit.load")
+    if mode in OWN_CONTAINERS:
+        return _own_container(reading, findings, OWN_CONTAINERS[mode])
+    if mode == "torch-weights-only":
+        return _weights_only(reading, findings, torch)
+    unrestricted = _unrestricted(reading, findings, torch)
+    return _mapped(reading, found, unrestricted) if mode == "torch-mmap" else unrestricted
 
 
-def _weights_only(reading: TolerantReading, findings: list[Finding]) -> Answer:
+def _weights_only(reading: TolerantReading, findings: list[Finding], torch: Torch) -> Answer:
     if not weights_only.is_certain(reading, findings):
         return Answer(UNKNOWN, "torch does not write files like it")
-    stopping = weights_only.obstacles(reading, findings)
+    stopping = weights_only.obstacles(reading, findings, torch)
     return Answer(REFUSES, stopping[0]) if stopping else Answer(READS)
 
 
-def _unrestricted(reading: TolerantReading, findings: list[Finding]) -> Answer:
-    if reading.wrapper or reading.kind not in ("checkpoint", "legacy", "tar", "torchscript"):
+def _unrestricted(reading: TolerantReading, findings: list[Finding], torch: Torch) -> Answer:
+    if reading.wrapper or reading.kind not in ("checkpoint", "legacy", "tar", *["torchscript"] * torch.jit_load):
         return Answer(REFUSES, "torch.load does not take this container")
     rest = [finding for finding in findings if not _stops_only_weights_only(finding)]
     if not weights_only.is_certain(reading, rest):
         return Answer(UNKNOWN, "torch does not write files like it")
     if stopping := [finding.message for finding in rest if finding.stops_torch]:
         return Answer(REFUSES, stopping[0])
-    names = [] if reading.kind == "torchscript" else list(map(str, safe_globals.refused_names(reading.pickles)))
+    names = [] if reading.kind == "torchscript" else list(map(str, safe_globals.refused_names(reading.pickles, torch)))
     if any(name.startswith(NEEDS_PROCESS_GROUP) for name in names):
         return Answer(UNKNOWN, "a ShardedTensor loads only in a process group like the one that saved it")
     return Answer(READS, None if KNOWN.issuperset(names) else "if the classes that it names can be imported")

@@ -22,7 +22,9 @@ from ptformat_conformance.model.writing import WriterDeclaration
 from ptformat_inspector.checking import check
 from ptformat_inspector.findings import ERROR, Finding, of_fault, refusal
 from ptformat_inspector.pickle_rules import KNOWN_DEVICE
+from ptformat_inspector.release_rules import container_findings
 from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
+from ptformat_inspector.torch_releases import ANY_RELEASE, NEWEST
 from ptformat_inspector.weights_only import obstacles
 
 REFUSED_BY_TORCH = "torch.load refuses the file by default"
@@ -39,11 +41,12 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
     """The result, and whether `torch.load` takes the file by default, on a machine with the GPUs that it names.
 
     That is None if the file makes a call that torch never writes, of which only torch can say what comes.
+    Neither depends on the release: what only some releases refuse, such as the legacy container, is taken.
     """
     found = read_tolerantly(path if path.stat().st_size > LARGEST_READ else path.read_bytes())
-    findings = check(found)
+    findings = check(found, torch=ANY_RELEASE)
     broken = list(_broken_musts(found, findings, declaration))
-    loads = not obstacles(found, findings) and not any(finding.stops_torch for finding in broken)
+    loads = not obstacles(found, findings, ANY_RELEASE) and not any(finding.stops_torch for finding in broken)
     result = None
     try:
         if not found.faults and found.kind == declaration.container:
@@ -60,6 +63,7 @@ def judge_file(path: Path, sent: Any, declaration: WriterDeclaration) -> tuple[R
         rules = tuple(dict.fromkeys([*worse.rules, *(finding.rule for finding in broken)]))
         result = replace(worse, detail="\n".join([worse.detail, *lines]).lstrip(), rules=rules)
     musts = {"writer.stored", *(finding.rule for finding in broken)}
+    findings += container_findings(found, NEWEST)
     shoulds = {_rule(finding): finding.message for finding in reversed(findings) if finding.rule not in musts}
     warnings = tuple(f"{rule}: {shoulds[rule]}" for rule in sorted(shoulds))
     return replace(result or Result("pass"), warnings=warnings), None if loads and "writer.calls" in shoulds else loads

@@ -7,6 +7,8 @@ from typing import Any
 
 import ptformat
 from ptformat_inspector.cli.streams import standard_input
+from ptformat_inspector.errors import BadRequest
+from ptformat_inspector.torch_releases import NEWEST, RELEASES, Torch, in_words, torch_release
 
 LIMIT_NAMES = [field.name for field in fields(ptformat.Limits)]
 DEFAULTS = ", ".join(f"{field.name}={field.default}" for field in fields(ptformat.Limits))
@@ -50,6 +52,17 @@ def add_content_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="read what a warning names, such as a second save, instead of the file's own value",
     )
+
+
+def add_torch_option(parser: argparse.ArgumentParser) -> None:
+    def release(version: str) -> Torch:
+        try:
+            return torch_release(version)
+        except BadRequest as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    text = f"answer for this release of torch, of {in_words(RELEASES)} (default {NEWEST.release}, the newest known)"
+    parser.add_argument("--torch", type=release, default=NEWEST, metavar="VERSION", help=text)
 
 
 def source(name: str) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ptformat.errors import printable
 from ptformat_inspector.annotation import Section, annotate
-from ptformat_inspector.cli.arguments import add_file, source
+from ptformat_inspector.cli.arguments import add_file, add_torch_option, source
 from ptformat_inspector.cli.collector import kept_to_the_end
 from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, complain
 from ptformat_inspector.cli.explanation_text import explanation_lines
@@ -22,6 +22,7 @@ HEX_BYTES = 8
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
+    add_torch_option(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="also show its features, and every loader")
     parser.add_argument("--json", action="store_true", help="print a JSON object")
     parser.add_argument("--bytes", action="store_true", help="show the container's bytes, field by field")
@@ -43,8 +44,8 @@ def run(
         found = read_tolerantly(source(options.file), options.resource, options.limits)
         if wanted and found.span is None:
             return complain(f"{options.file}: --bytes and --pickle need a file, not a folder", BAD_USAGE)
-        findings, features = examine(found)
-        report = explain(found, findings, features) | more_fields(found, findings, features)
+        findings, features = examine(found, options.torch)
+        report = explain(found, findings, features, options.torch) | more_fields(found, findings, features)
         sections = annotate(found.span.data, options.most) if wanted and found.span is not None else []
     # A bare pickle has no layout but its opcodes, and some containers show no pickle.
     sections = [section for section in sections if section.kind in wanted] or sections

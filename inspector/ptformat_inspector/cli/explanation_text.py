@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ptformat.wording import counted, some
+from ptformat_inspector.by_release import named, summary
 from ptformat_inspector.cli.paragraphs import joined, paragraph
 from ptformat_inspector.findings import ERROR, Finding
 
@@ -15,6 +16,7 @@ Report = dict[str, Any]
 def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]:
     answer = report["torch_load"]
     yield f"{file}: {verdict(report)} (torch {answer['release']}, on a machine with no GPU)"
+    yield from paragraph("Releases", list(release_lines(answer)))
     if not answer["loads"] and answer["certain"]:
         yield from paragraph("Error", [answer["error"] or "ptformat does not know which words torch prints for this"])
     causes = answer["causes"]
@@ -36,8 +38,20 @@ def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]
         yield from detail_lines(report)
 
 
+def release_lines(answer: Report) -> Iterator[str]:
+    answers = answer["by_release"]
+    newest = f"{answer['newest_release']} is the newest that this ptformat knows"
+    yield f"{summary(answers)}. {newest}" if answers else f"torch {newest}"
+    if others := [each for each in answers if answer["release"] not in each["releases"]]:
+        yield from (f"in {named(each['releases'])}: {each['error']}" for each in others if each["error"])
+        if not all(each["loads"] for each in others):
+            yield f"what follows is for {answer['release']}: --torch=VERSION asks about another"
+
+
 def verdict(report: Report) -> str:
     answer = report["torch_load"]
+    if report["errors"] and all(error.get("unknown") for error in report["errors"]):
+        return "ptformat cannot tell what torch.load does with it"
     if not answer["loads"]:
         return "torch.load fails" if answer["certain"] else "it is not certain what torch.load does with it"
     loads = "torch.load loads it" if answer["certain"] else "torch.load probably loads it"

@@ -15,6 +15,8 @@ from ptformat_inspector.conversion import Refusal
 from ptformat_inspector.conversion.blocks import Reader, nbytes
 from ptformat_inspector.conversion.entries import Copier
 from ptformat_inspector.conversion.selection import Obstacle, Selection, identity
+from ptformat_inspector.safe_globals import NESTED
+from ptformat_inspector.torch_releases import Torch
 
 CODES = {name: code for code, name in DTYPE_CODES.items()} | {"float4_e2m1fn_x2": "F4"}
 METADATA = "__metadata__"
@@ -112,6 +114,12 @@ def _write_checkpoint(selection: Selection, file: BinaryIO, reader: Reader) -> N
 
 SAFETENSORS = Output(_not_in_safetensors, lambda tensors: list(_dense(tensors).values()), _write_safetensors)
 CHECKPOINT = Output(lambda name, value: None, _untied, _write_checkpoint)
+
+
+def refused_in_checkpoint(tensors: dict[str, Tensor], torch: Torch) -> set[str]:
+    """The names that a checkpoint of these tensors needs, and that the release does not allow by default."""
+    kinds = {tensor.kind for tensor in tensors.values()}
+    return {name for kind in kinds for name in NESTED.get(kind, ())} - torch.globals
 
 
 def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -> int:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from ptformat import Global, Record, Tensor
-from ptformat_inspector.pickle_rules import ALLOWED_GLOBALS
 from ptformat_inspector.reduction import arrays
 from ptformat_inspector.reduction.graph import Entry, Node
+from ptformat_inspector.torch_releases import EVER_ALLOWED
 
 
 def changed_objects(nodes: list[Node], dropped: Collection[Entry], replaced: Collection[Node]) -> list[str]:
@@ -35,4 +35,4 @@ def _own_code(value: object, is_replaced: bool) -> str | None:
         return None
     # torch's own layers only take their attributes back, but for the recurrent ones, which look their weights up.
     is_plain_layer = name.startswith("torch.nn.modules.") and not name.startswith("torch.nn.modules.rnn.")
-    return None if is_plain_layer or name in ALLOWED_GLOBALS else name
+    return None if is_plain_layer or name in EVER_ALLOWED else name

@@ -12,7 +12,7 @@ from ptformat.containers.base import Context
 from ptformat.containers.checkpoint import Checkpoint, Zipped
 from ptformat.containers.json_documents import Document
 from ptformat.containers.storage_records import byte_order, lazy_record
-from ptformat.errors import require
+from ptformat.errors import NEWER, require
 from ptformat.pickle.calls import Persistent, Reconstructors, no_persistent_ids
 from ptformat.spans import Span
 from ptformat.tensors.dense import geometry, view
@@ -168,11 +168,13 @@ def _fake_tensor(meta: Any, is_parameter: Any) -> Tensor:  # Rule export.fake
 
 
 def _without_data(json: Document, meta: Any, plain: Callable[[Any], Any]) -> Tensor:
-    json.require(json.get(meta, "dtype", int) in DTYPE_CODES, "{} is not the code of a dtype", meta["dtype"])
+    code = json.get(meta, "dtype", int)
+    json.span.require(code <= max(DTYPE_CODES), f"{json.rule}:newer", NEWER, code, "dtype code")
+    json.require(code in DTYPE_CODES, "{} is not the code of a dtype", code)
     sizes, strides = (
         [json.get(plain(n), "as_int", int) for n in json.get(meta, key, list)] for key in ("sizes", "strides")
     )
-    return Tensor(DTYPE_CODES[meta["dtype"]], *geometry(sizes, strides))
+    return Tensor(DTYPE_CODES[code], *geometry(sizes, strides))
 
 
 def _hint(number: Any) -> Any:

@@ -1,11 +1,12 @@
 """distributed.md, "Chunks in safetensors": as much of that format as a distributed checkpoint needs."""
 
+import re
 from math import prod
 from typing import Any
 
 from ptformat.containers.json_documents import Document
 from ptformat.containers.zip import UINT64
-from ptformat.errors import brief
+from ptformat.errors import NEWER, brief
 from ptformat.spans import Span
 from ptformat.tensors.dense import geometry, view
 from ptformat.tensors.dtypes import DTYPES
@@ -58,6 +59,8 @@ class Safetensors:
 
     def form(self, code: str, shape: list[Any]) -> tuple[str, list[Any]]:
         """The dtype and the shape that torch gives it."""
+        if code not in DTYPE_CODES and re.fullmatch(r"[A-Z]+[0-9][A-Z0-9_]*", code):
+            self.header.span.refuse(f"{self.header.rule}:newer", NEWER, code, "dtype code")
         self.header.require(code in DTYPE_CODES, "{!r} is not the code of a dtype", code)
         return DTYPE_CODES[code], shape
 

@@ -10,7 +10,8 @@ def save(value: object, target: Target, *, container: str = "checkpoint", limits
     """Write NumPy arrays, ordinary Python values and whatever `load` returned to a path or a binary file object.
 
     `container` is "checkpoint" (the zip that `torch.save` writes), "legacy" or "package". A package is saved from
-    a dict of resources by name. If anything fails, a file already at `target` stays as it was.
+    a dict of resources by name. torch 2.16 refuses a legacy file unless it is given `weights_only=False`.
+    If anything fails, a file already at `target` stays as it was.
     """
     from ptformat.writing import saving  # It needs NumPy, which a listing does not.
 

@@ -101,7 +101,8 @@ class Calls:
                     return dense.with_type(self.reconstruct(str(function), inner), subclass, state)
                 case Global() as function, subclass, tuple(inner), state if str(function) not in dense.FROM_TYPE:
                     tensor = unknown.presumed(function, inner)
-                    require(tensor, "tensor.arguments", unknown.CANNOT_READ, "a tensor", str(function))
+                    if tensor is None:
+                        unknown.refuse_call("tensor.arguments", "a tensor", str(function))
                     return dense.with_type(tensor, subclass, state)
             refuse("tensor.arguments", "a tensor subclass is not given a reconstructor, class and state")
         try:

@@ -3,12 +3,13 @@
 Each takes the arguments of torch's function of that name, and trusts none of them.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-from ptformat.errors import require
+from ptformat.errors import NEWER, require
 from ptformat.limits import LARGEST_RANK
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import DenseTensor, NestedTensor, Tensor, WrapperTensor, contiguous_strides
@@ -45,9 +46,13 @@ def geometry(size: Any, stride: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
 
 
 def dtype_name(dtype: Any) -> str:
-    is_dtype = isinstance(dtype, Global) and dtype.module == "torch" and dtype.name in DTYPES
+    name = dtype.name if isinstance(dtype, Global) and dtype.module == "torch" else ""
+    is_dtype = name in DTYPES
+    require(
+        is_dtype or not re.fullmatch(r"[a-z]+[0-9]\w*", name), "tensor.dtype:newer", NEWER, f"torch.{name}", "dtype"
+    )
     require(is_dtype, "tensor.dtype", "{!r} is not a dtype", str(dtype) if isinstance(dtype, Global) else dtype)
-    return str(dtype.name)
+    return name
 
 
 # Reconstructors

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
-from ptformat.errors import refuse, require
+from ptformat.errors import NEWER, refuse, require
 from ptformat.spans import Span
 from ptformat.tensors.dtypes import DTYPES, STORAGE_CLASSES, DType
 from ptformat.values import Global
@@ -75,6 +75,8 @@ def is_key(value: object) -> bool:
 def storage_dtype(cls: Any) -> DType:
     """As in torch, the name alone counts: torch.cuda.FloatStorage is torch.FloatStorage."""
     known = isinstance(cls, Global) and cls.name in STORAGE_CLASSES
+    if not known and isinstance(cls, Global) and re.fullmatch(r"torch\.(?!Typed)[A-Z]\w*Storage", str(cls)):
+        refuse("storage.class:newer", NEWER, str(cls), "storage class")
     require(known, "storage.class", "{!r} is not a storage class", str(cls) if isinstance(cls, Global) else cls)
     return STORAGE_CLASSES[cls.name]
 

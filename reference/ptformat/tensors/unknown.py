@@ -1,7 +1,8 @@
 """tensors.md: unknown reconstructors: a vendor's, or a later release's."""
 
-from typing import Any
+from typing import Any, NoReturn
 
+from ptformat.errors import refuse
 from ptformat.tensors.dense import view
 from ptformat.tensors.dtypes import DTYPES
 from ptformat.tensors.kinds import PresumedTensor
@@ -9,7 +10,13 @@ from ptformat.tensors.storages import Storage
 from ptformat.values import Global, Record
 
 RESERVED_PREFIXES = ("torch._utils._rebuild_", "torch._tensor._rebuild_")
-CANNOT_READ = "{} is made by {!r}, a reconstructor that ptformat does not know"
+
+
+def refuse_call(rule: str, what: str, function: str) -> NoReturn:
+    if function.startswith("torch.") and "._rebuild_" in function:
+        message = "{} is made by {!r}, which this release of ptformat does not know, perhaps from a newer torch"
+        refuse(f"{rule}:newer", message, what, function)
+    refuse(rule, "{} is made by {!r}, a reconstructor that ptformat does not know", what, function)
 
 
 class UnknownCalls:
