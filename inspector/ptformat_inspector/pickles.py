@@ -11,10 +11,12 @@ from ptformat.containers.base import Container
 from ptformat.containers.zip import ZipArchive
 from ptformat.pickle.machine import Machine
 from ptformat.spans import Span
+from ptformat.tensors.kinds import NestedTensor
 from ptformat.tensors.storages import StorageId, parse_storage_id
 
 MOST_FAULTS = 10_000
 PYTHON2_STRINGS = {"STRING", "BINSTRING", "SHORT_BINSTRING"}
+DYNAMIC_INDICES, DYNAMIC_RANGE = "_dynamo_dynamic_indices", "_dynamo_dynamic_range"
 PLACEHOLDER = Global("ptformat", "placeholder")
 
 
@@ -101,6 +103,18 @@ class Pickle:
                 seen.add(str(tensor.device))
                 uses.append((offset, str(tensor.device), False))
         return uses
+
+    @cached_property
+    def unranged_marks(self) -> list[int]:
+        """The offsets of the jagged tensors whose cached lengths are marked as dynamic, with no range."""
+        found = []
+        for call in self.calls if any(name.name == "_rebuild_njt" for name in self.globals) else ():
+            match call.result:
+                case NestedTensor(arguments={"_metadata_cache": dict(cache)}):
+                    states = (each.state for each in cache.values() if isinstance(each, Tensor))
+                    marks = (state for state in states if isinstance(state, dict) and DYNAMIC_INDICES in state)
+                    found += [call.offset for state in marks if DYNAMIC_RANGE not in state]
+        return found
 
     def tensors(self) -> Iterator[tuple[Tensor, int]]:
         return ((call.result, call.offset) for call in self.calls if isinstance(call.result, Tensor))

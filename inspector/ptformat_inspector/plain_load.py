@@ -21,9 +21,8 @@ ADVICE = re.compile(
     r"(?s)(.*?): ((?:download|read it|run `|unpack it|if you trust|`tail|join them|give the|get the)[^'\"]*)"
 )
 SAFETENSORS_HEAD = re.compile(rb"(?s)...[\0-\7]\0\0\0\0\{\s*[\"}]")
-# The releases before this were tried on sound files only, and on these obstacles.
+# The releases before this one were tried on sound files only.
 FIRST_TRIED_ON_FAULTS = RELEASES.index(torch_release("2.14"))
-TRIED_ON_ALL = ("writer.globals", "writer.protocol", "writer.container", "container.content")
 
 
 class PlainLoad(NamedTuple):
@@ -37,7 +36,8 @@ class PlainLoad(NamedTuple):
 
 def plain_load(reading: TolerantReading, findings: list[Finding], torch: Torch = NEWEST) -> PlainLoad:
     outcome = _outcome(reading, findings, torch)
-    is_odd = any(f.severity == ERROR or (f.stops_torch and f.rule not in TRIED_ON_ALL) for f in findings)
+    stopping = (f for f in findings if f.stops_torch and not f.of_release and f.rule != "container.content")
+    is_odd = any(stopping) or any(finding.severity == ERROR for finding in findings)
     if is_odd and RELEASES.index(torch) < FIRST_TRIED_ON_FAULTS:
         return outcome._replace(certain=False, error=None)
     return outcome

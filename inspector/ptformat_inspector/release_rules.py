@@ -1,4 +1,4 @@
-"""The findings that depend on the release of torch. They look at no tensor, so it is cheap to ask for every release."""
+"""The findings that depend on the release of torch. They walk no tensors, so it is cheap to ask for every release."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -20,6 +20,10 @@ def release_findings(reading: TolerantReading, torch: Torch) -> list[Finding]:
             for name, offset in pickle.globals.items():
                 if not torch.allows(name) and not (has_newer_names and name.module.partition(".")[0] == "torch"):
                     found.append(refusal("writer.globals", not_allowed(name, torch), pickle.span.record, offset))
+            if torch.unranged_marks and pickle.unranged_marks:
+                failing = in_words(each for each in RELEASES if each.unranged_marks)
+                message = f"a jagged tensor is in a later release's form, on which torch {failing} fail"
+                found.append(refusal("writer.calls", message, pickle.span.record, pickle.unranged_marks[0]))
     return [finding._replace(of_release=True) for finding in found]
 
 

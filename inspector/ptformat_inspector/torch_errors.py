@@ -123,6 +123,8 @@ def _stops(pickle: Pickle, torch: Torch) -> Iterator[Stop]:
     for named, offset in pickle.globals.items():
         if not torch.allows(named):
             yield offset, WEIGHTS_ONLY + _refused_name(named, torch)
+    if torch.unranged_marks:
+        yield from ((offset, torch.unranged_marks) for offset in pickle.unranged_marks)
     for offset, device, is_storage in pickle.device_uses:
         yield offset, _missing_device(device) if is_storage else None
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any
 
 from ptformat import Global
@@ -19,6 +18,7 @@ class Torch:
     refusals: dict[str, str | None]
     jit_load: bool
     safetensors: bool
+    unranged_marks: str | None
     opcodes: frozenset[str]
     globals: frozenset[str]
     globals_after_import: dict[str, list[str]]
@@ -53,7 +53,7 @@ RELEASES = tuple(map(_of_entry, facts("weights-only")["releases"]))
 NEWEST = RELEASES[-1]
 EVER_ALLOWED = frozenset[str]().union(*(torch.globals for torch in RELEASES))
 """For what must not change with the release, such as a file's features."""
-ANY_RELEASE = replace(RELEASES[0], globals=EVER_ALLOWED)
+ANY_RELEASE = replace(RELEASES[0], globals=EVER_ALLOWED, unranged_marks=None)
 """It takes the names and the containers that some release has taken. A writer is held to this."""
 
 
@@ -68,7 +68,11 @@ def torch_release(version: str) -> Torch:
 
 def in_words(releases: Iterable[Torch]) -> str:
     """Such as '2.6 to 2.13 and 2.15'."""
-    chosen = set(releases)
-    runs = [[torch.series for torch in run] for is_in, run in groupby(RELEASES, chosen.__contains__) if is_in]
-    *others, last = (run[0] if run[0] == run[-1] else f"{run[0]} to {run[-1]}" for run in runs)
+    runs: list[list[str]] = []
+    for series in dict.fromkeys(torch.series for torch in sorted(releases, key=RELEASES.index)):
+        major, minor = series.split(".")
+        if not runs or runs[-1][-1] != f"{major}.{int(minor) - 1}":
+            runs.append([])
+        runs[-1].append(series)
+    *others, last = (text for run in runs for text in ([f"{run[0]} to {run[-1]}"] if run[2:] else run))
     return f"{', '.join(others)} and {last}" if others else last

@@ -84,6 +84,7 @@ def with_backslash_in_the_directory():
 FLOAT32, QINT8 = Global("torch", "float32"), Global("torch", "qint8")
 QUANTIZED_VIEW = Storage("qint8", bytes(2)), 0, (2,), (1,), (Global("torch", "per_tensor_affine"), 0.5, 1)
 BREAKING = [
+    ("writer.container", lambda: case("legacy/one-tensor"), False),
     ("writer.prefix", with_backslash_in_the_directory, False),
     ("writer.prefix", lambda: with_member("__MACOSX/._archive", b"x"), False),
     ("writer.version", lambda: edited("version", data=b"11\n"), False),
@@ -125,9 +126,11 @@ BREAKING = [
 
 @pytest.mark.parametrize(("rule", "make", "torch_loads"), BREAKING)
 def test_a_rule_for_writers_is_a_warning(command, rule, make, torch_loads):
-    assert {finding["rule"] for finding in findings(command, make(), "warnings")} == {rule}
-    assert [command("check", make(), *strict)[0] for strict in ([], ["--strict"])] == [0, 1]
-    assert command("explain", make(), "--json")[1]["weights_only"]["loads"] == torch_loads
+    release = "--torch=2.16" if rule == "writer.container" else "--torch=2.14"
+    (report,) = command("check", make(), "--json", release)[1]["files"]
+    assert {finding["rule"] for finding in report["warnings"]} == {rule}
+    assert [command("check", make(), release, *strict)[0] for strict in ([], ["--strict"])] == [0, 1]
+    assert command("explain", make(), "--json", release)[1]["weights_only"]["loads"] == torch_loads
 
 
 def test_each_rule_for_writers_is_tested():

@@ -1,4 +1,4 @@
-"""The answer that `explain` begins with. The words of each error are those that torch 2.14.1 printed."""
+"""The answer that `explain` begins with. The words of each error are those that real torch printed."""
 
 import gzip
 import io
@@ -78,7 +78,7 @@ def explained(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_it_gives_torchs_error_and_a_remedy(explained, make, error, remedy):
-    answer = explained(make(), "--json")["torch_load"]
+    answer = explained(make(), "--json", "--torch=2.14.1")["torch_load"]
     assert (answer["loads"], answer["certain"], bool(answer["causes"])) == (False, True, True)
     assert error in answer["error"]
     assert remedy in (answer["remedy"][0]["line"] or answer["remedy"][0]["text"])

@@ -100,9 +100,8 @@ def plain_line(path: str) -> str:
 def results(path: str, answer: Json, outcomes: dict[str, Json]) -> Iterator[str]:
     yield prediction(answer, outcomes[plain_line(path)]["error"])
     ours, torchs = lines_of(answer)
-    if faults := [line for line in ours if not writes(line)] or [
-        e for line in torchs if (e := outcomes[line]["error"])
-    ]:
+    faults = [line for line in ours if not writes(line)] or [outcomes[line]["error"] for line in torchs]
+    if faults := list(filter(None, faults)):
         yield f"WRONG remedy: {faults[0][-700:]!r}"
     elif ours or torchs:
         yield "the remedy works"

@@ -32,7 +32,8 @@ RARE_DTYPES = [name.replace("_", "-") for name in DTYPES if name not in (*COMMON
 # A profile, rules, a folder of the corpus, and the cases there whose values are taken, under the same names.
 # fmt: off
 TAKEN = [
-    ("flat", "writer.container writer.prefix writer.version writer.records writer.crc writer.location", "core", "one-tensor"),
+    ("flat", "writer.container writer.prefix writer.version writer.records writer.crc writer.location",
+        "core", "one-tensor"),
     ("flat", "writer.storage-id writer.storage-size writer.byteorder", "core",
         " ".join(f"dtype-{name}" for name in COMMON_DTYPES)),
     ("flat", "tensor.content", "core", "special-float32 special-float16 special-bfloat16"),

@@ -18,6 +18,8 @@ from ptformat_conformance.model.corpus import Case, frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError, Request
 from ptformat_conformance.model.writing import SaveRequest, WriterDeclaration
 from ptformat_inspector.atomic_write import require_replaceable
+from ptformat_inspector.errors import BadRequest
+from ptformat_inspector.torch_releases import torch_release
 
 DISAGREES = "torch-disagrees"
 """Stands for the rule in a warning that real torch does not bear the judge out."""
@@ -82,11 +84,13 @@ class WriterJudge:
         result, loads = judge_file(path, case.expect["value"], self.declaration)
         if not self.torch:
             return result
-        modes = [mode for mode in LOAD_MODES if mode != "mmap" or self.declaration.container != "legacy"]
+        # No release maps a legacy file, and the verdict does not hang on whether this one takes it by default.
+        left_out = ("mmap", *["weights_only"] * _refuses_legacy(self.torch))
+        modes = [mode for mode in LOAD_MODES if mode not in left_out or self.declaration.container != "legacy"]
         seen = {mode: self._through_torch(self.torch, case, path, mode) for mode in modes}
         failure = next((one for one in seen.values() if one.outcome in FAILURES), None)
         doubts = []
-        if loads is not None and loads != (seen["weights_only"].outcome != "invalid"):
+        if loads is not None and "weights_only" in seen and loads != (seen["weights_only"].outcome != "invalid"):
             doubts.append(f"torch.load was expected to {'take' if loads else 'refuse'} the file, and did not")
         elif failure and result.outcome == "pass":
             doubts.append("the reference finds no fault in the file, and real torch does")
@@ -103,6 +107,13 @@ class WriterJudge:
             return Result(outcome, f"real torch, in the mode {mode}: {reply.body}", "real torch does not read the file")
         found = difference(case.expect["value"], reply.body, self.declaration.conversions)
         return found.at(f"real torch, in the mode {mode}") if found else Result("pass")
+
+
+def _refuses_legacy(torch: Driver) -> bool:
+    try:
+        return not torch_release(torch.declaration.version).takes_legacy
+    except BadRequest:  # It is newer than those known, or too old to have the mode.
+        return True
 
 
 def _keep(written: Path | None, kept: Path) -> None:

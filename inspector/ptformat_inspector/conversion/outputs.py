@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 from ptformat import Limits, Storage, Tensor, save
 from ptformat.containers.safetensors import DTYPE_CODES
 from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.kinds import DenseTensor, SparseTensor, contiguous_strides
+from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, contiguous_strides
 from ptformat_inspector.conversion import Refusal
 from ptformat_inspector.conversion.blocks import Reader, nbytes
 from ptformat_inspector.conversion.entries import Copier
@@ -92,6 +92,11 @@ def _write_checkpoint(selection: Selection, file: BinaryIO, reader: Reader) -> N
         tensor = replace(tensor, requires_grad=False, parameter=False, subclass=None, state=None)
         if isinstance(tensor, SparseTensor):
             tensor.parts = {name: plain(part) for name, part in tensor.parts.items()}
+        elif isinstance(tensor, NestedTensor):
+            tensor.parts = {name: plain(part) for name, part in tensor.parts.items()}
+            if tensor.kind == "jagged":  # Each release marks the cached lengths in its own way, and can do without.
+                parts = {"lengths": None, **tensor.parts, "_ragged_idx": tensor.ragged_axis}
+                tensor.arguments = {**parts, "_metadata_cache": {}, "requires_grad": False}
         elif isinstance(tensor, DenseTensor):
             tensor.storage = on_cpu(tensor.storage)
             if scheme := tensor.quantization:

@@ -48,9 +48,8 @@ def geometry(size: Any, stride: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
 def dtype_name(dtype: Any) -> str:
     name = dtype.name if isinstance(dtype, Global) and dtype.module == "torch" else ""
     is_dtype = name in DTYPES
-    require(
-        is_dtype or not re.fullmatch(r"[a-z]+[0-9]\w*", name), "tensor.dtype:newer", NEWER, f"torch.{name}", "dtype"
-    )
+    is_newer = not is_dtype and re.fullmatch(r"[a-z]+[0-9]\w*", name)
+    require(not is_newer, "tensor.dtype:newer", NEWER, f"torch.{name}", "dtype")
     require(is_dtype, "tensor.dtype", "{!r} is not a dtype", str(dtype) if isinstance(dtype, Global) else dtype)
     return name
 

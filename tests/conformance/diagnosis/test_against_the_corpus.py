@@ -19,7 +19,10 @@ from ptformat_inspector.features import describe, features
 from ptformat_inspector.findings import ERROR
 from ptformat_inspector.releases import likely_releases
 from ptformat_inspector.tolerant_reading import read_tolerantly
+from ptformat_inspector.torch_releases import torch_release
 from ptformat_inspector.weights_only import is_certain, obstacles
+
+BASE = torch_release("2.14.1")  # The outcomes in the cases are its.
 
 
 @cache
@@ -42,12 +45,12 @@ def test_check_agrees_with_each_verdict_and_rule():
 
 def test_explain_is_right_about_weights_only():
     answers = {
-        case.id: (not obstacles(found, check_quickly(found)), outcome != "refused")
+        case.id: (not obstacles(found, check_quickly(found, BASE), BASE), outcome != "refused")
         for case, found in every_reading()
         # A load that ran out of time or memory says nothing either way.
         if (outcome := case.data.get("torch", {}).get("outcomes", {}).get("weights_only", "crash"))
         not in ("crash", "timeout")
-        and (case.data["since"] == 1 or is_certain(found, check_quickly(found)))
+        and (case.data["since"] == 1 or is_certain(found, check_quickly(found, BASE)))
     }
     assert {case: ours for case, (ours, torchs) in answers.items() if ours != torchs} == {}
     assert len(answers) > 1000
@@ -96,16 +99,16 @@ def test_explain_never_contradicts_what_torch_did_with_an_ecosystem_case():
     forecasters = {name: Forecaster(rows[name], feature_table.shipped_table()) for name in modes.values()}
     for case, found in (pair for pair in every_reading() if pair[0].profile == "ecosystem"):
         outcomes = case.data.get("torch", {}).get("outcomes", {})
-        findings, own = examine(found)
-        answer = explain(found, findings, own)["torch_load"]
+        findings, own = examine(found, BASE)
+        answer = explain(found, findings, own, BASE)["torch_load"]
         loads_on_cpu = outcomes.get("weights_only") == "pass"
         on_device = any(str(row.tensor.device) not in ("cpu", "meta") for row in found.rows)
         assert (answer["loads"], answer["certain"]) == (loads_on_cpu and not on_device, True), case.id
         if loads_on_cpu and on_device:
             assert answer["remedy"][0]["line"].endswith('map_location="cpu")'), case.id
-        known = torch_modes.answers(found, findings, own)
         for mode, outcome in outcomes.items():
-            said = forecast_for(forecasters[modes[mode]], own, known[modes[mode]]).verdict
+            known = torch_modes.answer(rows[modes[mode]], found, findings, own)
+            said = forecast_for(forecasters[modes[mode]], own, known).verdict
             assert said in (FAILURES.get(outcome, READS), UNKNOWN), (case.id, mode)
             compared[said] += 1
     assert compared[UNKNOWN] < 0.02 * compared.total()  # Saying nothing would contradict nothing.

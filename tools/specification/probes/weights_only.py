@@ -86,6 +86,17 @@ def container_refusals() -> dict[str, str | None]:
     return {name: refusal(content) for name, content in (contents | {"torchscript": script.getvalue()}).items()}
 
 
+def unranged_marks() -> str | None:
+    """What comes of marking a tensor as a jagged one's lengths are marked on loading, if its marks have no range."""
+    marks = {"_dynamo_dynamic_indices": {0}, "_dynamo_hint_overrides": {}, "_specialize_on": {0: []}}
+    vars(lengths := torch.zeros(2, 0)).update(marks)
+    try:
+        import_module("torch._dynamo").mark_dynamic(lengths, 0)
+    except AttributeError as error:
+        return f"AttributeError: {error}"
+    return None
+
+
 if __name__ == "__main__":
     at_first, after_import = sorted(allowed()), {module: added_by(module) for module in IMPORTS}
     entry = {
@@ -95,6 +106,7 @@ if __name__ == "__main__":
         "jit_load": hasattr(torch.jit, "load"),
         # Whatever is in it, a file that is handed to the safetensors package fails.
         "safetensors": refusal(saved(), "file.safetensors") is not None,
+        "unranged_marks": unranged_marks(),
         "opcodes": sorted(opcode.name for opcode in pickletools.opcodes if is_accepted(opcode.code)),
         "globals": at_first,
         "globals_after_import": after_import,
