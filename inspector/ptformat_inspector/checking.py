@@ -31,6 +31,7 @@ Advance = Callable[[int], None]
 
 # A file up to this size is read whole even for a quick answer.
 QUICKLY_READ = 1 << 24
+UNSORTED_INDICES = refusal("writer.tensor", "a compressed sparse tensor has indices that repeat or are out of order")
 
 
 def check(reading: TolerantReading, advance: Advance = lambda count: None, torch: Torch = NEWEST) -> list[Finding]:
@@ -127,7 +128,7 @@ def _unsorted_indices(tensor: SparseTensor) -> Iterator[Finding]:
     matrices = prod(starts.shape[:-1])
     for begins, minor in zip(starts.reshape(matrices, -1), indices.reshape(matrices, indices.shape[-1]), strict=True):
         if not {*((minor[1:] <= minor[:-1]).nonzero()[0] + 1)} <= {*begins}:
-            yield refusal("writer.tensor", "a compressed sparse tensor has indices that repeat or are out of order")
+            yield UNSORTED_INDICES
             return
 
 

@@ -95,9 +95,9 @@ class Pickle:
         """The first use of each device: its offset, and whether a storage is located there or a tensor moved there."""
         seen, uses = {"cpu", "meta"}, []
         for mention in self.mentions:
-            if mention.parsed.location not in seen:
-                seen.add(mention.parsed.location)
-                uses.append((mention.offset, mention.parsed.location, True))
+            if (location := mention.storage.device) not in seen:  # Only a storage's first mention counts.
+                seen.add(location)
+                uses.append((mention.offset, location, True))
         for tensor, offset in self.tensors():
             if str(tensor.device) not in seen and not str(tensor.device).startswith("cpu:"):
                 seen.add(str(tensor.device))

@@ -63,7 +63,9 @@ def _outcome(reading: TolerantReading, findings: list[Finding], torch: Torch) ->
     if is_unread(reading):
         return PlainLoad(False, False, None, _damage(findings))
     if reading.span is not None and not obstacles(reading, findings, torch) and not devices(reading):
-        return PlainLoad(True, is_certain(reading, findings), None, _damage(findings))
+        # torch passes over a wrong device only where a map_location takes its place.
+        has_wrong_device = any(fault.code == "tensor.arguments:moved-to" for fault in reading.faults)
+        return PlainLoad(True, is_certain(reading, findings) and not has_wrong_device, None, _damage(findings))
     error = first_error(reading, findings, torch)
     # A package in which torch finds no obstacle has a record data.pkl, which may load.
     certain = error is not None or (is_certain(reading, findings) and reading.kind != "package")

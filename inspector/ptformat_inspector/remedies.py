@@ -11,14 +11,15 @@ import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
-from ptformat import Tensor
+from ptformat import FormatError, Tensor
 from ptformat.limits import DEFAULT_LIMITS
 from ptformat.wording import some
-from ptformat_inspector import safe_globals, weights_only
+from ptformat_inspector import weights_only
 from ptformat_inspector.accounting.omission import as_argument
 from ptformat_inspector.accounting.ranks import file_is_a_shard
+from ptformat_inspector.checking import UNSORTED_INDICES
 from ptformat_inspector.conversion import Refusal
-from ptformat_inspector.conversion.outputs import CHECKPOINT, refused_in_checkpoint
+from ptformat_inspector.conversion.outputs import CHECKPOINT, bytes_to_write
 from ptformat_inspector.conversion.parts import model_parts
 from ptformat_inspector.conversion.selection import Choices, Selection, select
 from ptformat_inspector.errors import BadRequest
@@ -63,6 +64,9 @@ def remedy(reading: TolerantReading, findings: list[Finding], outcome: PlainLoad
         having = [each for each in RELEASES if not lacking_dtypes(reading, each)]
         use = f"Use torch {in_words(having)}" if having else "Use another release of torch"
         return [Step(f"{use}: no line lets torch {torch.series} load a tensor of {some(dtypes)}.")]
+    if torch.unranged_marks and any(pickle.unranged_marks for pickle in reading.pickles):
+        having = [each for each in RELEASES if not each.unranged_marks]
+        return [Step(f"Use one of torch {in_words(having)}: --torch={having[-1].series} gives the line.")]
     return _in_python(reading, findings, torch) or _in_new_file(reading, findings, torch)
 
 
@@ -151,13 +155,23 @@ def _loading(
 def _in_new_file(reading: TolerantReading, findings: list[Finding], torch: Torch) -> list[Step]:
     try:
         options, selection = _conversion(reading)
+        _require_loadable_output(selection, reading, findings)
     except Refusal as refusal:
         why = Step(f"`ptformat convert` cannot get the weights out: {str(refusal).rstrip('.')}.")
         return _as_a_zip(reading, findings, torch, "Copy") or [why, *_last_resort(reading)]
-    steps = _by_converting(reading, options, selection, torch)
+    steps = _by_converting(reading, options)
     if isinstance(reading.value, dict) and all(isinstance(item, Tensor) for item in reading.value.values()):
         return steps
     return [*steps, *_as_a_zip(reading, findings, torch, "Or, for a program that expects the file as it was, copy")]
+
+
+def _require_loadable_output(selection: Selection, reading: TolerantReading, findings: list[Finding]) -> None:
+    if UNSORTED_INDICES in findings:
+        raise Refusal(f"torch would refuse its output too, since {UNSORTED_INDICES.message}")
+    try:
+        bytes_to_write(CHECKPOINT, selection.tensors, reading.limits)
+    except FormatError as fault:
+        raise Refusal(fault.message) from None
 
 
 def _as_a_zip(reading: TolerantReading, findings: list[Finding], torch: Torch, start: str) -> list[Step]:
@@ -172,7 +186,7 @@ def _as_a_zip(reading: TolerantReading, findings: list[Finding], torch: Torch, s
     return [Step(text, line, "python"), *loading] if loading else []
 
 
-def _by_converting(reading: TolerantReading, options: list[str], selection: Selection, torch: Torch) -> list[Step]:
+def _by_converting(reading: TolerantReading, options: list[str]) -> list[Step]:
     out = _new_name(reading, "weights")
     weights = f"the weights whose names begin with {options[1]!r}" if options else "the weights"
     others = (
@@ -186,12 +200,9 @@ def _by_converting(reading: TolerantReading, options: list[str], selection: Sele
         if (value := getattr(reading.limits, name)) != getattr(DEFAULT_LIMITS, name)
     ]
     command = " ".join(["ptformat convert", _argument(_path(reading)), *options, "-o", _argument(out)])
-    refused = refused_in_checkpoint(selection.tensors, torch)
-    allowing = safe_globals.line_for(refused) if refused else "import torch"
     return [
         Step(f"Copy {weights} to a new file. None of this file's code is run. In a shell:", command, "shell"),
-        Step("Then load the new file in Python:", f"{allowing}; weights = torch.load({_literal(out)})", "python"),
-        *map(Step, safe_globals.provisos(refused)),
+        Step("Then load the new file in Python:", f"import torch; weights = torch.load({_literal(out)})", "python"),
         *([Step(f"The file also has weights under {some(others)}: change --part to get those.")] if others else []),
     ]
 

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator
 
 from ptformat import Global, Record
 from ptformat.errors import brief
-from ptformat_inspector.pickles import Pickle
+from ptformat_inspector.pickles import PYTHON2_STRINGS, Pickle
 from ptformat_inspector.plain_data import NUMPY, PLAIN_DATA, doubt_about_pickles
 from ptformat_inspector.torch_releases import Torch
 
 NUMPY_NUMBERS = {"i": "Int", "u": "UInt", "f": "Float", "c": "Complex"}
-JAGGED = {f"torch.nested._internal.nested_tensor.{name}" for name in ("NestedTensor", "_rebuild_njt")}
-# By a tensor's kind. These only make a tensor, from tables that the reference has checked for this file.
-NESTED = {"nested": {"torch._utils._rebuild_nested_tensor"}, "jagged": JAGGED}
-OF_NESTED = set[str]().union(*NESTED.values())
+# These only make a tensor, from tables that the reference has checked for this file.
+OF_NESTED = {
+    "torch._utils._rebuild_nested_tensor",
+    *(f"torch.nested._internal.nested_tensor.{name}" for name in ("NestedTensor", "_rebuild_njt")),
+}
 
 
 class NoLine(Exception):
@@ -28,6 +29,7 @@ def allowing_line(pickles: list[Pickle], torch: Torch) -> str:
     if doubt := doubt_about_pickles(pickles):
         raise NoLine(doubt)
     _require_fillable(pickles)
+    _require_loadable(pickles)
     refused = set(map(str, refused_names(pickles, torch)))
     imports = [module for module, names in torch.globals_after_import.items() if refused.intersection(names)]
     needed = refused.difference(*torch.globals_after_import.values())
@@ -35,11 +37,8 @@ def allowing_line(pickles: list[Pickle], torch: Torch) -> str:
         raise NoLine(f"{brief(min(others))} is a part of torch that weights_only does not take")
     if not needed:
         return f"import {', '.join(imports)}"
-    return line_for({*needed, *(name for pickle in pickles for name in _dtype_classes(pickle))}, imports)
-
-
-def line_for(names: Iterable[str], imports: Iterable[str] = ()) -> str:
-    listed = ", ".join('"{}:{}"'.format(*name.rsplit(".", 1)) for name in sorted(names))
+    names = sorted({*needed, *(name for pickle in pickles for name in _dtype_classes(pickle))})
+    listed = ", ".join('"{}:{}"'.format(*name.rsplit(".", 1)) for name in names)
     # With its name beside it, since a class may have moved since the file was written.
     pairs = f'[(pkgutil.resolve_name(name), name.replace(":", ".")) for name in [{listed}]]'
     return f"import {', '.join(['pkgutil', 'torch', *imports])}; torch.serialization.add_safe_globals({pairs})"
@@ -57,6 +56,16 @@ def _require_fillable(pickles: list[Pickle]) -> None:
             raise NoLine(f"weights_only fills no dict of another class, and the file has a {brief(record.name)}")
         if record.items and record.name != "builtins.list":
             raise NoLine(f"weights_only appends only to lists, and the file has a {brief(record.name)}")
+
+
+def _require_loadable(pickles: list[Pickle]) -> None:
+    for pickle in pickles:
+        names = set(map(str, pickle.globals))
+        if names & NUMPY and not PYTHON2_STRINGS.isdisjoint(pickle.opcodes):
+            raise NoLine("Python 2 wrote NumPy's data as strings, which torch decodes as text")
+        given = (item for call in pickle.calls if type(call.args) is tuple for item in call.args)
+        if "builtins.range" in names and any(isinstance(x, Record) and x.name == "builtins.range" for x in given):
+            raise NoLine("it fills a container from a range, which can take any amount of memory")
 
 
 def _dtype_classes(pickle: Pickle) -> Iterator[str]:

@@ -53,6 +53,8 @@ def first_error(reading: TolerantReading, findings: list[Finding], torch: Torch)
 
 def _in_zip(reading: TolerantReading, span: Span, findings: list[Finding], torch: Torch) -> str | None:
     if any(fault.rule == "zip.end-record" and fault.record is None for fault in reading.faults):
+        if len(span) < zip_profile.END.size:
+            return "RuntimeError: PytorchStreamReader failed reading zip archive: not a ZIP archive"
         if SEARCH_BLOCK < len(span) < LONGEST_SEARCH and (len(span) - SEARCH_BLOCK) % (SEARCH_BLOCK - 3):
             return "OSError: [Errno 22] Invalid argument"
         return "RuntimeError: PytorchStreamReader failed reading zip archive: failed finding central directory"

@@ -93,10 +93,21 @@ def test_only_some_releases_rename_and_allow_exceptions(answer):
     assert "GLOBAL exceptions.ValueError" in said[2]["error"]
 
 
-def test_a_converted_jagged_tensor_gets_the_line_that_it_needs(answer, capsys):
-    content = zipped({"n": Jagged(tensor((3, 2)), (0, 1, 3)), "f": Global("__main__", "f")})
-    assert ["_rebuild_njt" in answer(content, each)["remedy"][1]["line"] for each in ("2.14", "2.15")] == [False, True]
-    assert (main(["convert", "a.pt", "-o", "b.pt"]), "refuses its nested" in capsys.readouterr().err) == (0, True)
+def test_a_jagged_tensor_needs_a_line_from_the_release_that_dropped_it(answer):
+    before, after = (answer(zipped(Jagged(tensor((3, 2)), (0, 1, 3))), release) for release in ("2.14", "2.15"))
+    assert (before["loads"], after["loads"], "_rebuild_njt" in after["remedy"][0]["line"]) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("identifier", "why"),
+    [
+        ("tensors/sparse-csr-repeated", "refuse its output too"),
+        ("safety/expanded-past-64-bits", "cannot get the weights out"),
+        ("safety/set-of-range", "cannot get the weights out"),
+    ],
+)
+def test_no_line_is_given_that_would_fail(answer, identifier, why):
+    assert why in answer(case(identifier), "2.16")["remedy"][0]["text"]
 
 
 def test_a_dtype_that_the_release_lacks_gets_no_line(answer):

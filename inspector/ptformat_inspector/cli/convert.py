@@ -18,11 +18,10 @@ from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, MOST_WARNINGS
 from ptformat_inspector.cli.progress import progress
 from ptformat_inspector.conversion import Refusal
 from ptformat_inspector.conversion.blocks import Reader
-from ptformat_inspector.conversion.outputs import CHECKPOINT, SAFETENSORS, Output, bytes_to_write, refused_in_checkpoint
+from ptformat_inspector.conversion.outputs import CHECKPOINT, SAFETENSORS, Output, bytes_to_write
 from ptformat_inspector.conversion.parts import first_steps, model_parts
 from ptformat_inspector.conversion.selection import Choices, Selection, select
 from ptformat_inspector.errors import BadRequest
-from ptformat_inspector.torch_releases import NEWEST
 
 OTHER_FORMATS = (".npz", ".npy", ".gguf", ".onnx", ".h5", ".json", ".safetensor", ".sft")
 MOST_HINTS = 4
@@ -68,9 +67,6 @@ def run(options: argparse.Namespace) -> int:
             raise Refusal(f"nothing is written{ways_around(account, selection, options)}")
         for line in warnings(account, selection, options.verbose):
             warn(f"{options.file}: {line}")
-        if output is CHECKPOINT and refused_in_checkpoint(selection.tensors, NEWEST):
-            refused = f"torch {NEWEST.series} refuses its nested tensors by default"
-            warn(f"{options.output}: {refused}. `ptformat explain` gives the line that loads it")
         if not selection.tensors:
             raise Refusal("there is no tensor to write")
         total = bytes_to_write(output, selection.tensors, options.limits)

@@ -10,13 +10,11 @@ from typing import Any, BinaryIO, NamedTuple
 from ptformat import Limits, Storage, Tensor, save
 from ptformat.containers.safetensors import DTYPE_CODES
 from ptformat.tensors.dtypes import DTYPES
-from ptformat.tensors.kinds import DenseTensor, NestedTensor, SparseTensor, contiguous_strides
+from ptformat.tensors.kinds import DenseTensor, SparseTensor, contiguous_strides
 from ptformat_inspector.conversion import Refusal
 from ptformat_inspector.conversion.blocks import Reader, nbytes
 from ptformat_inspector.conversion.entries import Copier
 from ptformat_inspector.conversion.selection import Obstacle, Selection, identity
-from ptformat_inspector.safe_globals import NESTED
-from ptformat_inspector.torch_releases import Torch
 
 CODES = {name: code for code, name in DTYPE_CODES.items()} | {"float4_e2m1fn_x2": "F4"}
 METADATA = "__metadata__"
@@ -92,11 +90,6 @@ def _write_checkpoint(selection: Selection, file: BinaryIO, reader: Reader) -> N
         tensor = replace(tensor, requires_grad=False, parameter=False, subclass=None, state=None)
         if isinstance(tensor, SparseTensor):
             tensor.parts = {name: plain(part) for name, part in tensor.parts.items()}
-        elif isinstance(tensor, NestedTensor):
-            tensor.parts = {name: plain(part) for name, part in tensor.parts.items()}
-            if tensor.kind == "jagged":  # Each release marks the cached lengths in its own way, and can do without.
-                parts = {"lengths": None, **tensor.parts, "_ragged_idx": tensor.ragged_axis}
-                tensor.arguments = {**parts, "_metadata_cache": {}, "requires_grad": False}
         elif isinstance(tensor, DenseTensor):
             tensor.storage = on_cpu(tensor.storage)
             if scheme := tensor.quantization:
@@ -119,12 +112,6 @@ def _write_checkpoint(selection: Selection, file: BinaryIO, reader: Reader) -> N
 
 SAFETENSORS = Output(_not_in_safetensors, lambda tensors: list(_dense(tensors).values()), _write_safetensors)
 CHECKPOINT = Output(lambda name, value: None, _untied, _write_checkpoint)
-
-
-def refused_in_checkpoint(tensors: dict[str, Tensor], torch: Torch) -> set[str]:
-    """The names that a checkpoint of these tensors needs, and that the release does not allow by default."""
-    kinds = {tensor.kind for tensor in tensors.values()}
-    return {name for kind in kinds for name in NESTED.get(kind, ())} - torch.globals
 
 
 def bytes_to_write(output: Output, tensors: dict[str, Tensor], limits: Limits) -> int:
