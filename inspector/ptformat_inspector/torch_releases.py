@@ -45,7 +45,8 @@ class Torch:
 
 def _of_entry(entry: dict[str, Any]) -> Torch:
     fields = {name: entry[name] for name in Torch.__dataclass_fields__}
-    return Torch(**fields | {name: frozenset(items) for name, items in fields.items() if isinstance(items, list)})
+    fields.update((name, frozenset(entry[name])) for name in entry.keys() & fields if isinstance(entry[name], list))
+    return Torch(**fields)
 
 
 RELEASES = tuple(map(_of_entry, facts("weights-only")["releases"]))

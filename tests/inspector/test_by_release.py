@@ -103,7 +103,7 @@ def test_a_jagged_tensor_needs_a_line_from_the_release_that_dropped_it(answer):
     [
         ("tensors/sparse-csr-repeated", "refuse its output too"),
         ("safety/expanded-past-64-bits", "cannot get the weights out"),
-        ("safety/set-of-range", "cannot get the weights out"),
+        ("safety/set-of-range", "Copy the weights"),
     ],
 )
 def test_no_line_is_given_that_would_fail(answer, identifier, why):

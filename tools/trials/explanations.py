@@ -37,7 +37,7 @@ def outcomes_of(lines: Iterable[str], torch: Torch, python: Path | None = None) 
     groups: dict[str, list[str]] = defaultdict(list)
     for found in filter(None, map(LAST_STATEMENT.fullmatch, dict.fromkeys(lines))):
         groups[found[1]].append(found[2])
-    command = [str(python or releases.python_with(torch.release)), "-W", "ignore", IN_TORCH]
+    command = [str(python or releases.python_with(torch.release)), "-W", "ignore", str(IN_TORCH)]
     environment = frameworks.environment() if python else releases.environment()
     printed = subprocess.check_output(command, input=json.dumps(groups), text=True, env=environment)
     return {
