@@ -1,6 +1,7 @@
 """`python -m recipes [NAME...]` remakes the corpus, or the recipes whose names begin with a NAME."""
 
 import importlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,13 @@ def chosen(wanted: list[str]) -> list[str]:
     return [name for name in names if not wanted or name.startswith(tuple(wanted))]
 
 
+def release_of(name: str) -> str:
+    """A recipe in `by_torch` runs on the base release, unless it has a line `RELEASE = "..."`."""
+    source = (HERE / f"{name.replace('.', '/')}.py").read_text(encoding="utf-8")
+    named = re.search(r'^RELEASE = "(.+)"$', source, re.MULTILINE)
+    return named[1] if named else releases.BASE
+
+
 def make(name: str) -> None:
     count = freeze(f"{name.replace('.', '/')}.py", importlib.import_module(f"recipes.{name}").cases())
     print(f"{name}: {count} cases", flush=True)
@@ -41,8 +49,9 @@ def main(wanted: list[str]) -> int:
     names = chosen(wanted)
     need_torch = [name for name in names if name.startswith("by_torch.")]
     need_frameworks = [name for name in names if name.startswith("by_framework.")]
-    if need_torch:
-        make_with(releases.python_with(releases.BASE), releases.environment(), *need_torch)
+    for release in sorted({*map(release_of, need_torch)}):
+        together = [name for name in need_torch if release_of(name) == release]
+        make_with(releases.python_with(release), releases.environment(), *together)
     for name in names:
         if name in need_frameworks:  # Each in a process of its own, because frameworks patch torch and each other.
             make_with(frameworks.python(), frameworks.environment(), name)

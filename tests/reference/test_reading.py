@@ -188,3 +188,12 @@ def test_half_precision_complex_numbers_are_pairs_where_ml_dtypes_has_no_such_ty
     case = CORPUS.case(f"tensors/dtype-{dtype}")
     array = ptformat.load(case.path)["value"].numpy()
     assert (array.dtype.names, array.tobytes().hex()) == (("real", "imag"), case.expect["tensors"][0]["data"])
+
+
+def test_a_dtype_that_ml_dtypes_lacks_has_bytes_and_a_clear_error_for_an_array(monkeypatch):
+    monkeypatch.delattr(ml_dtypes, "float8_e5m3fnu", raising=False)
+    monkeypatch.delitem(np.sctypeDict, "float8_e5m3fnu", raising=False)
+    tensor = ptformat.load(frozen_corpus().case("torchscript/cpp-float8-e5m3fnu").path)["value"]
+    assert tensor.tobytes() == bytes(range(0x70, 0x76))
+    with pytest.raises(ptformat.FormatError, match="has no float8_e5m3fnu: upgrade it"):
+        tensor.numpy()

@@ -80,8 +80,8 @@ def test_the_formula_for_floats(chapter):
             continue
         widths = {"s": layout["sign_bits"], "e": layout["exponent_bits"], "m": layout["fraction_bits"]}
         top, most = 2 ** widths["e"] - 1, 2 ** widths["m"] - 1
-        found = {}
-        for s, e, m in ((s, e, m) for s in (0, 1) for e in (0, 1, top - 1, top) for m in (0, 1, most - 1, most)):
+        found, signs = {}, range(2 ** widths["s"])
+        for s, e, m in ((s, e, m) for s in signs for e in (0, 1, top - 1, top) for m in (0, 1, most - 1, most)):
             fields = {"s": s, "e": e, "m": m}
             pattern = int("".join(f"{fields[field]:0{widths[field]}b}" for field in order), 2)
             if layout["ieee"] and e == top:

@@ -1,10 +1,13 @@
 """The reference has the dtypes of `dtypes.json`, and no others."""
 
+import ml_dtypes
+import numpy as np
 import pytest
 
 from ptformat.containers import export, model_json, safetensors
 from ptformat.tensors.dtypes import DTYPES, STORAGE_CLASSES
 from ptformat.tensors.numpy_values import TYPE_CODES
+from ptformat_conformance.model import elements
 from ptformat_inspector.conversion.outputs import CODES
 from ptformat_inspector.spec_data import facts
 
@@ -43,3 +46,10 @@ def test_the_codes_in_each_container():
     assert by("model_json", [row for row in ROWS if row not in quantized]) == model_json.DATA_TYPES
     assert by("safetensors", [row for row in ROWS if row["kind"] != "opaque"]) == safetensors.DTYPE_CODES
     assert by("safetensors") == {code: name for name, code in CODES.items()}
+
+
+def test_the_suites_own_values_of_float8_e5m3fnu_are_those_of_ml_dtypes():
+    every_byte = bytes(range(256))
+    values = elements.decode("float8_e5m3fnu", every_byte)
+    assert np.array_equal(values, np.frombuffer(every_byte, ml_dtypes.float8_e5m3fnu).astype("f4"), equal_nan=True)
+    assert elements.converted(values, "float8_e5m3fnu").tobytes() == every_byte

@@ -15,6 +15,7 @@ from ptformat_conformance.generator.model import Global, Size, Storage, tensor
 from ptformat_conformance.generator.reductions import rebuild
 from ptformat_conformance.generator.tables.arguments import DENSE, JAGGED, call_of
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_inspector.spec_data import facts
 from tests.spec.chapter import codes
 from tests.spec.tensor_files import call, elements, evaluate, named, read, refusal, view
 
@@ -101,8 +102,9 @@ def test_flags(chapter):
         imaginary,
         both,
     )
-    flag, words = chapter.says("It MUST refuse `<>` on a <> dtype. torch")
-    starts = tuple(re.split(r", | or ", words.replace("`", "")))
+    flag, words = chapter.says("It MUST refuse `<>` on a <> dtype, and on a float that has no sign. torch")
+    unsigned = [row["name"] for row in facts("dtypes")["dtypes"] if row["float"] and not row["float"]["sign_bits"]]
+    starts = (*re.split(r", | or ", words.replace("`", "")), *unsigned)
     for name, dtype in DTYPES.items():
         assert bool(refusal(flagged(name, {flag: True}))) == (name.startswith(starts) or dtype.kind in starts), name
     assert refusal(flagged("int8", literal_eval(chapter.says("its value, so `<>` has two")))) == "tensor.flags"

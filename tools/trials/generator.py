@@ -26,6 +26,7 @@ from ptformat_conformance.generator.files import File, save
 from ptformat_conformance.judge.results import FAILURES, Result
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_conformance.model.protocol import Declaration, Loader, Reply, Request
 from recipes import crosscheck, releases
 
@@ -96,6 +97,8 @@ class Trial(Search):
     def judge(self, file: File) -> Result:
         if self.reader == "torch" and EARLY_DIALECT in file.tags and file.expect:  # Its adapter gives only tensors.
             file = replace(file, expect={"tensors": file.expect["tensors"]})
+        if self.reader == "torch" and any(dtype.since and name in str(file.expect) for name, dtype in DTYPES.items()):
+            return Result("skipped")  # The base release lacks the dtype.
         result = super().judge(file)
         # Only a loader at the tensors level can be left with nothing to find.
         excused = (self.reader == "torch" and file.verdict == "either") or "within the loader's reach" in result.detail

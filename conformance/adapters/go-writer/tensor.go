@@ -37,7 +37,7 @@ var storageClasses = map[string]storageClass{
 var untypedDtypes = map[string]bool{
 	"uint16": true, "uint32": true, "uint64": true, "complex32": true, "bcomplex32": true,
 	"float8_e4m3fn": true, "float8_e4m3fnuz": true, "float8_e5m2": true, "float8_e5m2fnuz": true,
-	"float8_e8m0fnu": true, "float4_e2m1fn_x2": true,
+	"float8_e8m0fnu": true, "float8_e5m3fnu": true, "float4_e2m1fn_x2": true,
 	"bits8": true, "bits1x8": true, "bits2x4": true, "bits4x2": true, "bits16": true,
 }
 

@@ -49,6 +49,7 @@ var dtypes = []*dtype{
 	{"float8_e5m2", 1, "Float8_e5m2Storage", kindOpaque},
 	{"float8_e5m2fnuz", 1, "Float8_e5m2fnuzStorage", kindOpaque},
 	{"float8_e8m0fnu", 1, "Float8_e8m0fnuStorage", kindOpaque},
+	{"float8_e5m3fnu", 1, "Float8_e5m3fnuStorage", kindOpaque},
 	{"float4_e2m1fn_x2", 1, "Float4_e2m1fn_x2Storage", kindOpaque},
 	{"bits8", 1, "Bits8Storage", kindOpaque},
 	{"bits1x8", 1, "Bits1x8Storage", kindOpaque},

@@ -2,10 +2,13 @@
 
 import torch
 
+from ptformat_conformance.model.dtypes import DTYPES
+
 PTFORMAT_WRITER = {
     "name": "torch.save",
     "version": str(torch.__version__),
     "profiles": ["flat", "dtypes", "views", "tied", "nested", "values", "parameters", "flags", "quantized"],
+    "dtypes": [name for name in DTYPES if hasattr(torch, name)],
 }
 INTEGERS = {"qint8": torch.int8, "quint8": torch.uint8, "qint32": torch.int32}
 

@@ -84,8 +84,9 @@ def _cases() -> Iterator[Case]:
         for name in names.split():
             source = frozen_corpus().case(f"{folder}/{name}")
             value = as_sent(source.expect["value"], [profile])
+            since = max(SINCE, source.data["since"])
             described = f"The value of {source.id}: {source.data['description']}"
-            yield writer_case(f"{profile}/{name}", described, rules, value, source=source.id)
+            yield writer_case(f"{profile}/{name}", described, rules, value, source=source.id, since=since)
     for identifier, description, rules, made in generated_values():
         yield writer_case(identifier, description, rules, made)
     plain = as_sent(canonical({"weight": tensor()}), ())

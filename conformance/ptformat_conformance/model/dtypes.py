@@ -25,6 +25,8 @@ class DType:
     exact_bits: int = 0
     """For a float: every integer of so many bits is one of its values."""
     values_per_byte: int = 1
+    since: str | None = None
+    """The first release of torch that has it, if that is later than 2.14.1."""
 
     @property
     def word(self) -> int:
@@ -55,12 +57,15 @@ def _dtype(row: dict[str, Any]) -> DType:
         widens_to=tuple(name for name, wide in _ROWS.items() if _holds(wide, row)),
         exact_bits=row["float"]["fraction_bits"] + 1 if row["kind"] == "float" else 0,
         values_per_byte=row["values_per_byte"] or 1,
+        since=row["since"],
     )
 
 
 DTYPES = {name: _dtype(row) for name, row in _ROWS.items()}
 EARLY_DTYPES = tuple(name for name in DTYPES if name in facts("reconstructors")["early_classes"]["prefixes"].values())
 COMMON_DTYPES = tuple(DTYPES)[:10]
+ASSUMED_DTYPES = tuple(name for name, dtype in DTYPES.items() if not dtype.since)
+"""Those of a writer that declares none. A later dtype has to be claimed, so that its arrival fails no writer."""
 QUANTIZED = tuple(name for name, dtype in DTYPES.items() if dtype.kind == "quantized")
 STORAGE_CLASSES = {name: dtype.storage_class for name, dtype in DTYPES.items() if dtype.storage_class}
 EXPORT_CODES = {name: code for code, name in sorted((d.export_code, n) for n, d in DTYPES.items() if d.export_code)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ptformat_conformance.model.corpus import Corpus, Json
-from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.dtypes import ASSUMED_DTYPES, DTYPES
 from ptformat_conformance.model.protocol import AdapterError, Declaration, Reply, Request, checked_fields
 
 CONTAINERS = ("checkpoint", "legacy")
@@ -22,7 +22,7 @@ class WriterDeclaration(Declaration):
     def parse(message: Json, corpus: Corpus) -> "WriterDeclaration":
         if message.get("subject") != "writer":
             raise AdapterError('this adapter is for a loader: a writer answers \'hello\' with "subject": "writer"')
-        defaults: Json = {"subject": "writer", "profiles": ("flat",), "dtypes": tuple(DTYPES), "conversions": ()}
+        defaults: Json = {"subject": "writer", "profiles": ("flat",), "dtypes": ASSUMED_DTYPES, "conversions": ()}
         defaults["container"] = CONTAINERS[0]
         choices = {"profiles": tuple(corpus.profiles), "dtypes": tuple(DTYPES), "conversions": CONVERSIONS}
         given = checked_fields(message, defaults, choices | {"container": CONTAINERS})

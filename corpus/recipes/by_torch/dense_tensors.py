@@ -11,11 +11,14 @@ from recipes.by_torch.saving import ramp, saved, then_control
 from recipes.drafts import Draft
 
 COMMON = ("float64", "float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+CLASSIC = (*COMMON, "complex64", "complex128")
 UNTYPED = (
     *("uint16", "uint32", "uint64", "complex32", "bcomplex32"),
     *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
     *("float4_e2m1fn_x2", "bits8", "bits1x8", "bits2x4", "bits4x2", "bits16"),
 )
+LATER = ("float8_e5m3fnu",)
+"""The base release lacks these, so their cases are in the recipe of a later one."""
 
 
 def cases() -> Iterator[Draft]:
@@ -44,8 +47,17 @@ def extremes(name: str) -> Any:
     return torch.tensor([[1, info.max, 2], [info.min, info.max - 5, 100]], dtype=dtype)
 
 
+def require_every_dtype() -> None:
+    """Fail if the live torch can save a dense tensor of a dtype that has no case."""
+    savable = {*torch.storage._dtype_to_storage_type_map(), *torch.storage._new_dtypes()}
+    names = {str(dtype).removeprefix("torch.") for dtype in savable}
+    if new := sorted(name for name in names - {*CLASSIC, *UNTYPED, *LATER} if not name.startswith("q")):
+        raise RuntimeError(f"torch {torch.__version__} has dtypes that no recipe names: {', '.join(new)}")
+
+
 def _dtypes() -> Iterator[Draft]:
-    for name in (*COMMON, "complex64", "complex128", *UNTYPED):
+    require_every_dtype()
+    for name in (*CLASSIC, *UNTYPED):
         profile = "core" if name in COMMON else "tensors"
         rules = "dtype.untyped" if name in UNTYPED else "dtype.classic storage.class"
         yield saved(

@@ -17,7 +17,7 @@ from ptformat_conformance.model.expectations import expectation
 from recipes.drafts import Draft
 from recipes.edits import rezip, unzip
 
-WRITER = f"torch {torch.__version__}"
+WRITER = f"torch {torch.__version__.partition('+')[0]}"
 
 
 def ramp(*shape: int, dtype: Any = torch.float32, start: int = 1) -> Any:

@@ -33,6 +33,8 @@ def invented(dtype: DType, nbytes: int, byteorder: str, first: int) -> bytes:
     if dtype.kind == "complex":
         half = "bfloat16" if dtype.name == "bcomplex32" else f"float{8 * dtype.word}"
         period = (numbers / 2).astype(array_type(DTYPES[half]))
+    elif dtype.name == "float8_e5m3fnu":  # Not every ml_dtypes has it. It is a float16 without its sign and last bits.
+        period = ((numbers / 2).astype(np.float16).view(np.uint16) >> 7).astype(np.uint8)
     elif dtype.kind == "float":
         period = (numbers / 2).astype(array_type(dtype))
     else:

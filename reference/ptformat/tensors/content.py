@@ -36,6 +36,8 @@ def array_type(dtype: DType) -> np.dtype[Any]:
     extended = import_module("ml_dtypes")
     if name in HALVES and not hasattr(extended, name):  # Its releases for NumPy 1 have no complex types.
         return np.dtype([(part, array_type(DTYPES[HALVES[name]])) for part in ("real", "imag")])
+    lacking = "ml_dtypes {} has no {}: upgrade it, or take the tensor's bytes"
+    require(hasattr(extended, name), "limits.refuse:dtype", lacking, extended.__version__, name)
     return np.dtype(cast(type[np.generic], getattr(extended, name)))
 
 

@@ -75,7 +75,7 @@ def set_flags(tensor: DenseTensor, requires_grad: Any, metadata: Any) -> DenseTe
     require(isinstance(metadata, dict | None), "tensor.arguments", WRONG_ARGUMENT, "metadata", metadata)
     flags = {flag: metadata[flag] for flag in ("conj", "neg") if flag in (metadata or ())}
     require(all(flags.values()), "tensor.flags:false", "a flag is present and false, which torch would read as true")
-    has_no_sign = DTYPES[tensor.dtype].kind in ("bool", "quantized", "opaque")
+    has_no_sign = DTYPES[tensor.dtype].kind in ("bool", "quantized", "opaque") or tensor.dtype.endswith("fnu")
     require(not ("neg" in flags and has_no_sign), "tensor.flags", "a {} tensor has the negative flag", tensor.dtype)
     tensor.requires_grad, tensor.conj, tensor.neg = bool(requires_grad), "conj" in flags, "neg" in flags
     return tensor

@@ -59,6 +59,7 @@ DTYPES = {  # Rule dtype.classic
         DType("float8_e5m2", 1, "float", export_code=30),
         DType("float8_e5m2fnuz", 1, "float", export_code=32),
         DType("float8_e8m0fnu", 1, "float", export_code=33),
+        DType("float8_e5m3fnu", 1, "float"),
         DType("float4_e2m1fn_x2", 1, "opaque", array_type="uint8"),
         DType("bits8", 1, "opaque", array_type="uint8"),
         DType("bits1x8", 1, "opaque", array_type="uint8"),

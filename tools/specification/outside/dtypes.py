@@ -19,7 +19,7 @@ TORCH = {str(value).removeprefix("torch."): value for value in vars(torch).value
 def differences() -> Iterator[str]:
     use_extras()
     warnings.simplefilter("ignore")
-    rows = {row["name"]: row for row in facts("dtypes")["dtypes"]}
+    rows = {row["name"]: row for row in facts("dtypes")["dtypes"] if torch.__version__ >= (row["since"] or "0")}
     unsavable = {name for name, dtype in TORCH.items() if not attempt(saved, dtype)}
     for what, ours, theirs in (
         ("dtype", rows.keys(), TORCH.keys() - unsavable),

@@ -39,9 +39,13 @@ def element(dtype: DType) -> str:
     return others.get(dtype["kind"], "Bits with no meaning")
 
 
+def named(dtype: DType) -> str:
+    return code(dtype["name"]) + (f", since release {dtype['since']}" if dtype["since"] else "")
+
+
 def dtypes(group: str) -> str:
     rows = [
-        (code(dtype["name"]), dtype["size"], code(dtype["storage_class"] or dtype["cpp_storage_class"]), element(dtype))
+        (named(dtype), dtype["size"], code(dtype["storage_class"] or dtype["cpp_storage_class"]), element(dtype))
         for dtype in facts("dtypes")["dtypes"]
         if group_of(dtype) == group
     ]

@@ -4,6 +4,7 @@ from typing import Any
 
 import ptformat
 from ptformat_conformance.drivers.python_worker.harvest import listed
+from ptformat_conformance.drivers.python_worker.saving import in_numpy
 
 PTFORMAT_DECLARATION = {
     "name": "ptformat",
@@ -12,7 +13,12 @@ PTFORMAT_DECLARATION = {
     "level": "values",
     "conversions": [],
 }
-PTFORMAT_WRITER = {"name": "ptformat", "version": ptformat.__version__, "resolved": "the reference writer"}
+PTFORMAT_WRITER = {
+    "name": "ptformat",
+    "version": ptformat.__version__,
+    "resolved": "the reference writer",
+    "dtypes": in_numpy(),
+}
 PTFORMAT_REFUSALS = (ptformat.FormatError, ptformat.WriteError)
 
 load, save = ptformat.load, ptformat.save

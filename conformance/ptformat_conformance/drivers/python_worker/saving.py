@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import mmap
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 from ptformat_conformance.drivers.python_worker.answers import failure, summary
 from ptformat_conformance.drivers.python_worker.contents import Json
-from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_conformance.model.dtypes import ASSUMED_DTYPES, DTYPES
 
 NUMPY_PROFILES = ["flat", "dtypes", "views", "tied", "nested", "values"]
 
@@ -21,7 +21,12 @@ def values_taken(adapter: object) -> Json:
     declared = {"subject": "writer", "profiles": NUMPY_PROFILES}
     if hasattr(adapter, "ptformat_tensor"):
         return declared
-    return declared | {"dtypes": [name for name in DTYPES if _numpy_dtype(name) is not None]}
+    return declared | {"dtypes": in_numpy(ASSUMED_DTYPES)}
+
+
+def in_numpy(dtypes: Iterable[str] = DTYPES) -> list[str]:
+    """Those that an array can have, with what is installed here."""
+    return [name for name in dtypes if _numpy_dtype(name) is not None]
 
 
 def save(write: Callable[..., Any], adapter: object, request: Json) -> Json:
