@@ -85,7 +85,7 @@ writer-mutants: $(ENV)
 	$(RUN) -m writer_mutants.mechanical
 
 differential: $(ENV)
-	$(RUN) -m differential --seed $(or $(SEED),1) --files $(or $(FILES),200000)
+	$(RUN) -m differential --seed $(or $(SEED),1) --files $(or $(FILES),200000) $(if $(V),--torch $(V))
 
 coverage: $(ENV)
 	$(RUN) -m corpus_coverage

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -204,3 +205,39 @@ def test_ls_and_convert_import_nothing_slow_for_an_ordinary_file(tmp_path):
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"numpy", "rich", "jsonschema", "pytest", "safetensors"}.isdisjoint(printed.split())
+
+
+class WithUnit(np.ndarray):
+    def __reduce__(self):
+        function, args, state = super().__reduce__()
+        return function, args, (state, {"unit": "m"})
+
+
+UNKNOWN_FORM = "1 NumPy array of an unknown dtype or form: 'm'"
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+@pytest.mark.parametrize(
+    ("array", "what", "harmless"),
+    [
+        (np.ma.array([1.0, 2], mask=[0, 1]), "the data and the mask of 1 masked array: 'm'", False),
+        (np.ma.array(["a"]), UNKNOWN_FORM, False),
+        (np.zeros(2, "f4,i4").view(np.recarray), UNKNOWN_FORM, False),
+        (np.zeros(2, ml_dtypes.bfloat16), UNKNOWN_FORM, False),
+        (np.ndarray((2,)).view(WithUnit), UNKNOWN_FORM, False),
+        (np.array(["cat", "dog"]), "1 NumPy array of text: 'm'", True),
+        (np.array([1.5, None]), "1 NumPy array of objects: 'm'", True),
+        (np.array(["2026"], "M8[D]"), "1 NumPy array of dates: 'm'", True),
+    ],
+)
+def test_no_numpy_array_is_passed_over_in_silence(array, what, harmless, protocol):
+    account = account_of(pickle.dumps({"m": array, "label": np.str_("a"), "w": np.ones(2)}, protocol), None, Limits())
+    assert [row.name for row in account.rows] == ["w"]
+    assert [(omission.what, omission.harmless) for omission in account.omissions] == [(what, harmless)]
+
+
+def test_a_masked_arrays_data_and_mask_can_be_read():
+    masked = np.ma.array([[1, 2], [3, 4]], mask=[[0, 1], [0, 0]]).T
+    rows = account_of(pickle.dumps({"m": masked}), None, Limits(), [1]).rows
+    found = {row.name: row.tensor.numpy().tolist() for row in rows}
+    assert found == {"m.data": [[1, 3], [2, 4]], "m.mask": [[False, False], [True, False]]}

@@ -17,6 +17,7 @@ from ptformat_inspector.features import holders
 from ptformat_inspector.findings import ERROR, Finding
 from ptformat_inspector.pickle_rules import is_converted
 from ptformat_inspector.tolerant_reading import TolerantReading, read_tolerantly
+from ptformat_inspector.torch_releases import NEWEST, Torch
 
 DEPARTURES = Path(__file__).parents[2] / "spec" / "departures.md"
 REFUSED_HERE, READ_OTHERWISE = "Refused here, and loaded by torch", "Read otherwise by torch"
@@ -42,8 +43,8 @@ class Verdict(NamedTuple):
     """What is wrong, if the specification does not state it."""
 
 
-def our_reading(content: bytes) -> Ours:
-    return Ours(found := read_tolerantly(content), check(found))
+def our_reading(content: bytes, torch: Torch = NEWEST) -> Ours:
+    return Ours(found := read_tolerantly(content), check(found, torch=torch))
 
 
 @cache

@@ -15,10 +15,16 @@ from ptformat_conformance.generator.encoding import CHOICES, Encoding, Style
 from ptformat_conformance.generator.model import Persistent, tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
 from ptformat_conformance.generator.reductions import rebuild, storage_class
-from ptformat_inspector.encoders import zip_builder
 from ptformat_inspector.encoders.zip_builder import Archive, Member, extra_field
+from ptformat_inspector.layouts import CODES, fields_of
 
-HEADERS = {"local": "LOCAL", "central": "CENTRAL", "end": "END", "end64": "END64", "locator": "LOCATOR"}
+HEADERS = {
+    "local": "zip-local",
+    "central": "zip-entry",
+    "end": "zip-end",
+    "end64": "zip64-end",
+    "locator": "zip64-locator",
+}
 RECORDS = (
     *("data.pkl", "data/0", "data/1", "byteorder", "version", ".data/version", ".format_version", ".storage_alignment"),
     *(".data/serialization_id", "constants.pkl", ".data/extern_modules", ".data/0.storage", "model.json", "tensors/0"),
@@ -80,12 +86,13 @@ class Containers:
         archive = self.archive()
         for _ in range(self.pick(1, 1, 1, 2)):
             header = self.pick("central", "local", *HEADERS)
-            name, code = self.pick(*getattr(zip_builder, HEADERS[header]).split()[1:]).split(":")
+            field = self.pick(*(field for field in fields_of(HEADERS[header]) if field["type"] in CODES))
+            name = field["name"]
             member = self.pick(*archive.members)
             near = {"flags": 0x808, "name_length": len(member.name), "length": 44}.get(name, len(member.data))
             near = len(archive.members) if name.startswith("count") else near
             owner = member if header in ("local", "central") else archive
-            setattr(owner, header, getattr(owner, header) | {name: self.number(struct.calcsize(code), near)})
+            setattr(owner, header, getattr(owner, header) | {name: self.number(field["size"], near)})
         return archive.tobytes()
 
     def zip_extra(self) -> bytes:

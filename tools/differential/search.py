@@ -15,6 +15,7 @@ from ptformat_conformance.generator.containers.legacy import legacy
 from ptformat_conformance.generator.model import tensor
 from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import Json
+from ptformat_inspector.torch_releases import torch_release
 from recipes import releases
 
 CAPS = Caps(case_seconds=10, memory_mib=1024)
@@ -23,8 +24,8 @@ CAPS = Caps(case_seconds=10, memory_mib=1024)
 class Torch:
     """It is started again whenever a file ends it."""
 
-    def __init__(self) -> None:
-        self.python = releases.python_with(releases.BASE)
+    def __init__(self, release: str) -> None:
+        self.python = releases.python_with(release)
         self.start()
 
     def start(self) -> None:
@@ -63,14 +64,14 @@ def changed_file(seed: int, number: int, names: dict[str, list[str]]) -> tuple[s
     return change.__name__, (legacy if dice.random() < 0.2 else checkpoint)(value).tobytes()
 
 
-def searched(seed: int, numbers: Iterable[int], out: Path) -> Iterator[tuple[int, str, Verdict]]:
+def searched(release: str, seed: int, numbers: Iterable[int], out: Path) -> Iterator[tuple[int, str, Verdict]]:
     """A file with a fault of ours is kept in `out`."""
-    with closing(Torch()) as torch, tempfile.TemporaryDirectory() as folder:
+    with closing(Torch(release)) as torch, tempfile.TemporaryDirectory() as folder:
         for number in numbers:
             change, content = changed_file(seed, number, torch.names)
             # A name of its own, since torch may still have an earlier file mapped.
             (path := Path(folder, f"{number}.pt")).write_bytes(content)
-            ours = our_reading(content)
+            ours = our_reading(content, torch_release(release))
             verdict = compared(ours, torch.load(path, with_tensors=not ours.errors))
             path.unlink()
             if verdict.fault:

@@ -69,12 +69,15 @@ def _rank(rank: int) -> None:
         checkpoint.load(loaded, checkpoint_id=name)
         if not all(torch.equal(loaded[key], tensor) for key, tensor in make().items()):
             raise RuntimeError(f"torch does not read back {name}")
+    pairs = extremes("float4_e2m1fn_x2").view(torch.uint8).reshape(3, 2)[:, rank : rank + 1].contiguous()
+    float4 = DTensor.from_local(pairs.view(torch.float4_e2m1fn_x2), mesh, [Shard(1)], run_check=False)
     hugging_face, files = checkpoint.HuggingFaceStorageWriter, checkpoint.FileSystemWriter
     for values, writer in (
         (split(whole()), files("zstd", _extensions=[ZStandard()])),
         (split(whole()) | {"epoch": 3}, files("safetensors", serialization_format=SerializationFormat.SAFETENSORS)),
         (split(whole()), hugging_face("hugging-face", save_distributed=True)),
         ({f"as_{name}": extremes(name) for name in DTYPES}, hugging_face("hugging-face-dtypes", save_distributed=True)),
+        ({"weight": float4}, hugging_face("hugging-face-float4", save_distributed=True)),
     ):
         checkpoint.save(values, storage_writer=writer)
     distributed.destroy_process_group()
@@ -152,6 +155,9 @@ def cases() -> Iterator[Draft]:
     yield (base := draft("hugging-face", description, rule, whole()).either(optional))
     value = {f"as_{name}": extremes(name) for name in DTYPES}
     yield draft("hugging-face-dtypes", "A tensor of each dtype, under its code.", rule, value).either(optional)
+    description = "A float4 tensor in two columns, whose shapes count halves of bytes and whose offsets do not."
+    value = {"weight": extremes("float4_e2m1fn_x2").reshape(3, 2)}
+    yield draft("hugging-face-float4", description, rule, value).either(optional)
     files = written["hugging-face"]
     for name, description, rule, content in (
         ("first-missing", "The first rank's file is not there.", "distributed.chunks", _without(files, FIRST)),

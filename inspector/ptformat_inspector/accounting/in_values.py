@@ -10,7 +10,7 @@ from ptformat.spans import Span
 from ptformat.tensors.kinds import WrapperTensor
 from ptformat.tensors.numpy_values import Array
 from ptformat.wording import counted, some
-from ptformat_inspector.accounting import xla
+from ptformat_inspector.accounting import numpy_arrays, xla
 from ptformat_inspector.accounting.omission import Omission, as_bytes, is_a_save, other_format
 from ptformat_inspector.accounting.own_classes import Rebuilt, in_place_of_weights, rebuilt
 from ptformat_inspector.accounting.walk import Visits, class_name, dotted, start_among, storages_of
@@ -31,6 +31,7 @@ def omissions(reading: Reading, visits: Visits) -> Iterator[Omission]:
     yield from _empty_wrappers(visits)
     yield from _empty_weights(visits)
     yield from _dropped(reading, visits)
+    yield from numpy_arrays.omissions(visits)
 
 
 def _in_bytes(visits: Visits) -> Iterator[Omission]:

@@ -1,7 +1,6 @@
 """A .safetensors file as a dict of tensors, so that `ls` can compare a conversion with its source."""
 
 import os
-from typing import Any
 
 from ptformat import Limits
 from ptformat.containers.safetensors import Safetensors, is_safetensors
@@ -10,19 +9,11 @@ from ptformat_inspector.accounting.account import Account, listed
 from ptformat_inspector.reading import Reading
 
 
-class _WithPairs(Safetensors):
-    def form(self, code: str, shape: list[Any]) -> tuple[str, list[Any]]:
-        """The dtype and the shape. safetensors counts numbers of four bits, and torch their pairs."""
-        if code == "F4" and shape and type(shape[-1]) is int and shape[-1] % 2 == 0:
-            return "float4_e2m1fn_x2", [*shape[:-1], shape[-1] // 2]
-        return super().form(code, shape)
-
-
 def account_of_safetensors(path: str, limits: Limits) -> Account | None:
     """The account of a .safetensors file, or None. Under another name it is a mistake, which the reader reports."""
     if not (path.lower().endswith(".safetensors") and os.path.isfile(path) and is_safetensors(span := span_of(path))):
         return None
-    file = _WithPairs(span)
+    file = Safetensors(span)
     reading = Reading(limits, value={name: file.tensor(name) for name in file.names()})
     reading.context.budget.allow_for(len(span))
     return listed(reading)

@@ -16,7 +16,7 @@ from ptformat_inspector.conversion.blocks import Reader, nbytes
 from ptformat_inspector.conversion.entries import Copier
 from ptformat_inspector.conversion.selection import Obstacle, Selection, identity
 
-CODES = {name: code for code, name in DTYPE_CODES.items()} | {"float4_e2m1fn_x2": "F4"}
+CODES = {name: code for code, name in DTYPE_CODES.items()}
 METADATA = "__metadata__"
 LONGEST_HEADER = 100_000_000  # The safetensors library refuses more.
 ALIGNMENT = 8

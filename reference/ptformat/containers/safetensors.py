@@ -26,6 +26,7 @@ DTYPE_CODES = {
     "F8_E5M2": "float8_e5m2",
     "F8_E5M2FNUZ": "float8_e5m2fnuz",
     "F8_E8M0": "float8_e8m0fnu",
+    "F4": "float4_e2m1fn_x2",
 }
 
 
@@ -62,6 +63,10 @@ class Safetensors:
         if code not in DTYPE_CODES and re.fullmatch(r"[A-Z]+[0-9][A-Z0-9_]*", code):
             self.header.span.refuse(f"{self.header.rule}:newer", NEWER, code, "dtype code")
         self.header.require(code in DTYPE_CODES, "{!r} is not the code of a dtype", code)
+        if code == "F4":  # safetensors counts numbers of four bits, and torch their pairs.
+            is_even = bool(shape) and is_count(shape[-1]) and shape[-1] % 2 == 0
+            self.header.require(is_even, "the last size of an F4 tensor is not an even number")
+            shape = [*shape[:-1], shape[-1] // 2]
         return DTYPE_CODES[code], shape
 
     def offsets(self) -> dict[str, tuple[Any, ...]]:

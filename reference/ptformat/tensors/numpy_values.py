@@ -44,16 +44,16 @@ class Array(Record):
         """They are in the call, or in the state."""
         match self.name.rpartition(".")[2], self.args, self.state:
             case "scalar", (dtype, data), _:
-                self.tensor = _tensor(dtype, (), False, data)
+                self.tensor = elements_of(dtype, (), False, data)
             case "_frombuffer", (data, dtype, shape, "C" | "F" as order, *_), _:
-                self.tensor = _tensor(dtype, shape, order == "F", data)
+                self.tensor = elements_of(dtype, shape, order == "F", data)
             case "_frombuffer", (data, dtype, shape, "K", axes), _:
-                stored = _tensor(dtype, shape, False, data)
+                stored = elements_of(dtype, shape, False, data)
                 self.tensor = stored and _permuted(stored, axes)
             case "_create_array", (Global(name="_reconstruct"), _, (1, shape, dtype, fortran, data), *_), _:
-                self.tensor = _tensor(dtype, shape, bool(fortran), data)
+                self.tensor = elements_of(dtype, shape, bool(fortran), data)
             case "_reconstruct", _, (1, shape, dtype, fortran, data):
-                self.tensor = _tensor(dtype, shape, bool(fortran), data)
+                self.tensor = elements_of(dtype, shape, bool(fortran), data)
 
 
 def _permuted(stored: DenseTensor, axes: Any) -> DenseTensor:
@@ -64,7 +64,7 @@ def _permuted(stored: DenseTensor, axes: Any) -> DenseTensor:
     return DenseTensor(stored.dtype, shape, strides, storage=stored.storage)
 
 
-def _tensor(dtype: object, shape: Any, fortran: bool, data: Any) -> DenseTensor | None:
+def elements_of(dtype: object, shape: Any, fortran: bool, data: Any) -> DenseTensor | None:
     match dtype:
         case Record(name="numpy.dtype", args=(str(code), *_), state=(_, order, *_)) if code in TYPE_CODES:
             name = TYPE_CODES[code]

@@ -1,6 +1,7 @@
 """`once:` and `convert:`."""
 
 import hashlib
+import json
 import shlex
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from safetensors.numpy import save_file
 
 from ptformat_conformance.drivers import converter_output
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_conformance.model.dtypes import DTYPES
 from tests.conformance.conftest import CASES, PICKED, python
 
 ONE = PICKED[:1]
@@ -90,6 +92,16 @@ def test_shards_and_dtypes_that_numpy_lacks_are_read(tmp_path):
         {"name": "b", "dtype": "bool", "shape": [], "data": "01"},
         {"name": "c", "dtype": "int8", "shape": [0, 2], "data": ""},
     ]
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES.values() if dtype.safetensors], ids=lambda one: one.name)
+def test_a_converter_may_write_each_dtype_that_safetensors_has(tmp_path, dtype):
+    """The library checks the file, so this fails on a release of it that lacks one of the codes."""
+    entry = {"dtype": dtype.safetensors, "shape": [1 + (dtype.safetensors == "F4")], "data_offsets": [0, dtype.size]}
+    header = json.dumps({"w": entry}).encode()
+    (path := tmp_path / "out.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + b"\1" * dtype.size)
+    (found,) = converter_output.read_output([path], 8)
+    assert found == {"name": "w", "dtype": dtype.name, "shape": [1], "data": "01" * dtype.size}
 
 
 def test_an_npz_file_is_read_in_logical_order_and_never_unpickled(tmp_path):

@@ -87,9 +87,9 @@ def codes(container: str) -> str:
         case "export":
             numbered = sorted((dtype["export_code"], code(dtype["name"])) for dtype in having("export_code"))
             return side_by_side(("Code", "Dtype"), numbered, 3)
-        case "safetensors":  # F4 is written by converters, and is in no distributed checkpoint.
-            named = [dtype for dtype in having("safetensors") if dtype["kind"] != "opaque"]
-            return side_by_side(("Code", "Dtype"), [(code(d["safetensors"]), code(d["name"])) for d in named], 2)
+        case "safetensors":
+            coded = [(code(dtype["safetensors"]), code(dtype["name"])) for dtype in having("safetensors")]
+            return side_by_side(("Code", "Dtype"), coded, 2)
         case "numpy":
             typed = sorted(having("numpy"), key=lambda dtype: (dtype["numpy"][0], dtype["size"]))
             return side_by_side(("Type code", "Dtype"), [(code(d["numpy"]), code(d["name"])) for d in typed], 2)

@@ -294,6 +294,10 @@ def _safetensors() -> Iterator[Row]:
             top, (data := safetensors(BOTTOM, [1, 0], data_offsets=[4, 16]))[:-12] + bytes(4) + data[-12:]
         ),
     )
+    pairs = Tensor(model.Storage("float4_e2m1fn_x2", bytes(range(0x70, 0x73))), (3,), (1,))
+    halves = row.but(value={"w": pairs}, prepare=for_hugging_face(safetensors(pairs, [0], shape=[6])))
+    yield halves.reads("the code of float4_e2m1fn_x2", table="forms")
+    yield halves.refuses("an odd number of F4", edit=for_hugging_face(safetensors(pairs, [0], shape=[7])))
     for dtype in (name for name, known in DTYPES.items() if known.safetensors not in (None, "F4")):
         elements = model.Storage(dtype, bytes(range(1, 17)) if dtype != "bool" else b"\1\0")
         vector = Tensor(elements, (elements.count,), (1,))

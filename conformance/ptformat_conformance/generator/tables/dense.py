@@ -111,16 +111,18 @@ def _flags() -> Iterator[Row]:
     row = TENSOR.but(rule="tensor.flags", value=replace(DENSE, neg=True))
     for kind, value in {"False": False, "None": None, "zero": 0}.items():
         yield row.refuses(f"{kind} as its neg flag", call_of(DENSE, {"neg": value}))
-    both = tensor(dtype="complex64", first=21)
+    # No half is zero, since the sign that torch gives one under `neg` varies with the number of elements.
+    numbers = [21 + 1j, 22 - 2j]
+    both = tensor_of(numbers, "complex64")
     flags = {"conj": False, "neg": True}
-    yield row.refuses("one true flag and one false", call_of(both, flags), value=replace(both, conj=True, neg=True))
+    yield row.refuses("a false flag beside a true one", call_of(both, flags), value=replace(both, conj=True, neg=True))
     yield row.reads("a flag of another name", call_of(DENSE, {"other": True}), value=DENSE)
     for dtype in ("bool", "bits8", "bits16", "float4_e2m1fn_x2"):
         plain = tensor(dtype=dtype, first=0, shape=(2,))
         yield row.refuses(f"the neg flag on {dtype}", call_of(plain, {"neg": True}), value=plain)
     for dtype in ("float64", "float16", "bfloat16", "int64", "int16", "uint8", "uint16", "complex128", "complex32"):
-        negated = tensor((2,), dtype if dtype != "complex32" else "complex64", first=21, neg=True)
-        yield row.reads(f"negated {dtype}", value=negated, table="forms")
+        plain = tensor_of(numbers, dtype.replace("32", "64")) if "complex" in dtype else tensor((2,), dtype, first=21)
+        yield row.reads(f"negated {dtype}", value=replace(plain, neg=True), table="forms")
 
 
 def _states() -> Iterator[Row]:
