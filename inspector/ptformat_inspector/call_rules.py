@@ -23,7 +23,7 @@ REQUIRES_GRAD = {
 # The attributes of a tensor that cannot be set to just anything.
 PROPERTIES = re.compile(
     r"m?[TH]|_?grad(_fn)?|grad_dtype|_(base|cdata|version|python_dispatch|has_symbolic_sizes_strides)|device|dtype"
-    r"|itemsize|layout|name"
+    r"|_has_grad_dtype_override|itemsize|layout|name"
     r"|nbytes|ndim|output_nr|retains_grad|shape|volatile|requires_grad|_\w+_hooks|__\w+__"
     r"|is_(cpu|cuda|ipu|leaf|maia|meta|mkldnn|mps|mtia|nested|quantized|sparse|sparse_csr|vulkan|xla|xpu)"
 )

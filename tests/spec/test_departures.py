@@ -3,7 +3,7 @@
 import re
 
 from ptformat_conformance.model.corpus import frozen_corpus
-from recipes.releases import BASE
+from recipes.releases import BASE, NEWEST
 from tests.spec.chapter import codes
 
 SEARCHED = ("checkpoint", "legacy", "tar")
@@ -19,7 +19,7 @@ def test_each_refusal_of_a_file_that_torch_loads_is_listed(chapter):
 
 
 def test_the_release(chapter):
-    assert chapter.says("what release {} does") == BASE
+    assert chapter.says("what releases {} and {} do") == (BASE, NEWEST)
 
 
 def test_a_mode_that_a_row_begins_with_is_the_one_that_loads(chapter):

@@ -1,5 +1,6 @@
 """The search needs torch, so this checks only that it would notice a disagreement."""
 
+import struct
 import sys
 from collections import Counter
 
@@ -7,6 +8,8 @@ import pytest
 
 from differential import comparison
 from differential.search import changed_file
+from ptformat_conformance.generator.containers.checkpoint import checkpoint
+from ptformat_conformance.generator.model import tensor
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_inspector.torch_releases import EVER_ALLOWED
 
@@ -75,3 +78,11 @@ def test_the_changes_name_only_what_they_are_given():
         modules = {name.partition(".")[0] for name in others}
         assert not (modules & {*sys.stdlib_module_names, "torch", "numpy"} if change == "zip_field" else others), number
     assert len(changes) > 15
+
+
+@pytest.mark.parametrize(("given", "is_stated"), [(complex(-1, 0.0), True), (complex(1, -0.0), False)])
+def test_only_the_sign_of_a_zero_is_excused_in_a_negated_complex_tensor(given, is_stated):
+    ours = comparison.our_reading(checkpoint({"w": tensor((1,), "complex64", first=1, neg=True)}).tobytes())
+    theirs = {"name": "w", "dtype": "complex64", "shape": [1], "data": struct.pack("<ff", given.real, given.imag).hex()}
+    found = comparison.compared(ours, {"plain": {"tensors": [theirs]}})
+    assert (found == (comparison.READ_OTHERWISE, "tensor.flags", ""), not found.fault) == (is_stated, is_stated)

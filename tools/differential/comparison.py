@@ -6,12 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ptformat import Record, Row
 from ptformat.tensors.kinds import SparseTensor
 from ptformat_conformance.diagnosis.stand_in import expected_rows, size_of
 from ptformat_conformance.judge.results import Incomparable
 from ptformat_conformance.judge.tensors import match_listing
 from ptformat_conformance.model.corpus import Json
+from ptformat_conformance.model.dtypes import DTYPES
 from ptformat_inspector.checking import check
 from ptformat_inspector.features import holders
 from ptformat_inspector.findings import ERROR, Finding
@@ -84,7 +87,9 @@ def _difference(rows: list[Json], tensors: list[Json]) -> str | None:
 
 
 def _departure(ours: Ours, rows: list[Json], mode: str, tensors: list[Json]) -> str | None:
-    """`check` has to warn of it, and each excuses no more than its row says."""
+    """Each excuses no more than its row says, and but for the sign of a zero, `check` has to warn of it."""
+    if "tensor.flags" in stated(READ_OTHERWISE) and not _difference(rows, _with_our_zeros(ours, tensors)):
+        return "tensor.flags"
     warned = {finding.rule for finding in ours.findings} & stated(READ_OTHERWISE)
     if "writer.stored" in warned and mode == "mmap":
         return "writer.stored"
@@ -103,6 +108,24 @@ def _departure(ours: Ours, rows: list[Json], mode: str, tensors: list[Json]) -> 
         if not _difference(other_rows, [one for one in tensors if one["name"].partition(".")[0] not in excused]):
             return rule
     return None
+
+
+def _with_our_zeros(ours: Ours, tensors: list[Json]) -> list[Json]:
+    """torch's tensors, in which each zero of a negated complex tensor has the sign that the reference gives it."""
+    rows = (row for row in ours.found.rows if getattr(row.tensor, "neg", False) and "complex" in row.tensor.dtype)
+    negated = {row.name: row.tensor for row in rows}
+
+    def signed(tensor: Json) -> Json:
+        if tensor["name"] not in negated or not tensor.get("data"):
+            return tensor
+        half = np.dtype(f"<u{DTYPES[negated[tensor['name']].dtype].word}")
+        own, theirs = negated[tensor["name"]].tobytes(), bytes.fromhex(tensor["data"])
+        if len(own) != len(theirs):
+            return tensor
+        one, other = np.frombuffer(own, half), np.frombuffer(theirs, half)
+        return tensor | {"data": np.where((one | other) << 1 == 0, one, other).tobytes().hex()}
+
+    return list(map(signed, tensors))
 
 
 def _data_of(tensor: Any) -> object:
