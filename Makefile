@@ -103,7 +103,8 @@ trials: $(ENV)
 	$(RUN) -m trials.generator reference
 	$(RUN) -m trials.generator torch
 	$(RUN) -m trials.ecosystem
-	$(RUN) -m trials.explanations
+	$(RUN) -m trials.explanations --torch=2.14 --torch=2.15 --torch=2.16
+	$(RUN) -m trials.old_files
 	$(RUN) -m trials.forecast
 	$(RUN) -m trials.reduced_files
 	$(RUN) -m trials.conversions
