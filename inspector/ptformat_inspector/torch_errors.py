@@ -25,6 +25,7 @@ WEIGHTS_ONLY = "UnpicklingError: Weights only load failed. ... "
 LONGEST_SEARCH = SEARCH_BLOCK + 16 * (SEARCH_BLOCK - 3)
 TAR_BLOCK = 512
 LONGEST_NAME = 200
+LARGEST_ALLOCATED = 1 << 32
 
 Stop = tuple[int, str | None]
 """An offset in a pickle, and the error that torch raises there."""
@@ -109,9 +110,14 @@ def _in_pickles(reading: TolerantReading, findings: list[Finding], torch: Torch)
     stops = [stop for pickle in reading.pickles for stop in _stops(pickle, torch)]
     for finding in (finding for finding in findings if finding.stops_torch):
         is_in_pickle = finding.record == reading.pickles[0].span.record and finding.offset is not None
-        words = "RuntimeError: unexpected EOF" if finding.rule == "legacy.data" else None
+        words = "RuntimeError: unexpected EOF" if finding.rule == "legacy.data" and _fits_in_memory(reading) else None
         stops.append((finding.offset or 0 if is_in_pickle else -1, words))
     return _earliest(stops) if stops else None
+
+
+def _fits_in_memory(reading: TolerantReading) -> bool:
+    """torch makes room for a legacy file's storages before it reads them, and may fail there first."""
+    return all(storage.nbytes <= LARGEST_ALLOCATED for pickle in reading.pickles for storage in pickle.storages)
 
 
 def _earliest(stops: list[Stop]) -> str | None:

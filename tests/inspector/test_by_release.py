@@ -115,6 +115,11 @@ def test_a_dtype_that_the_release_lacks_gets_no_line(answer):
     assert (step["line"], step["text"].startswith("Use torch 2.7 to ")) == (None, True)
 
 
+def test_no_words_are_given_where_torch_may_run_out_of_memory_first(answer):
+    said = answer(case("safety/lying-legacy-count"), "2.14")
+    assert (said["loads"], said["error"]) == (False, None)
+
+
 def test_old_releases_are_not_spoken_for_on_a_damaged_file(answer):
     said = answer(zipped(WEIGHTS)[:200], "2.8")
     assert (said["certain"], said["by_release"][0]["releases"][0]) == (False, "2.14.1")
