@@ -1,6 +1,6 @@
 """The line of Python after which `weights_only=True` loads a file that it refuses only for names of plain data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ptformat import Global, Record
 from ptformat.errors import brief
@@ -14,6 +14,7 @@ OF_NESTED = {
     "torch._utils._rebuild_nested_tensor",
     *(f"torch.nested._internal.nested_tensor.{name}" for name in ("NestedTensor", "_rebuild_njt")),
 }
+RECENT_MODULES = {"pathlib._local": "Python 3.13", "numpy._core": "NumPy 2"}
 
 
 class NoLine(Exception):
@@ -44,10 +45,13 @@ def allowing_line(pickles: list[Pickle], torch: Torch) -> str:
     return f"import {', '.join(['pkgutil', 'torch', *imports])}; torch.serialization.add_safe_globals({pairs})"
 
 
-def provisos(names: Iterable[object]) -> Iterator[str]:
+def provisos(names: list[Global]) -> Iterator[str]:
     """What to heed with the line for `names`: it lasts for the process, and some were checked for this file only."""
     if not (NUMPY | OF_NESTED).isdisjoint(map(str, names)):
         yield "The line suits this file only: call torch.serialization.clear_safe_globals() before you load another."
+    for module, needed in RECENT_MODULES.items():
+        if any(name.module.startswith(module) for name in names):
+            yield f"If it finds no module {module}: the file was written with {needed}, and the line needs that too."
 
 
 def _require_fillable(pickles: list[Pickle]) -> None:

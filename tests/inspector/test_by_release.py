@@ -120,6 +120,10 @@ def test_no_words_are_given_where_torch_may_run_out_of_memory_first(answer):
     assert (said["loads"], said["error"]) == (False, None)
 
 
+def test_the_line_says_which_python_it_needs(answer):
+    assert "Python 3.13" in answer(zipped(Global("pathlib._local", "PosixPath")), "2.8")["remedy"][-1]["text"]
+
+
 def test_old_releases_are_not_spoken_for_on_a_damaged_file(answer):
     said = answer(zipped(WEIGHTS)[:200], "2.8")
     assert (said["certain"], said["by_release"][0]["releases"][0]) == (False, "2.14.1")

@@ -101,7 +101,11 @@ def results(path: str, answer: Json, outcomes: dict[str, Json]) -> Iterator[str]
     yield prediction(answer, outcomes[plain_line(path)]["error"])
     ours, torchs = lines_of(answer)
     faults = [line for line in ours if not writes(line)] or [outcomes[line]["error"] for line in torchs]
-    if faults := list(filter(None, faults)):
+    faults = list(filter(None, faults))
+    missing = re.match(r"ModuleNotFoundError: No module named '(\w+\.\w+)", faults[0]) if faults else None
+    if missing and any(f"no module {missing[1]}:" in step["text"] for step in answer["remedy"]):
+        yield "the remedy needs a newer Python or NumPy, and says so"
+    elif faults:
         yield f"WRONG remedy: {faults[0][-700:]!r}"
     elif ours or torchs:
         yield "the remedy works"
