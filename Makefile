@@ -10,7 +10,7 @@ ENV := $(BIN)/.installed
 RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
 .PHONY: score test lint site browser-test install-test derived release-check corpus crosscheck results
-.PHONY: writer-mutants
+.PHONY: writer-mutants torch-release
 .PHONY: large-files mutants differential coverage fuzz bench trials
 .PHONY: lint-workflows slow-test wine-test
 
@@ -67,6 +67,9 @@ corpus: $(ENV)
 crosscheck: $(ENV)
 	$(RUN) -m specification.crosscheck
 	$(RUN) -m recipes.crosscheck
+
+torch-release: $(ENV)
+	$(RUN) -m torch_release $(V)
 
 results: $(ENV)
 	$(BIN)/python -m ptformat_conformance.results $(LOADERS)

@@ -54,7 +54,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             parser.error(f"the row {options.names[0]} belongs to a bundled loader; choose another name")
     elif options.home or options.runner:
         parser.error("--home and options for the runner go with --impl; a bundled loader is scored as it is bundled")
-    elif unknown := [name for name in options.names if name not in known]:
+    elif unknown := [name for name in options.names if name not in known and name.partition("@")[0] not in known[1:]]:
         parser.error(f"{unknown[0]!r} is not bundled, so it needs --impl; bundled: {', '.join(known)}")
     options.named, options.names = bool(options.names), list(dict.fromkeys(options.names)) or known
     return options

@@ -39,11 +39,11 @@ def modes(case: Case) -> tuple[str, ...]:
 class Torch:
     """Real torch in one mode."""
 
-    def __init__(self, mode: str, with_frameworks: bool = False) -> None:
-        python = frameworks.python() if with_frameworks else releases.python_with(releases.BASE)
+    def __init__(self, mode: str, with_frameworks: bool = False, release: str = releases.BASE) -> None:
+        python = frameworks.python() if with_frameworks else releases.python_with(release)
         caps = Caps(case_seconds=300 if with_frameworks else 20)  # A load may have to import one.
         command = f"cmd:'{python}' -P -m {implementations.PYTHON_WORKER} recipes.torch_loader:{mode}"
-        level = "values" if mode in (*LOAD_MODES, "cpython", "package") else "tensors"
+        level = "values" if mode in (*LOAD_MODES, "default", "cpython", "package") else "tensors"
         self.loader: Loader = implementations.start(command, frozen_corpus(), caps, {"level": level})
         self.declaration = self.loader.declaration
         self.close = self.loader.close
@@ -72,9 +72,9 @@ class _FirstRequestOnly:
         return Reply("refused", "") if asked else self.loader.ask(request)
 
 
-def run(work: dict[str, list[Case]], with_frameworks: bool) -> Outcomes:
+def run(work: dict[str, list[Case]], with_frameworks: bool = False, release: str = releases.BASE) -> Outcomes:
     def in_mode(mode: str) -> list[Result]:
-        with contextlib.closing(Torch(mode, with_frameworks)) as torch:
+        with contextlib.closing(Torch(mode, with_frameworks, release)) as torch:
             return [torch.outcome(case) for case in work[mode]]
 
     outcomes: Outcomes = {}

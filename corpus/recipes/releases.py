@@ -12,9 +12,7 @@ from ptformat_conformance.model.protocol import AdapterError
 
 BASE = environments.TORCH_RELEASE
 """The release that makes most cases, whose outcomes the cases state, and that CI runs. It has a small CPU build."""
-NEWEST = "2.16.0"
 CONDA = {
-    BASE: environments.TORCH_PACKAGES,
     **{
         release: [f"pytorch={release}=cpu*", "numpy<2"]
         for release in ("2.8.0", "2.7.1", "2.6.0", "2.1.2", "1.13.1", "1.10.2", "1.6.0")
@@ -30,14 +28,31 @@ WHEELS = {
 # torch imports these for some distributed checkpoints. They lie apart, so that its environment stays the bundled one.
 EXTRAS = ["safetensors==0.8.0", "zstandard==0.26.0"]
 PROJECT = Path(__file__).parents[2]
+RECORDS = PROJECT / "corpus" / "torch-releases"
+
+
+def numbers(release: str) -> list[int]:
+    return [int(part) for part in release.split(".")]
+
+
+def recorded() -> list[str]:
+    """The releases that have been followed, the oldest first."""
+    return sorted((path.stem for path in RECORDS.glob("*.json")), key=numbers)
+
+
+NEWEST = max([BASE, *recorded()], key=numbers)
+
+
+def checked(release: str) -> str:
+    if not re.fullmatch(r"\d+\.\d+\.\d+", release):
+        sys.exit(f"{release!r} is not a release of torch, such as {NEWEST}")
+    return release
 
 
 def python_with(release: str) -> Path:
     """The interpreter that has `release`, which is installed first if need be."""
-    if not re.fullmatch(r"\d+\.\d+\.\d+", release):
-        sys.exit(f"{release!r} is not a release of torch, such as {BASE}")
     try:
-        return environments.torch_python(release, lambda prefix: _install(prefix, release))
+        return environments.torch_python(checked(release), _install)
     except AdapterError as error:
         sys.exit(f"cannot install torch {release}: {error}")
 
@@ -63,15 +78,7 @@ def _install(prefix: Path, release: str) -> None:
     elif release in WHEELS:
         _install_old_wheel(prefix, release)
     else:
-        _install_recent(prefix, release)
-
-
-def _install_recent(prefix: Path, release: str) -> None:
-    try:
-        environments.conda_create(prefix, [f"pytorch-cpu={release}", *environments.BESIDE_TORCH])
-    except AdapterError:  # conda-forge follows PyPI by some weeks. PyPI's build is for CUDA, and runs on a CPU too.
-        environments.conda_create(prefix, [*environments.BESIDE_TORCH, "pip"])
-        environments.run(environments.conda_python(prefix), "-m", "pip", "install", "-q", f"torch=={release}")
+        environments.install_torch(prefix, release)
 
 
 def _install_old_wheel(prefix: Path, release: str) -> None:

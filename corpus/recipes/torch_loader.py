@@ -16,6 +16,10 @@ PTFORMAT_DECLARATION = {"name": "torch", "version": torch.__version__, "conversi
 warnings.simplefilter("ignore")
 
 
+def default(path: str) -> Any:
+    return torch.load(path)
+
+
 def plain(path: str, **options: bool) -> Any:
     # Without a GPU, torch loads a storage tagged for one only if it is told where to put it.
     return torch.load(path, map_location="cpu", **({"weights_only": False} | options))

@@ -12,6 +12,7 @@ from ptformat_conformance.model.corpus import frozen_corpus, read_json
 from ptformat_conformance.reports import published_rows, score_file
 
 ROWS = published_rows.rows()
+EVERY_ROW = published_rows.rows(every_release=True)
 SILENT = ("wrong", "dropped", "accepted")
 
 
@@ -27,12 +28,13 @@ def test_every_bundled_loader_has_a_row():
     assert ROWS["reference"]["about"]["ours"]
 
 
-@pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize("name", EVERY_ROW)
 def test_a_row_is_a_whole_score_file_that_adds_up(name):
-    row, text = ROWS[name], (published_rows.results_folder() / f"{name}.json").read_text()
+    row, text = EVERY_ROW[name], (published_rows.results_folder() / f"{name}.json").read_text()
     jsonschema.validate(row, read_json(frozen_corpus().root / "schemas" / "score.json"))
     assert not row["partial"] and row["total"] == score_file.tally(list(row["cases"].values()))
     assert text == published_rows.row_text(row)
+    assert row["impl"]["version"].startswith(name.partition("@")[2])
     assert not re.search(r"/(tmp|home|root|work|Users)/", text)
 
 

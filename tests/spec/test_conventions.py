@@ -7,6 +7,7 @@ from ptformat.tensors.storages import is_count
 from ptformat_conformance.model.containers import LOAD_MODES
 from ptformat_conformance.model.corpus import cases_folder, frozen_corpus, read_json
 from ptformat_conformance.model.protocol import LEVELS
+from recipes.releases import BASE
 from specification.grammar import Grammar, State
 from specification.rules import read_chapters, read_rules
 from tests.spec.chapter import codes
@@ -45,7 +46,7 @@ def test_the_releases_are_those_that_wrote_cases(chapter):
     writers = (case.data["provenance"].get("writer", "") for case in frozen_corpus().cases())
     found = {match[1] for writer in writers if (match := re.match(r"torch ([\d.]+)", writer))}
     releases = sorted(found, key=lambda release: [*map(int, release.split("."))])
-    assert chapter.says("releases from {} to {} and") == (releases[0], releases[-1])
+    assert (chapter.says("releases from {} on,"), chapter.says("names no release, that is {}.")) == (releases[0], BASE)
 
 
 def test_the_notation(chapter):

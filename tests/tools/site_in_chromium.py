@@ -15,7 +15,7 @@ from specification.rules import PROJECT, read_chapters
 from website.catalogue import catalogue
 
 SITE = PROJECT / "build" / "site"
-ROWS = published_rows.rows()
+ROWS = published_rows.rows(every_release=True)
 OVERFLOWING_TABLES = """[...document.querySelectorAll('.table-wrapper')]
     .filter(box => box.scrollWidth > box.clientWidth + 1)
     .map(box => box.firstElementChild.id || box.innerText.slice(0, 40))"""

@@ -67,7 +67,7 @@ def test_findings_are_ranked_by_harm():
 
 
 def test_each_finding_that_tells_of_a_safety_fault_is_marked():
-    rows = published_rows.rows()
+    rows = published_rows.rows(every_release=True)
     for loader, findings in catalogue().findings.items():
         for own in findings.every:
             ran = any(rows[loader]["cases"][example.case].get("detail") == RAN for example in own.examples)

@@ -17,7 +17,7 @@ from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
 from ptformat_conformance.reports import published_rows
 from ptformat_inspector.json_text import readable_json
 from ptformat_inspector.tolerant_reading import read_tolerantly
-from recipes import crosscheck, releases
+from recipes import crosscheck, records, releases
 from specification.figures import FIGURES
 from specification.generated import regenerated
 from specification.rules import SPEC, read_chapters, read_rules
@@ -30,11 +30,13 @@ def everything() -> list[Thing]:
     """Each comes after what it needs: the runner quotes the rules, and the pages quote all the rest."""
     return [
         Recomputed("rules", cases_folder() / "rules.json", _rules_text),
+        *map(release_record, releases.recorded()),
         *map(_chapter, sorted(SPEC.glob("*.md"))),
         *(Recomputed(f"drawings/{name}", SPEC / "figures" / f"{name}.svg", draw) for name, draw in FIGURES.items()),
         Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),
         *map(_row, [REFERENCE_ROW, *bundled.names()]),
+        *(_row(f"{name}@{releases.NEWEST}") for name in _modes_of_torch() if releases.NEWEST != releases.BASE),
         *(_row(name, "writer") for name in [REFERENCE_ROW, *bundled.names("writer")]),
         Stamped("coverage", STAMPS, _coverage_sources, runs.measure_coverage),
         _page("README.md", lambda: figures.readme(_corpus_now(), published_rows.rows())),
@@ -72,6 +74,20 @@ def _torch_sources() -> object:
     return [_cases(), modes, releases.BASE, *map(source_digest, loaders)]
 
 
+def release_record(release: str) -> Stamped:
+    def sources() -> object:
+        return [_torch_sources(), source_digest(Path(records.__file__))]
+
+    def outcomes() -> object:
+        return records.path_of(release).exists() and records.read(release)
+
+    return Stamped(f"torch/{release}", STAMPS, sources, partial(runs.record_release, release), outcomes)
+
+
+def _modes_of_torch() -> list[str]:
+    return [name for name in bundled.names() if bundled.description(name)["toolchain"] == "torch"]
+
+
 def _torch_records() -> object:
     return {case.id: case.data.get("torch") for case in _corpus_now().cases()}
 
@@ -88,7 +104,8 @@ def _row(name: str, subject: str = "loader") -> Stamped:
             return cases
         # An adapter's folder pins what it adapts, unless that is torch.
         release = releases.BASE if bundled.description(name, subject)["toolchain"] in ("torch", "libtorch") else None
-        return [cases, source_digest(bundled.adapters_folder() / name), release]
+        adapter, _, later = name.partition("@")
+        return [cases, source_digest(bundled.adapters_folder() / adapter), later or release]
 
     def outcomes() -> object:
         path = published_rows.results_folder(subject) / f"{name}.json"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from derived.things import CannotDerive
 from ptformat_conformance.model.corpus import Json, frozen_corpus
+from ptformat_conformance.reports import published_rows
 
 PROJECT = Path(__file__).resolve().parents[2]
 LINES_SHOWN = 40
@@ -34,9 +35,17 @@ def record_torch() -> None:
     print(run("recipes.crosscheck", "--record"), end="")
 
 
+def record_release(release: str) -> None:
+    print(run("recipes.records", release), end="")
+
+
 def score_row(name: str, *options: str) -> None:
     """A loader that is asked for by name fails if its toolchain is missing."""
     print(run("ptformat_conformance.results", name, *options), end="")
+    if "@" in name:  # Of the releases after the base, only the newest is published.
+        for path in published_rows.results_folder().glob(f"{name.partition('@')[0]}@*.json"):
+            if path.stem != name:
+                path.unlink()
 
 
 def measure_coverage() -> Json:

@@ -7,12 +7,14 @@ from functools import cache
 from itertools import pairwise
 
 from ptformat import Limits
+from ptformat_conformance.drivers import environments
 from ptformat_conformance.generator.tables.catalogue import ROWS
 from ptformat_conformance.generator.tables.rows import Row
 from ptformat_conformance.generator.writer_cases import writer_corpus
 from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from specification.rules import BASIC_CHAPTERS
 
+BASE = environments.TORCH_RELEASE
 SYNTHESISED = "synthesised"
 MODES = ("plain", "weights_only", "mmap")
 
@@ -74,13 +76,13 @@ def disagreements(cases: list[Case]) -> dict[tuple[str, ...], list[Case]]:
 
 
 def unread(cases: list[Case]) -> list[Case]:
-    """The cases with a value that current torch gives in none of its modes."""
+    """The cases with a value that the base release gives in none of its modes."""
     with_value = (case for case in cases if case.verdict in ("load", "either") and torch_outcomes(case))
     return [case for case in with_value if {"pass", "skipped"}.isdisjoint(torch_outcomes(case).values())]
 
 
 def grounds(case: Case) -> str:
-    """What the expectation of a case rests on, if current torch does not read it."""
+    """What the expectation of a case rests on, if the base release does not read it."""
     return str(case.data["provenance"].get("read_by") or case.data.get("reason", ""))
 
 

@@ -96,11 +96,13 @@ def grouped(cases: Iterable[Case], field: str) -> dict[str, list[Case]]:
 @cache
 def catalogue() -> Catalogue:
     sources = read_sources(PROJECT, "reference", "inspector", "conformance/ptformat_conformance")
-    rows, written = published_rows.rows(), published_rows.rows("writer")
+    rows, written = published_rows.rows(every_release=True), published_rows.rows("writer")
     writers = Writers(writer_corpus(), written, _findings(written, "writer"))
     return Catalogue(frozen_corpus(), read_chapters(), sources, rows, _findings(rows, "loader"), writers)
 
 
-def _findings(names: Iterable[str], subject: str) -> dict[str, Findings]:
-    files = {name: published_rows.results_folder(subject) / f"{name}.md" for name in names}
-    return {name: read_findings(file.read_text(encoding="utf-8")) for name, file in files.items() if file.exists()}
+def _findings(rows: dict[str, Json], subject: str) -> dict[str, Findings]:
+    """The row `NAME@RELEASE` has the findings of `NAME`, as far as they still hold."""
+    files = {name: published_rows.results_folder(subject) / f"{name.partition('@')[0]}.md" for name in rows}
+    found = {name: read_findings(file.read_text(encoding="utf-8")) for name, file in files.items() if file.exists()}
+    return {name: own.carried_to(rows[name]) if "@" in name else own for name, own in found.items()}

@@ -64,6 +64,15 @@ class Findings(NamedTuple):
     def withheld(self) -> list[Finding]:
         return [finding for finding in self.every if finding.is_withheld]
 
+    def carried_to(self, row: Json) -> "Findings":
+        """To the row of a later release. What is withheld stays so, whatever has become of its examples."""
+
+        def holds(finding: Finding) -> bool:
+            return all(row["cases"].get(case, {}).get("outcome") == outcome for case, outcome, _ in finding.examples)
+
+        note = f"These are the findings whose cases have the same outcomes on version {row['impl']['version']}."
+        return Findings(f"{self.preamble}\n\n{note}", tuple(f for f in self.every if f.is_withheld or holds(f)))
+
     def published(self, row: Json) -> list[Finding]:
         """The most harmful first."""
         return sorted((f for f in self.every if not f.is_withheld), key=lambda finding: finding.harm(row))

@@ -2,10 +2,12 @@
 
 An adapter is a folder with a `loader.toml` or a `writer.toml`, whose `toolchain` is a key of TOOLCHAINS. A toolchain
 builds from a copy of that folder, so that nothing is written beside the source, and returns the adapter's command.
+`NAME@RELEASE` is an adapter of torch, on that release.
 """
 
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tomllib
@@ -39,6 +41,7 @@ def names(subject: str = "loader") -> list[str]:
 
 def description(name: str, subject: str = "loader") -> Json:
     """The adapter's `loader.toml` or `writer.toml`."""
+    name, at, release = name.partition("@")
     if name not in names(subject):
         raise AdapterError(f"no adapter is bundled as {name!r}; there are: {', '.join(names(subject))}")
     try:
@@ -47,13 +50,17 @@ def description(name: str, subject: str = "loader") -> Json:
         raise AdapterError(f"{name}/{subject}.toml is not TOML: {error}") from None
     if described.get("toolchain") not in list(TOOLCHAINS):
         raise AdapterError(f"the toolchain in {name}/{subject}.toml has to be one of: {', '.join(TOOLCHAINS)}")
+    if at and not (described["toolchain"] == "torch" and re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", release)):
+        raise AdapterError(f"only torch's adapters take a release, as in torch@{environments.TORCH_RELEASE}")
     return described
 
 
 def command(name: str, subject: str = "loader") -> list[str]:
     """How to start a bundled adapter. The first call builds it, as does the first after its source has changed."""
     toolchain = TOOLCHAINS[description(name, subject)["toolchain"]]
-    return [str(word) for word in toolchain(Build(adapters_folder() / name, environments.cache() / "adapters" / name))]
+    name, _, release = name.partition("@")
+    build = Build(adapters_folder() / name, environments.cache() / "adapters" / name)
+    return [str(word) for word in (_torch(build, release) if release else toolchain(build))]
 
 
 @dataclass(frozen=True)
@@ -90,14 +97,8 @@ def python_worker(python: Path, source: Path) -> Command:
     return [python, "-s", "-B", script, f"--lend={spec_data.PACKAGE}", source / "adapter.py"]
 
 
-def torch_python() -> Path:
-    return environments.torch_python(
-        environments.TORCH_RELEASE, lambda prefix: environments.conda_create(prefix, environments.TORCH_PACKAGES)
-    )
-
-
-def _torch(build: Build) -> Command:
-    return python_worker(torch_python(), build.source)
+def _torch(build: Build, release: str = environments.TORCH_RELEASE) -> Command:
+    return python_worker(environments.torch_python(release), build.source)
 
 
 def _pip_install(python: str | Path, *options: str | Path) -> Command:

@@ -1,6 +1,7 @@
 """Folders in the user's cache in which other people's software is installed, once."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from ptformat_conformance.model.protocol import AdapterError
 TORCH_RELEASE = "2.14.1"
 BESIDE_TORCH = ["python=3.13", "numpy=2"]
 """Pinned, since what a pickle names depends on them."""
-TORCH_PACKAGES = [f"pytorch-cpu={TORCH_RELEASE}", *BESIDE_TORCH]
+NOT_ON_CONDA_FORGE = re.compile(r"pytorch-cpu\b.* does not exist|PackagesNotFoundError[^:]*:[^:]*:\s+- pytorch-cpu")
+"""As mamba says it, and as conda does."""
 LONGEST_BUILD_SECONDS = 3600
 
 
@@ -73,20 +75,32 @@ def prepare(folder: Path, build: Callable[[], None], fingerprint: str = "") -> N
 def conda_create(prefix: Path, packages: Sequence[str]) -> None:
     installer = program("micromamba", "mamba", "conda")
     shutil.rmtree(prefix, ignore_errors=True)
-    run(installer, "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
+    # Not quietly, since micromamba then does not say why it failed.
+    run(installer, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
 
 
 def conda_python(prefix: Path) -> Path:
     return prefix / "python.exe" if os.name == "nt" else prefix / "bin" / "python"
 
 
-def torch_python(release: str, install: Callable[[Path], None]) -> Path:
+def install_torch(prefix: Path, release: str) -> None:
+    """conda-forge follows PyPI by some weeks. PyPI's build for Linux is for CUDA: 6 GB, and it runs on a CPU too."""
+    try:
+        conda_create(prefix, [f"pytorch-cpu={release}", *BESIDE_TORCH])
+    except AdapterError as error:
+        if not NOT_ON_CONDA_FORGE.search(str(error)):
+            raise
+        conda_create(prefix, [*BESIDE_TORCH, "pip"])
+        run(conda_python(prefix), "-I", "-m", "pip", "install", "-q", f"torch=={release}")
+
+
+def torch_python(release: str = TORCH_RELEASE, install: Callable[[Path, str], None] = install_torch) -> Path:
     """The interpreter that has this release of torch. `install` fills its environment if need be."""
     prefix = cache() / "torch" / release
     python = conda_python(prefix)
 
     def build() -> None:
-        install(prefix)
+        install(prefix, release)
         run(python, "-c", "import torch")
 
     prepare(prefix, build)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ptformat_conformance.diagnosis.written_files import difference, judge_file
-from ptformat_conformance.drivers import bundled, implementations
+from ptformat_conformance.drivers import environments, implementations
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
@@ -27,7 +27,7 @@ DISAGREES = "torch-disagrees"
 
 def start_torch(python: str, caps: Caps) -> Driver:
     try:
-        found = str(bundled.torch_python()) if python == "bundled" else python
+        found = str(environments.torch_python()) if python == "bundled" else python
         module = f"{implementations.PYTHON_WORKER}.torch_modes"
         return implementations.start(module, frozen_corpus(), caps, {}, python=found)
     except AdapterError as error:

@@ -15,8 +15,10 @@ def results_folder(subject: str = "loader") -> Path:
     return folder / "writers" if subject == "writer" else folder
 
 
-def rows(subject: str = "loader") -> dict[str, Json]:
-    return {path.stem: read_json(path) for path in sorted(results_folder(subject).glob("*.json"))}
+def rows(subject: str = "loader", every_release: bool = False) -> dict[str, Json]:
+    """One for each loader. With `every_release`, also those named `NAME@RELEASE`, which are torch's on a later one."""
+    paths = sorted(results_folder(subject).glob("*.json"))
+    return {path.stem: read_json(path) for path in paths if every_release or "@" not in path.stem}
 
 
 def as_row(score: Json, about: Json) -> Json:

@@ -20,6 +20,8 @@ from recipes.by_torch.torchscript import script_models
 from recipes.drafts import Draft
 from recipes.edits import REZIPPED, edited, rezip, unzip
 
+RELEASE = "2.14.1"
+"""It needs `torch.jit`, which 2.16 no longer has."""
 MODEL = "model/model.pkl"
 
 

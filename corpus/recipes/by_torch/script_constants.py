@@ -14,6 +14,8 @@ from recipes.by_torch.torchscript import archive, script_models
 from recipes.drafts import Draft
 from recipes.edits import rezip, unzip
 
+RELEASE = "2.14.1"
+"""It needs `torch.jit`, which 2.16 no longer has."""
 CONSTANTS = "torchscript.constants"
 NOT_UTF8 = b"\xff\xfeblob"
 WITHOUT_DEBUG = "The debug records, which hold source text, were removed."

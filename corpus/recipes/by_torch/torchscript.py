@@ -21,6 +21,9 @@ from recipes.by_torch.saving import SWAPPED, WRITER, as_big_endian, module_expec
 from recipes.drafts import Draft
 from recipes.edits import edited, rezip, unzip
 
+RELEASE = "2.14.1"
+"""It needs `torch.jit`, which 2.16 no longer has."""
+
 
 @contextlib.contextmanager
 def script_models() -> Iterator[Any]:

@@ -22,6 +22,7 @@ from specification.outside.layouts import entry_fields, unlike
 from specification.rules import read_chapters
 
 WEIGHT = torch.arange(6, dtype=torch.int16)
+HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
 
 
 def differences() -> Iterator[str]:
@@ -52,7 +53,8 @@ def _signs() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         torch.save(module.state_dict(), folder / "checkpoint")
-        torch.jit.save(torch.jit.script(module), folder / "torchscript")
+        if HAS_TORCHSCRIPT:
+            torch.jit.save(torch.jit.script(module), folder / "torchscript")
         torch.export.save(torch.export.export(module, (torch.ones(2),)), folder / "export.pt2")
         with PackageExporter(folder / "package") as exporter:
             exporter.save_pickle("model", "weights.pkl", {"weight": 1})
@@ -64,9 +66,9 @@ def _signs() -> Iterator[str]:
         torch.distributed.checkpoint.save({"weight": WEIGHT}, checkpoint_id=folder / "ranks", no_dist=True)
         found["distributed"] = signs.by_names("by_files", [path.name for path in (folder / "ranks").iterdir()])
         found["distributed-metadata"] = signs.by_first_bytes((folder / "ranks" / ".metadata").read_bytes())
-    found["flatbuffer"] = signs.by_first_bytes(
-        torch.jit.script(module)._save_to_buffer_for_lite_interpreter(_use_flatbuffer=True)
-    )
+    if HAS_TORCHSCRIPT:
+        flatbuffer = torch.jit.script(module)._save_to_buffer_for_lite_interpreter(_use_flatbuffer=True)
+        found["flatbuffer"] = signs.by_first_bytes(flatbuffer)
     found["pickle"] = signs.by_first_bytes(pickle.dumps(WEIGHT))
     yield from (f"torch's {kind} is taken for {taken}" for kind, taken in found.items() if kind != taken)
     for protocol in range(pickle.HIGHEST_PROTOCOL + 1):

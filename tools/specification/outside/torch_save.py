@@ -5,6 +5,9 @@ from importlib.metadata import version
 
 from specification.saved.fresh import mismatches
 
+COUNT = 2000
+
 
 def differences() -> list[str]:
-    return mismatches(sys.executable, version("torch").partition("+")[0], seed=1, count=2000)
+    found = mismatches(sys.executable, version("torch").partition("+")[0], seed=1, count=COUNT)
+    return [f"{len(found)} of {COUNT} fresh state dicts do not match torch-save.md: {first}" for first in found[:1]]

@@ -63,7 +63,7 @@ def releases() -> str:
     for writer, cases in surveys.releases(frozen_corpus().cases()).items():
         counts = sorted(Counter(case.data["container"] for case in cases).items())
         rows.append([writer, ", ".join(f"{name} {count}" for name, count in counts), _some_of(surveys.unread(cases))])
-    return table(["Writer", "Cases, by container", "Not read by current torch"], rows)
+    return table(["Writer", "Cases, by container", f"Not read by torch {surveys.BASE}"], rows)
 
 
 def modes() -> str:

@@ -4,16 +4,13 @@ import re
 import zipfile
 
 from ptformat_inspector.spec_data import facts
+from recipes.releases import numbers
 from specification.grammar import Grammar
 from specification.saved.agreement import numbers_agree
 from specification.saved.archive import ARCHIVE, RECORDS, Archive, Records
 from specification.saved.opcodes import Token, terminals, tokens_of
 
 ELEMENT_SIZES = {f"torch.{dtype['storage_class']}": dtype["size"] for dtype in facts("dtypes")["dtypes"]}
-
-
-def numbers(release: str) -> list[int]:
-    return [int(part) for part in release.split(".")]
 
 
 class Description:
