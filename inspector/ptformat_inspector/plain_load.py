@@ -153,7 +153,9 @@ def _causes(reading: TolerantReading, findings: list[Finding], torch: Torch) -> 
     if dtypes := lacking_dtypes(reading, torch):
         yield f"it has tensors of {some(dtypes)}, which torch {torch.series} does not load"
     if listed := [torch.name_of(name) for name in names if not (name.module == "torch" and name.name in dtypes)]:
-        yield f"since torch 2.6, torch.load takes only what is on its safe list, and this needs {some(listed)}"
+        cause = f"since torch 2.6, torch.load takes only what is on its safe list, and this needs {some(listed)}"
+        having = [other for other in RELEASES if all(map(other.allows, names))]
+        yield f"{cause}, which that list has only in torch {in_words(having)}" if having else cause
     said = {not_allowed(name, torch) for name in names}
     for finding in findings:
         if finding.rule == "writer.protocol":

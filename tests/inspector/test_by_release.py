@@ -156,3 +156,8 @@ def test_the_forecast_for_torch_goes_by_the_release_of_the_row():
     found = read_tolerantly(legacy(WEIGHTS))
     rows = [{"impl": {"name": "torch-weights-only", "version": each}} for each in ("2.14.1", "2.16.0+cu130", "9.0.0")]
     assert [torch_modes.answer(row, found, *examine(found)).verdict for row in rows] == ["reads", "refuses", "unknown"]
+
+
+def test_a_name_that_has_left_the_list_is_told_which_releases_had_it(answer):
+    (cause,) = answer(case("tensors/nested-chunk"), "2.16")["causes"]
+    assert cause.endswith("which that list has only in torch 2.6 to 2.14")
