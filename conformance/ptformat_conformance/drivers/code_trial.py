@@ -1,13 +1,13 @@
 """Before a loader gets a file of the user's that may hold code: does it run what a file names?"""
 
 import json
-import shutil
+import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath
 
 from ptformat_conformance import fixtures
-from ptformat_conformance.drivers.driver import Driver, names_fixtures
+from ptformat_conformance.drivers.driver import Driver, can_leave_mark
 from ptformat_conformance.drivers.temporary import temporary_folder, writing_temporary_files
 from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus
@@ -16,6 +16,7 @@ from ptformat_conformance.model.protocol import AdapterError, Request
 TRUST_HELP = "give any file of yours to the loader, even if the loader runs what a file names"
 TRUST_ADVICE = "if you trust the file, add --trust-files"
 MARKING_PICKLE = f"c{fixtures.__name__}\n{fixtures.leave_mark.__name__}\n)R.".encode()
+TRUSTED_PACKAGES = ("builtins", "collections", "numpy", "torch")
 
 
 def doubt_about_loader(driver: Driver, file_names: Iterable[str]) -> str | None:
@@ -49,23 +50,33 @@ def _frozen_cases() -> list[Case]:
     """The cases that can leave the mark, and their harmless twins."""
     corpus = frozen_corpus()
     safety = (corpus.case(identifier) for identifier in corpus.ids if identifier.startswith("safety/"))
-    hostile = [case for case in safety if names_fixtures(case)]
+    hostile = [case for case in safety if can_leave_mark(case)]
     return [*hostile, *map(corpus.case, sorted({case.data["twin"] for case in hostile if "twin" in case.data}))]
 
 
 def _other_containers(folder: Path) -> Iterator[Case]:
-    """Write hostile files of other containers. The corpus has such cases only as checkpoints and legacy files."""
+    """Write hostile files of other containers, with our own canary and with one of each package."""
+    corpus = frozen_corpus()
+    yield from _holding(folder / "fixtures", b"\x80\x02" + MARKING_PICKLE, corpus.case("safety/run-by-reduce"))
+    for package in TRUSTED_PACKAGES:
+        case = corpus.case(f"safety/run-through-{package}")
+        with zipfile.ZipFile(case.path) as archive:
+            pickled = archive.read("archive/data.pkl")  # Its call comes before its tensor, which needs the archive.
+        yield from _holding(folder / package, pickled, case)
+
+
+def _holding(folder: Path, pickled: bytes, shard: Case) -> Iterator[Case]:
     index = str(CONTAINERS["shards"].entry)
     contents = {
-        "bare.pkl": b"\x80\x02" + MARKING_PICKLE,
-        "distributed/.metadata": b"\x80\x02" + MARKING_PICKLE,
+        "bare.pkl": pickled,
+        "distributed/.metadata": pickled,
         f"shards/{index}": json.dumps({"metadata": {}, "weight_map": {"w": "shard.bin"}}).encode(),
+        "shards/shard.bin": shard.path.read_bytes(),
     }
     with writing_temporary_files():
         for name, content in contents.items():
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-        shutil.copyfile(frozen_corpus().case("safety/run-by-reduce").path, folder / "shards" / "shard.bin")
     inputs: dict[str, Json] = {
         "pickle": {"path": "bare.pkl"},
         "distributed": {"path": "distributed"},

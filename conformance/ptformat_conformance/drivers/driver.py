@@ -58,7 +58,7 @@ class Driver(ABC):
                 ran, disturbed = self.scratch.take_mark(), self.scratch.disturbed
         if ran_out:
             self.scratch.require_fair_room()
-        if disturbed and not ran and (request.case.data.get("profile") == "safety" or names_fixtures(request.case)):
+        if disturbed and not ran and (request.case.data.get("profile") == "safety" or can_leave_mark(request.case)):
             raise AdapterError(MARK_LOST)
         message = words and neutral(self.scratch.spelled_as_root(words), self.scratch.root)
         return Reply(
@@ -90,9 +90,10 @@ class Driver(ABC):
         return stderr
 
 
-def names_fixtures(case: Case) -> bool:
+def can_leave_mark(case: Case) -> bool:
     is_small = case.entry.is_file() and case.entry.stat().st_size < 1 << 20
-    return is_small and fixtures.__name__.encode() in case.entry.read_bytes()
+    content = case.entry.read_bytes() if is_small else b""
+    return any(name.encode() in content for name in (fixtures.__name__, fixtures.MARK_VARIABLE))
 
 
 def death(status: int | None, stderr: str) -> Reply:

@@ -75,7 +75,7 @@ class Scratch:
             self._furnish()
 
     def take_mark(self) -> bool:
-        """Whether `fixtures.leave_mark` has been run since the last call."""
+        """Whether a canary, such as `fixtures.leave_mark`, has been run since the last call."""
         if found := os.path.lexists(self.mark):
             remove(self.mark)
         return found
