@@ -16,6 +16,7 @@ from ptformat_inspector.members import (
     ALIGNMENT,
     TORCH_PADDING,
     ending,
+    entries,
     has_several_disks,
     local_header,
     record_name,
@@ -56,6 +57,7 @@ def archive_findings(reading: TolerantReading) -> Iterator[Finding]:
     for archive in reading.archives:
         yield from _irregularities(archive)
         yield from _entries(archive)
+        yield from _extra_fields(archive)
         # The early exported programs have no folder.
         if any(name in archive for name in BY_RECORDS) and "serialized_exported_program.json" not in archive:
             yield from _names(archive)
@@ -107,6 +109,25 @@ def _entries(archive: ZipArchive) -> Iterator[Finding]:
         if re.search("[\udc80-\udcff]", record) or "\0" in archive.prefix or (nul and record == "constants.pkl"):
             message = f"the name {brief(member.name)} has a NUL, or is not UTF-8"
             yield refusal("writer.entries", message, archive.span.record)
+
+
+def _extra_fields(archive: ZipArchive) -> Iterator[Finding]:
+    for member, entry in zip(archive.members, entries(archive), strict=True):
+        local = local_header(archive, member)
+        for place, area in ("directory entry", entry.extra), ("local header", local.extra if local else b""):
+            if overrun := _overrun(area):
+                yield warning("writer.extra-fields", f"in the {place}, {overrun}", record_name(archive, member))
+
+
+def _overrun(area: bytes) -> str | None:
+    """How an extra field runs past the area that holds it, if one does."""
+    at = 0
+    while at + zip_profile.EXTRA.size <= len(area):
+        _, length = zip_profile.EXTRA.unpack_from(area, at)
+        if length > (left := len(area) - at - zip_profile.EXTRA.size):
+            return f"the extra field {area[at : at + 2].hex(' ')} states {length} bytes, and only {left} are left"
+        at += zip_profile.EXTRA.size + length
+    return "the last extra field ends inside its id or its length" if any(area[at:]) else None
 
 
 def _names(archive: ZipArchive) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ptformat import FormatError
@@ -30,6 +31,13 @@ class Local(NamedTuple):
     start: int
 
 
+class Entry(NamedTuple):
+    """What the reader leaves out of a member's entry in the directory."""
+
+    extra: bytes
+    disk: int
+
+
 class Ending(NamedTuple):
     zip64: bool
     at: int
@@ -53,6 +61,15 @@ def local_header(archive: ZipArchive, member: Member) -> Local | None:
     )
 
 
+def entries(archive: ZipArchive) -> Iterator[Entry]:
+    directory, at = archive.directory.tobytes(), 0
+    for _ in archive.members:
+        name_length, extra_length, comment_length, disk = ENTRY_DISK.unpack_from(directory, at)
+        extra_at = at + zip_profile.CENTRAL.size + name_length
+        yield Entry(directory[extra_at : extra_at + extra_length], disk)
+        at = extra_at + extra_length + comment_length
+
+
 def ending(archive: ZipArchive) -> Ending:
     data, end = archive.span.data, archive.span.end
     at = archive.directory.end
@@ -72,18 +89,12 @@ def _after_directory(archive: ZipArchive, layout: struct.Struct) -> tuple[Any, .
 def has_several_disks(archive: ZipArchive) -> bool:
     """Whether the end records, or any entry, say that the archive is in parts."""
     zip64, end, _, _ = ending(archive)
-    entries, at = archive.directory.tobytes(), 0
     if zip64:
         *disks, here = _after_directory(archive, END64_DISKS)
         disks.append(archive.span.unpack(LOCATOR_DISKS, end - LOCATOR_DISKS.size, "", "")[0] - 1)
     else:
         *disks, here = _after_directory(archive, END_DISKS)
-    for _ in archive.members:
-        *lengths, disk = ENTRY_DISK.unpack_from(entries, at)
-        if disk > 1:
-            return True
-        at += zip_profile.CENTRAL.size + sum(lengths)
-    return any(disks) or here != len(archive.members)
+    return any(disks) or here != len(archive.members) or any(entry.disk > 1 for entry in entries(archive))
 
 
 def has_zip64_fields(archive: ZipArchive) -> bool:

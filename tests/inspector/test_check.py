@@ -91,6 +91,7 @@ BREAKING = [
     ("writer.version", lambda: edited("version", data=b"2\n"), True),
     ("writer.stored", lambda: edited("data/0", method=DEFLATED), True),
     ("writer.alignment", lambda: edited("data/0", alignment=63), True),
+    ("writer.extra-fields", lambda: edited("data/0", central_extra=b"FB\5\0ZZZZ"), True),
     ("writer.crc", lambda: edited("data/0", crc=0), True),
     ("writer.byteorder", lambda: edited("byteorder", data=b"little\n"), False),
     ("writer.byteorder", lambda: edited("byteorder", data=b"big"), True),

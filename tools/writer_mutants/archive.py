@@ -15,7 +15,8 @@ def archive(folder: bytes, records: list[tuple[str, bytes]], bug: str) -> list[b
         sizes = min(len(stored), WIDE), min(len(data), WIDE)
         shared = struct.pack("<HHHHHIIIH", 20, 0x800, 8 * deflated, 0, 33, crc, *sizes, len(name))
         padding = -(at + 34 + len(name)) % 64
-        extra = b"" if bug == "unaligned" else b"FB" + struct.pack("<H", padding) + bytes(padding)
+        stated = padding + 4 * (bug == "padding_overstated")
+        extra = b"" if bug == "unaligned" else b"FB" + struct.pack("<H", stated) + bytes(padding)
         is_left_out = bug == "padding_announced_when_aligned" and not padding and record.startswith("data/")
         offset = at & WIDE if bug == "zip64_only_for_large_members" and len(data) < WIDE else at
         wide = [number for number in (len(data), len(stored), offset) if number >= WIDE]

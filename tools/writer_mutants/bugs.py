@@ -49,6 +49,7 @@ KNOWN = {
     "folder_in_latin1": "writer.entries",
     "version_without_newline": "writer.version",
     "unaligned": "writer.alignment",
+    "padding_overstated": "writer.extra-fields",
     "crc_zero": "writer.crc",
     "crc_wrong": "writer.crc",
     "big_endian_announced": "writer.byteorder",

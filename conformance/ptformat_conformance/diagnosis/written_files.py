@@ -30,7 +30,7 @@ from ptformat_inspector.weights_only import obstacles
 REFUSED_BY_TORCH = "torch.load refuses the file by default"
 TAKEN_BY_TORCH = "torch.load takes the file all the same, but other loaders need not"
 # `check` only warns of these, since torch gets past them by default. Each breaks a MUST all the same.
-MUSTS = ("writer.prefix", "writer.tensor")
+MUSTS = ("writer.prefix", "writer.extra-fields", "writer.tensor")
 NOT_UTF8 = re.compile("[\udc80-\udcff]")
 FOR_LOADERS = re.compile(r" \(the conversion '(dequantized|exact-narrowing|raw-bits)' is not declared\)")
 # A smaller file is read at once and not held open, so that Windows lets it be moved at once.

@@ -61,7 +61,8 @@ def _flat() -> Iterator[Named]:
     zeros = {dtype: Tensor(Storage(dtype, bytes(8)), (2,), (1,)) for dtype in ("float32", "int32")}
     yield "flat/equal-bytes", "Two tensors with the same bytes and other dtypes.", "storage.sharing", zeros
     lengths = {str(length): tensor((length,), "uint8") for length in range(1, 81)}
-    yield "flat/every-padding", "Storages after which each amount of padding is needed.", "writer.alignment", lengths
+    rules = "writer.alignment writer.extra-fields"
+    yield "flat/every-padding", "Storages after which each amount of padding is needed.", rules, lengths
     late = layers(300) | {f"steps.{number}": tensor((1,), "int64", number) for number in range(2)}
     yield "flat/late-dtype", "A dtype that first comes after 300 tensors, and then comes again.", "pickle.memo", late
 
