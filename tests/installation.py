@@ -7,12 +7,14 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 import tomllib
+import zipfile
 
 import pytest
 
 from ptformat_conformance.model.corpus import frozen_corpus
-from tests import PROJECT
+from tests import PROJECT, withheld
 
 LOADER = "import ptformat\n\ndef load(path):\n    return {k: t.numpy() for k, t in ptformat.load(path).items()}\n"
 NEED_ZSTD = [f"bundles/distributed-{name}" for name in ("zstd", "zstd-cut", "unknown-transform")] + [
@@ -34,13 +36,18 @@ def test_own(request):
 """
 
 
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The folder with the sdist, and the wheel that is made from it."""
+    folder = tmp_path_factory.mktemp("built")
+    subprocess.run([sys.executable, "-m", "build", "--outdir", folder, PROJECT], check=True, capture_output=True)
+    return folder
+
+
 @pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, tmp_path_factory):
+def installed(request, built, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    requirement = f"git+{PROJECT.as_uri()}"
-    if request.param == "wheel":  # By way of a source distribution, so that it is tested too.
-        subprocess.run([sys.executable, "-m", "build", "--outdir", folder, PROJECT], check=True, capture_output=True)
-        requirement = next(folder.glob("*.whl"))
+    requirement = next(built.glob("*.whl")) if request.param == "wheel" else f"git+{PROJECT.as_uri()}"
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     subprocess.run([folder / "venv/bin/pip", "install", "--quiet", "--no-compile", requirement], check=True)
     return folder / "venv/bin"
@@ -60,6 +67,15 @@ def run(installed, tmp_path):
 
 def outcomes(path):
     return {identifier: case["outcome"] for identifier, case in json.loads(path.read_text())["cases"].items()}
+
+
+def test_the_wheel_and_the_sdist_have_no_withheld_outcome(built):
+    with zipfile.ZipFile(next(built.glob("*.whl"))) as wheel, tarfile.open(next(built.glob("*.tar.gz"))) as sdist:
+        in_wheel = {name: wheel.read(name) for name in wheel.namelist()}
+        in_sdist = {member.name: sdist.extractfile(member).read() for member in sdist if member.isfile()}
+    for files in (in_wheel, in_sdist):
+        assert any(name.endswith("results/torch.json") for name in files)
+        assert withheld.leaks(files.items()) == []
 
 
 def test_every_case_is_installed_and_the_reference_passes_it(run, tmp_path):

@@ -26,7 +26,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: make test
-      # This builds the site, which fails if it tells of a withheld finding, and then tests it.
+      # This builds the site and tests it, which fails if it shows a withheld outcome.
       - run: make browser-test
       - uses: actions/upload-pages-artifact@v5
         with:

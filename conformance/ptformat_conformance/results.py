@@ -16,13 +16,16 @@ from ptformat_conformance.drivers.environments import MissingToolchain
 from ptformat_conformance.model.corpus import Json, read_json
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
-from ptformat_conformance.reports import published_rows
+from ptformat_conformance.reports import published_rows, withholding
 from ptformat_conformance.reports.headline import Headline
+from ptformat_conformance.reports.score_file import BadScore
 from ptformat_inspector.atomic_write import write_atomically
 
 REFERENCE = "reference"
 RUNNER = "import sys; from ptformat_conformance.plugin.entry import main; sys.exit(main())"
 DIFFERENCES_SHOWN = 10
+ABOUT = ("ours", "home", "call", "runs_code")
+"""What a row takes from its adapter's description."""
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -38,6 +41,13 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--home", metavar="URL", help="with --impl: where that loader can be found")
     add("--writers", action="store_true", help="score writers, in place of loaders")
     add("--folder", type=Path, help="where the rows are (default: docs/results, or its folder writers)")
+    add(
+        "--unreported",
+        type=Path,
+        default=Path("build", "unreported"),
+        metavar="FOLDER",
+        help="where to leave the whole score of a loader whose row has only totals on bad files (default: %(default)s)",
+    )
     add("--jobs", type=int, default=min(4, os.cpu_count() or 1), metavar="N", help="loaders to score at once")
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_args(arguments[:split])
@@ -61,17 +71,18 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def measure(name: str, options: argparse.Namespace) -> Json:
+    """The whole score, with the field `about`."""
     if options.impl is not None:
         # The command itself is left out: it holds paths of this machine.
         about = {"bundled": False, "ours": False} | ({"home": options.home} if options.home else {})
-        return published_rows.as_row(run(options.impl, options.runner, options.subject), about)
+        return run(options.impl, options.runner, options.subject) | {"about": about}
     if name == REFERENCE:
         call = "ptformat.save(value, path)" if options.writers else "ptformat.load(path)"
-        return published_rows.as_row(run(REFERENCE, [], options.subject), {"bundled": True, "ours": True, "call": call})
+        return run(REFERENCE, [], options.subject) | {"about": {"bundled": True, "ours": True, "call": call}}
     described = bundled.description(name, options.subject)
     bundled.command(name, options.subject)  # Here, where a missing toolchain can be told from a failure.
-    about = {"bundled": True, "ours": False} | {k: described[k] for k in ("ours", "home", "call") if k in described}
-    return published_rows.as_row(run(f"bundled:{name}", [], options.subject), about)
+    about = {"bundled": True, "ours": False} | {key: described[key] for key in ABOUT if key in described}
+    return run(f"bundled:{name}", [], options.subject) | {"about": about}
 
 
 def run(impl: str, arguments: Sequence[str], subject: str = "loader") -> Json:
@@ -95,19 +106,31 @@ def run(impl: str, arguments: Sequence[str], subject: str = "loader") -> Json:
 
 def refresh(name: str, options: argparse.Namespace) -> tuple[bool, str]:
     """Score one loader, and write or check its row. Return whether that succeeded, and a message."""
-    path = options.folder / f"{name}.json"
+    path, unreported = options.folder / f"{name}.json", options.unreported / f"{name}.json"
+    notes = []
     try:
-        row = measure(name, options)
+        marks = withholding.reported(published_rows.results_folder())
+        score = measure(name, options)
+        row = published_rows.as_row(name, score, marks)
         changes = _changes(path, row)
         if not options.check:
+            if "withheld" in row:
+                _require_apart(unreported, options.folder)
+                write_atomically(unreported, published_rows.row_text(score))
+                notes.append(f"its outcomes on bad files are not to be published, and are in {unreported}")
             write_atomically(path, published_rows.row_text(row))
     except MissingToolchain as error:
         return not options.named, f"{name}: not run: {error}"
-    except (AdapterError, OSError) as error:
+    except (AdapterError, BadScore, OSError) as error:
         return False, f"{name}: failed: {error}"
     state = "as published" if not changes else "differs" if options.check else "updated"
     summary = f"{name} {row['impl']['version']}: {Headline(row).one_line()}; {state}"
-    return not (options.check and changes), "\n  ".join([summary, *first_lines(changes, DIFFERENCES_SHOWN)])
+    return not (options.check and changes), "\n  ".join([summary, *first_lines(changes, DIFFERENCES_SHOWN), *notes])
+
+
+def _require_apart(unreported: Path, folder: Path) -> None:
+    if any(unreported.resolve().is_relative_to(rows.resolve()) for rows in (folder, published_rows.results_folder())):
+        raise OSError(f"{unreported} would lie among the published rows: give --unreported a folder outside them")
 
 
 def _changes(path: Path, row: Json) -> list[str]:

@@ -2,23 +2,47 @@
 
 import copy
 import re
+from pathlib import Path
 
 import jsonschema
 import pytest
 
 from ptformat_conformance import results
+from ptformat_conformance.cli.main import main
 from ptformat_conformance.drivers import bundled
+from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.model.corpus import frozen_corpus, read_json
-from ptformat_conformance.reports import published_rows, score_file
+from ptformat_conformance.reports import published_rows, score_file, withholding
+from ptformat_conformance.reports.formats import FORMATS
 
 ROWS = published_rows.rows()
 EVERY_ROW = published_rows.rows(every_release=True)
-SILENT = ("wrong", "dropped", "accepted")
+SCORE = {key: item for key, item in ROWS["reference"].items() if key != "about"}
+RUNS = {"safety/run-by-reduce": {"outcome": "accepted", "detail": RAN}}
 
 
-def findings(name):
-    path = published_rows.results_folder() / f"{name}.md"
-    return path.read_text("utf-8") if path.exists() else ""
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path_factory, monkeypatch):
+    """The command writes under build/ in the current folder."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("current"))
+
+
+def flawed(outcomes):
+    """The reference's score, with other outcomes on some cases."""
+    cases = SCORE["cases"] | {case: SCORE["cases"][case] | result for case, result in outcomes.items()}
+    profiles = {
+        name: score_file.tally([c for c in cases.values() if c["profile"] == name]) for name in SCORE["profiles"]
+    }
+    return SCORE | {"cases": cases, "profiles": profiles, "total": score_file.tally(list(cases.values()))}
+
+
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    def publish(name, score, *options):
+        monkeypatch.setattr(results, "run", lambda *_: score)
+        return results.main([name, "--impl=x", f"--folder={tmp_path}", *options])
+
+    return publish
 
 
 def test_every_bundled_loader_has_a_row():
@@ -38,16 +62,60 @@ def test_a_row_is_a_whole_score_file_that_adds_up(name):
     assert not re.search(r"/(tmp|home|root|work|Users)/", text)
 
 
-@pytest.mark.parametrize("name", ROWS)
-def test_findings_cite_real_rules_and_cases_that_fail(name):
-    cases, text = ROWS[name]["cases"], findings(name)
-    assert text or not any(case["outcome"] in SILENT for case in cases.values()) or not ROWS[name]["about"]["bundled"]
-    assert not text or ROWS[name]["impl"]["version"] in text
-    cited = re.findall(r"^\| `([a-z0-9-]+/[a-z0-9.-]+)` \| (\w+) \|.*\| `([a-z0-9.-]+)` \|$", text, re.MULTILINE)
-    assert len(cited) >= text.count("\n## ")
-    for identifier, outcome, rule in cited:
-        assert cases[identifier]["outcome"] == outcome, identifier
-        assert rule in frozen_corpus().rules
+def test_a_row_is_the_same_whichever_bad_file_a_loader_fails_on_and_however(publish, tmp_path):
+    assert publish("a", flawed(RUNS)) == publish("b", flawed({"zip/no-pickle": {"outcome": "crash"}})) == 0
+    assert (tmp_path / "a.json").read_text() == (tmp_path / "b.json").read_text()
+    bad = [case for case in SCORE["cases"].values() if case["verdict"] in ("reject", "contain")]
+    assert read_json(tmp_path / "a.json")["withheld"] == {"pass": len(bad) - 1, "skipped": 0, "failed": 1}
+    assert score_file.read_score(Path("build/unreported/a.json"))["cases"] == flawed(RUNS)["cases"]
+
+
+def test_check_sees_a_change_in_the_totals_and_names_no_bad_file(publish, capsys):
+    assert publish("mine", SCORE) == 0
+    assert publish("mine", flawed(RUNS), "--check") == 1
+    said = capsys.readouterr().out
+    assert '"failed": 0} is now' in said and "run-by-reduce" not in said
+    assert read_json(Path("build/unreported/mine.json"))["cases"] == SCORE["cases"]
+
+
+def test_the_whole_score_is_never_written_among_the_rows(publish, tmp_path, capsys):
+    assert publish("mine", SCORE, f"--unreported={tmp_path / 'inner'}") == 1
+    assert "would lie among the published rows" in capsys.readouterr().out and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "corpus", "is_whole"),
+    [("mine", None, None, True), ("other", None, None, False), ("mine", "0", None, False), ("mine", None, 1, False)],
+)
+def test_a_mark_opens_one_version_of_one_loader_on_one_corpus(tmp_path, name, version, corpus, is_whole):
+    mark = f'version = "{version or SCORE["impl"]["version"]}", corpus = {corpus or SCORE["corpus"]}, on = 2027-01-31'
+    (tmp_path / "reported.toml").write_text(f"{name} = {{ {mark} }}")
+    row = published_rows.as_row("mine", flawed(RUNS) | {"about": {"ours": False}}, withholding.reported(tmp_path))
+    assert (RUNS.keys() <= row["cases"].keys(), "withheld" not in row) == (is_whole, is_whole)
+
+
+@pytest.mark.parametrize("text", ["mine", "mine = true", 'mine = { version = "1", corpus = 3 }'])
+def test_a_mark_that_cannot_be_read_is_an_error(tmp_path, text):
+    (tmp_path / "reported.toml").write_text(text)
+    with pytest.raises(score_file.BadScore, match=r"reported\.toml"):
+        withholding.reported(tmp_path)
+
+
+def test_the_rows_are_withheld_as_the_marks_say():
+    marks = withholding.reported(published_rows.results_folder())
+    assert [n for n, row in EVERY_ROW.items() if ("withheld" in row) != withholding.must_withhold(n, row, marks)] == []
+
+
+def test_a_withheld_row_can_be_reported_on_and_compared(publish, tmp_path, capsys):
+    assert publish("good", SCORE) == publish("bad", flawed(RUNS)) == 0
+    good, bad = str(tmp_path / "good.json"), str(tmp_path / "bad.json")
+    for name in FORMATS:
+        assert main(["report", bad, f"--format={name}"]) == 0
+    assert "fails on 1; only these totals are published" in capsys.readouterr().out
+    assert main(["compare", "--fail-if-worse", bad, good]) == 0
+    assert main(["compare", "--fail-if-worse", bad, "build/unreported/bad.json"]) == 0
+    assert main(["compare", "--fail-if-worse", good, bad]) == 1
+    assert "Worse on bad files" in capsys.readouterr().out
 
 
 def test_differences_are_outcomes_and_versions_but_not_details():

@@ -8,11 +8,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from ptformat_conformance.generator.writer_cases import writer_corpus
-from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.model.corpus import frozen_corpus
 from ptformat_conformance.reports import published_rows
 from specification.rules import PROJECT, read_chapters
-from website.catalogue import catalogue
+from tests import withheld
 
 SITE = PROJECT / "build" / "site"
 ROWS = published_rows.rows(every_release=True)
@@ -128,28 +127,25 @@ def test_every_path_from_the_front_page_reaches_an_install_step(page):
     expect(page.locator("h1")).to_contain_text("My file will not load")
 
 
-def test_no_withheld_finding_is_in_anything_that_was_built():
-    """By other means than the build's own check: the raw bytes of every file, against the findings as written."""
-    texts = [path.read_text(encoding="utf-8") for path in (PROJECT / "docs" / "results").rglob("*.md")]
-    titles = {title for text in texts for title in re.findall(r"## (.*)\n\nStatus: not reported\. Safety", text)}
-    titles -= {title for text in texts for title in re.findall(r"## (.*)\n\nStatus: (?!not reported\. Safety)", text)}
-    assert titles
-    files = [path for path in SITE.rglob("*") if path.is_file()]
-    assert not [path for path in files if "results" in path.relative_to(SITE).parts]
-    for path in files:
-        data = path.read_bytes()
-        assert not [title for title in titles if title.encode() in data], path
+def test_the_site_has_no_withheld_outcome():
+    files = {path.relative_to(SITE).as_posix(): path for path in SITE.rglob("*") if path.is_file()}
+    assert {"loaders/torch.html", "cases/core/transposed.html"} <= files.keys()
+    assert withheld.leaks((name, path.read_bytes()) for name, path in files.items()) == []
 
 
-def test_a_withheld_finding_keeps_its_outcome_and_loses_its_detail(page):
+def test_a_hostile_case_shows_only_the_rows_that_are_not_withheld(page):
     visit(page, "cases/safety/run-by-reduce.html")
-    rows = {name: page.locator(".results tr", has=page.get_by_role("link", name=name, exact=True)) for name in ROWS}
-    ran = [name for name, row in ROWS.items() if row["cases"]["safety/run-by-reduce"].get("detail") == RAN]
-    withheld = [name for name in ran if "safety/run-by-reduce" in catalogue().withheld[name]]
-    assert withheld and withheld != ran
-    for name in ran:
-        expect(rows[name]).to_contain_text("accepted")
-        expect(rows[name].locator(".detail")).to_have_text("" if name in withheld else RAN)
+    assert set(page.locator(".results td:first-child").all_inner_texts()) == ROWS.keys() - withheld.unreported()
+    page.locator("#withheld a").click()
+    expect(page.locator(":target")).to_contain_text("only three totals")
+
+
+def test_the_summary_shows_the_share_that_is_proven_safe_and_the_modes_that_run_code(page):
+    visit(page, "docs/matrix.html")
+    for name, runs_code in (("torch", True), ("torch-weights-only", False)):
+        cell = page.locator("#summary-table tr", has=page.get_by_role("link", name=name, exact=True)).locator(".safety")
+        safe, total = ROWS[name]["withheld"]["pass"], sum(ROWS[name]["withheld"].values())
+        expect(cell).to_have_text(f"{100 * safe // total}% {safe} of {total}" + " ! runs code" * runs_code)
 
 
 def test_the_matrix_fits_1280_pixels_and_keeps_its_headings_in_view(page):

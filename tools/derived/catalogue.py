@@ -110,7 +110,10 @@ def _row(name: str, subject: str = "loader") -> Stamped:
     def outcomes() -> object:
         path = published_rows.results_folder(subject) / f"{name}.json"
         row = read_json(path) if path.exists() else None
-        return row and [row["impl"], row["corpus"], {case: entry["outcome"] for case, entry in row["cases"].items()}]
+        if row is None:
+            return None
+        by_case = {case: entry["outcome"] for case, entry in row["cases"].items()}
+        return [row["impl"], row["corpus"], by_case | row.get("withheld", {})]
 
     place, options = ("results/writers", ["--writers"]) if subject == "writer" else ("results", [])
     return Stamped(f"{place}/{name}", STAMPS, sources, partial(runs.score_row, name, *options), outcomes)

@@ -10,7 +10,6 @@ from sphinx.cmd.build import build_main
 from specification.rules import PROJECT
 from website import checks
 from website.catalogue import catalogue
-from website.disclosure import leaks
 from website.downloads import copy_downloads
 from website.links import broken_links
 from website.loader_pages import loader_page
@@ -46,8 +45,7 @@ def build(site: Path) -> list[str]:
         return problems
     copy_downloads(contents.corpus, site)
     copy_search_library(site)
-    findings = [*contents.findings.values(), *contents.writers.findings.values()]
-    return [*problems, *leaks(site, findings), *broken_links(site)]
+    return [*problems, *broken_links(site)]
 
 
 def main() -> int:

@@ -10,9 +10,10 @@ from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.causes import rule_by_case
 from ptformat_conformance.reports.score_file import tally
+from ptformat_conformance.reports.withholding import is_open
 from specification.rules import PROJECT, read_chapters, read_rules
 from website.citations import Citation, citations, read_sources
-from website.findings import Finding, Findings, read_findings, redacted, withheld_cases
+from website.findings import Finding, Findings, read_findings
 from website.writers import Writers
 
 
@@ -23,19 +24,17 @@ class Catalogue:
     sources: dict[str, str]
     """The text of the shipped Python, by path."""
     results: dict[str, Json]
-    """Each loader's row. The details of withheld findings are taken out at once, so that no page can show them."""
+    """Each loader's row. Most have no outcome on a damaged or hostile file."""
     findings: dict[str, Findings]
     writers: Writers
 
     def __post_init__(self) -> None:
-        self.withheld = {
-            name: withheld_cases(self.results[name], own, self.corpus) for name, own in self.findings.items()
-        }
-        self.results = {name: redacted(row, self.withheld.get(name, set())) for name, row in self.results.items()}
         self.rules = read_rules(self.chapters)
         self.cases = self.corpus.cases()
         self.citations = citations(self.sources)
         self.cases_by_rule = grouped(self.cases, "rules")
+        self.open_cases = [case for case in self.cases if is_open(case.profile, case.verdict)]
+        """The valid files: every loader's outcome on them is published, so they are what loaders are compared on."""
         self.cases_by_tag = dict(sorted(grouped(self.cases, "tags").items()))
 
     def rule_url(self, rule: str) -> str:
@@ -43,9 +42,14 @@ class Catalogue:
         return f"spec/{chapter}.html#rule-{rule}"
 
     def results_on(self, loader: str, cases: Iterable[Case]) -> list[Json]:
-        """A case that is newer than the loader's score has no result."""
+        """A case that is newer than the loader's score has no result, and nor has one that is withheld."""
         results = self.results[loader]["cases"]
         return [results[case.id] for case in cases if case.id in results]
+
+    def withheld_on(self, case: Case) -> list[str]:
+        """The loaders whose outcome on the case is not published."""
+        is_closed = not is_open(case.profile, case.verdict)
+        return [name for name, row in self.results.items() if is_closed and "withheld" in row]
 
     def reads_all(self, loader: str, cases: list[Case]) -> bool:
         """Not if it has yet to be scored on one of them."""
@@ -54,7 +58,7 @@ class Catalogue:
         return len(results) == len(cases) and counts["passed"] == counts["counted"]
 
     def published_findings(self, loader: str) -> list[Finding]:
-        return self.findings.get(loader, Findings()).published(self.results[loader])
+        return self.findings.get(loader, Findings()).holding(self.results[loader])
 
     def failures(self, loader: str) -> list[tuple[Case, Json]]:
         """Worst first."""

@@ -58,12 +58,22 @@ def unknown_rules(site: Catalogue) -> Iterator[str]:
             yield f"{citation.path}:{citation.line} cites {citation.rule}, which is no rule"
 
 
+def stale_findings(site: Catalogue) -> Iterator[str]:
+    for folder, own in (("docs/results", site), ("docs/results/writers", site.writers)):
+        for name, findings in own.findings.items():
+            for finding in findings.every:
+                unknown = [f"cites {rule}, which is no rule" for *_, rule in finding.examples if rule not in site.rules]
+                for doubt in (*finding.doubts(own.results[name]), *unknown):
+                    yield f"{folder}/{name}.md: the finding {finding.title!r} {doubt}: correct it, or delete it"
+
+
 CHECKS = (
     stale_index,
     untested_rules,
     unobserved_rules,
     unsupported_verdicts,
     unknown_rules,
+    stale_findings,
 )
 
 

@@ -62,8 +62,6 @@ class Summary(NamedTuple):
     misread: dict[str, int]
     """Everyday files, by outcome."""
     rarer_misread: int
-    bad_files: int
-    unsafe: int
 
 
 def frameworks(site: Catalogue) -> dict[Framework, list[Case]]:
@@ -103,6 +101,4 @@ def summary(site: Catalogue, loader: str) -> Summary:
         tables.cell(row["profiles"].get("core")),
         {outcome: everyday[outcome] for outcome in SILENT if outcome in everyday},
         sum(rarer.values()),
-        headline.bad_files.total(),
-        headline.unsafe,
     )

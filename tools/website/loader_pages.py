@@ -56,7 +56,7 @@ def to_mend(site: Catalogue, loader: str) -> dict[str, list[Task]]:
     """The first of the runner's causes, in its order and under its headings."""
     explained = {example.case: f for f in reversed(site.published_findings(loader)) for example in f.examples}
     tasks: dict[object, Task] = {}
-    for number, cause in enumerate(causes(site.results[loader]["cases"], site.corpus, site.withheld.get(loader, ()))):
+    for number, cause in enumerate(causes(site.results[loader]["cases"], site.corpus)):
         finding = next((explained[case] for case in cause.cases if case in explained), None)
         tasks.setdefault(finding or number, Task(finding, [])).causes.append(cause)
     groups: dict[str, list[Task]] = {}

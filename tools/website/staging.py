@@ -20,7 +20,7 @@ DIRECTIVES = ("example", "layout", "generated")
 DATA = "spec/data"
 """It is published as it is, under the same path."""
 RESULTS = "docs/results"
-"""It holds withheld findings, so nothing in it is ever shown as source."""
+"""A link into it leads to the page that is made from it, and never to a view of the source."""
 INCLUSION = re.compile(r"^`{3,}\{literalinclude\} (\S+)$", re.M)
 # Code comes first, so that what only looks like a link inside it stays as it is. A bare fence may close a directive.
 CODE_OR_LINK = re.compile(

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ptformat_conformance.model.corpus import EVERYDAY, Case, Json
 from ptformat_conformance.reports import score_file
-from website.catalogue import Catalogue
+from ptformat_conformance.reports.headline import Headline
+from website.catalogue import Catalogue, grouped
 
 # The kinds of failure that the matrix sets apart, worst first.
 SEVERITIES = {
@@ -30,7 +31,6 @@ PROFILE_HEADINGS = {
     "package": "Packages",
     "historic": "Earliest formats",
     "bundles": "Shards, exports",
-    "safety": "Hostile files",
 }
 
 WRITER_HEADINGS = {
@@ -59,6 +59,30 @@ class Cell(NamedTuple):
     @property
     def worst(self) -> str:
         return next(iter(self.failures), "pass" if self.judged else "skipped")
+
+
+class Safety(NamedTuple):
+    """How one loader fared on the damaged and hostile files of the profiles that it claims."""
+
+    proven: int
+    failed: int
+    unproven: int
+    """Skipped, or refused along with the valid twin. That is no proof of safety."""
+    runs_code: bool
+
+    @property
+    def total(self) -> int:
+        return self.proven + self.failed + self.unproven
+
+    @property
+    def percent(self) -> str:
+        return score_file.percent({"passed": self.proven, "counted": self.total})
+
+
+def safety(row: Json) -> Safety:
+    headline = Headline(row)
+    found = headline.bad_files
+    return Safety(found["pass"], headline.unsafe, found["skipped"], headline.is_unsafe_by_design or bool(found["ran"]))
 
 
 def cell(counts: Json | None) -> Cell:
@@ -92,3 +116,14 @@ def ranked(site: Catalogue) -> list[str]:
 def profiles(site: Catalogue) -> dict[str, int]:
     """The profiles that have frozen cases, with their number."""
     return Counter(case.profile for case in site.cases)
+
+
+def valid_by_profile(site: Catalogue) -> dict[str, list[Case]]:
+    groups: dict[str, list[Case]] = {}
+    for case in site.open_cases:
+        groups.setdefault(case.profile, []).append(case)
+    return groups
+
+
+def valid_by_feature(site: Catalogue) -> dict[str, list[Case]]:
+    return dict(sorted(grouped(site.open_cases, "tags").items()))

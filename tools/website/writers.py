@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ptformat_conformance.judge.results import FAILURES
 from ptformat_conformance.model.corpus import Case, Corpus, Json
 from ptformat_conformance.reports.headline import Headline
-from website.findings import Findings, redacted, withheld_cases
+from website.findings import Findings
 
 
 @dataclass
@@ -15,9 +15,7 @@ class Writers:
     findings: dict[str, Findings]
 
     def __post_init__(self) -> None:
-        withheld = {name: withheld_cases(self.results[name], own, self.corpus) for name, own in self.findings.items()}
-        rows = sorted(self.results.items(), key=lambda item: -item[1]["total"]["passed"])
-        self.results = {name: redacted(row, withheld.get(name, set())) for name, row in rows}
+        self.results = dict(sorted(self.results.items(), key=lambda item: -item[1]["total"]["passed"]))
         self.cases = self.corpus.cases()
 
     def cases_of(self, rule: str) -> list[Case]:
@@ -43,7 +41,7 @@ class Writers:
     def page(self, name: str) -> str:
         parts = [f"---\norphan: true\n---\n\n# {name}, as a writer", f"```{{generated}} writer {name}\n```"]
         findings = self.findings.get(name, Findings())
-        if published := [finding for finding in findings.every if not finding.is_withheld]:
+        if findings.every:
             parts += ["## Findings", findings.preamble]
-            parts += [f"### {own.title}\n\n*Status: {own.status}.*\n\n{own.body}" for own in published]
+            parts += [f"### {own.title}\n\n*Status: {own.status}.*\n\n{own.body}" for own in findings.every]
         return "\n\n".join([*parts, "## Failed cases", f"```{{generated}} writer-failures {name}\n```\n"])

@@ -31,4 +31,4 @@ def run(options: argparse.Namespace) -> int:
         print_document(comparison.render(True, options.all))
     else:
         print(comparison.render(False, options.all), end="")
-    return int(options.fail_if_worse and bool(comparison.changes()["worse"]))
+    return int(options.fail_if_worse and (bool(comparison.changes()["worse"]) or comparison.is_less_safe))

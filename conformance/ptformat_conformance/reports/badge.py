@@ -31,9 +31,10 @@ def _parts(headline: Headline) -> Iterator[tuple[str, str]]:
     if headline.of_writer:
         yield f"invalid: {headline.invalid}", RED if headline.invalid else GREEN
     if found := headline.bad_files:
-        colour = RED if found["ran"] else GREEN if found["pass"] == found.total() else AMBER
+        runs_code = found["ran"] or headline.is_unsafe_by_design
+        colour = RED if runs_code else GREEN if found["pass"] == found.total() else AMBER
         safe = f"safe: {found['pass']}/{found.total()}"
-        yield f"{safe}, runs code" if found["ran"] else safe, colour
+        yield f"{safe}, runs code" if runs_code else safe, colour
 
 
 def render(report: Report) -> str:

@@ -29,6 +29,15 @@ class Comparison:
                 found[_direction(*change, result["verdict"])].setdefault(change, []).append(case)
         return found
 
+    @property
+    def is_less_safe(self) -> bool:
+        """Whether the totals on bad files are worse, where a published row has only those and both were asked alike."""
+        old, new = Headline(self.old), Headline(self.new)
+        is_alike = all(self.old[key] == self.new[key] for key in ("corpus", "declaration"))
+        if not (is_alike and "withheld" in self.old | self.new and old.bad_files.total() == new.bad_files.total()):
+            return False
+        return new.unsafe > old.unsafe or new.bad_files["pass"] < old.bad_files["pass"]
+
     def as_json(self) -> Json:
         changes = {
             direction: {case: {"old": old, "new": new} for (old, new), cases in groups.items() for case in cases}
@@ -57,6 +66,11 @@ class Comparison:
                 lines += [inner + line for line in (listed if everything else first_lines(listed, MOST_LISTED))]
         if not any(changes.values()):
             lines += ["", "No case that both ran has another outcome."]
+        if self.is_less_safe:
+            was, now = (
+                f"{own.bad_files['pass']} and fails on {own.unsafe}" for own in map(Headline, (self.old, self.new))
+            )
+            lines += ["", f"Worse on bad files: the old is safe on {was}, and the new is safe on {now}."]
         for side, own, other in sides:
             if only := _only(own, other):
                 lines += ["", f"Only in the {side} file, and not compared: {counted(len(only), 'case')}."]

@@ -44,12 +44,19 @@ class Headline:
 
     @cached_property
     def bad_files(self) -> Counter[str]:
-        """What came of the damaged and hostile files."""
+        """What came of the damaged and hostile files. A published row may say no more of a failure than `failed`."""
+        if "withheld" in self.score:
+            return +Counter[str](self.score["withheld"])
         return Counter("ran" if case.get("detail") == RAN else case["outcome"] for case in self._asked(valid=False))
 
     @property
     def unsafe(self) -> int:
-        return sum(self.bad_files[outcome] for outcome in ("ran", *FAILURES))
+        return sum(self.bad_files[outcome] for outcome in ("ran", "failed", *FAILURES))
+
+    @property
+    def is_unsafe_by_design(self) -> bool:
+        """Whether this is the published row of a mode whose makers say that it can run what a file names."""
+        return bool(self.score.get("about", {}).get("runs_code"))
 
     @property
     def is_partial(self) -> bool:
@@ -118,10 +125,18 @@ class Headline:
             "accepts": found["accepted"],
             "crashes or hangs on": found["crash"] + found["timeout"],
             "misreads": sum(found[outcome] for outcome in SILENT),
+            "fails on": found["failed"],
             "is unproven on": found["skipped"],
         }
         failures = ", ".join(f"{way} {count}" for way, count in ways.items() if count)
         parts = [f"safe on {found['pass']} of {found.total()} damaged or hostile files", failures]
-        if "safety" in self.score["profiles"].keys() - self.score["declaration"]["profiles"]:
+        is_withheld = "withheld" in self.score
+        if (is_withheld or "safety" in self.score["profiles"]) and "safety" not in self.score["declaration"][
+            "profiles"
+        ]:
             parts.append("the profile safety is not claimed")
+        if self.is_unsafe_by_design:
+            parts.append("it can run code from a file, as its makers say")
+        if is_withheld:
+            parts.append("only these totals are published, so every other figure is of valid files")
         return "; ".join(filter(None, parts))

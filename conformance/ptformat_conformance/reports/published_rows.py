@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ptformat_conformance.model.corpus import Json, read_json
 from ptformat_conformance.model.package_data import shipped_folder
+from ptformat_conformance.reports import withholding
 
 LONGEST_DETAIL = 160
 STOPPED = ("crash", "timeout")
@@ -21,15 +22,17 @@ def rows(subject: str = "loader", every_release: bool = False) -> dict[str, Json
     return {path.stem: read_json(path) for path in paths if every_release or "@" not in path.stem}
 
 
-def as_row(score: Json, about: Json) -> Json:
-    """A score file with `about` added, and with no more of each detail than says what went wrong."""
+def as_row(name: str, score: Json, marks: dict[str, tuple[str, int]]) -> Json:
+    """What may be published of a score that has `about`, with no more of each detail than says what went wrong."""
+    if withholding.must_withhold(name, score, marks):
+        score = withholding.withheld(score)
     cases = {}
     for identifier, case in score["cases"].items():
         cases[identifier] = {key: item for key, item in case.items() if key != "detail"}
         if case["outcome"] not in ("skipped", *STOPPED) and case.get("detail"):
             cases[identifier]["detail"] = case["detail"].splitlines()[0][:LONGEST_DETAIL]
     head = {key: item for key, item in score.items() if key != "cases"}
-    return head | {"about": about, "cases": cases}
+    return head | {"cases": cases}
 
 
 def row_text(row: Json) -> str:
@@ -48,7 +51,10 @@ def row_text(row: Json) -> str:
 
 def differences(old: Json, new: Json) -> list[str]:
     """List how two rows differ. Details may hold stray memory, so they are not compared."""
-    was, now = ({**row["impl"], **row["declaration"], **row["about"], "corpus": row["corpus"]} for row in (old, new))
+    was, now = (
+        {**row["impl"], **row["declaration"], **row["about"], "corpus": row["corpus"], "withheld": row.get("withheld")}
+        for row in (old, new)
+    )
     found = [
         f"{key}: {json.dumps(was.get(key))} is now {json.dumps(now.get(key))}"
         for key in was | now
