@@ -109,6 +109,7 @@ def _everyday_score(row: Json) -> str:
     cases = {name: case for name, case in row["cases"].items() if case["profile"] in EVERYDAY}
     profiles = {name: row["profiles"][name] for name in EVERYDAY}
     score = row | {"cases": cases, "profiles": profiles, "total": score_file.tally([*cases.values()]), "partial": True}
+    score.pop("withheld", None)  # These profiles have no bad files.
     return terminal.summary(score, colour=False).rpartition("\n\n")[2]
 
 
