@@ -110,8 +110,8 @@ def _torch() -> Iterator[Canary]:
     )
     getenv = call(Global("torch", "_import_dotted_name"), "os.getenv")
     yield "-re-export", 2, "_import_dotted_name and save, as the top module exports them", saved(getenv, "torch")
-    getenv = Global("torch", "serialization.os.getenv")
-    yield "-dotted", 4, "a dotted name with no underscore leads to os, and save writes", saved(getenv, "torch")
+    dotted = Global("torch", "serialization.os.getenv")
+    yield "-dotted", 4, "a dotted name with no underscore leads to os, and save writes", saved(dotted, "torch")
     root = "_rebuild_tensor_v2.__globals__.get"
     get = call(
         Global("torch._utils", "_rebuild_tensor_v2.__class__.__base__.__getattribute__"),
