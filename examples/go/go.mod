@@ -1,6 +1,6 @@
 module example
 
-go 1.21
+go 1.22
 
 require github.com/nlpodyssey/gopickle v0.3.0
 

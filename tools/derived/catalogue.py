@@ -9,6 +9,7 @@ from derived.digests import corpus_digest, digest, source_digest
 from derived.passages import Passage, filled_in
 from derived.runs import PROJECT
 from derived.things import Recomputed, Stamped, Stamps, Thing
+from ptformat_conformance.cli import case_index
 from ptformat_conformance.diagnosis import feature_table
 from ptformat_conformance.drivers import bundled
 from ptformat_conformance.generator.writer_cases import writer_corpus
@@ -30,6 +31,7 @@ def everything() -> list[Thing]:
     """Each comes after what it needs: the runner quotes the rules, and the pages quote all the rest."""
     return [
         Recomputed("rules", cases_folder() / "rules.json", _rules_text),
+        Recomputed("index", cases_folder() / "index.json", _index_text),
         *map(release_record, releases.recorded()),
         *map(_chapter, sorted(SPEC.glob("*.md"))),
         *(Recomputed(f"drawings/{name}", SPEC / "figures" / f"{name}.svg", draw) for name, draw in FIGURES.items()),
@@ -61,6 +63,10 @@ def _coverage_sources() -> object:
 
 def _rules_text() -> str:
     return readable_json({"format": 1, "rules": read_rules(read_chapters())}) + "\n"
+
+
+def _index_text() -> str:
+    return case_index.index_text(frozen_corpus(), frozen_corpus().cases(), most_data=case_index.COMPACT)
 
 
 def _feature_table_text() -> str:

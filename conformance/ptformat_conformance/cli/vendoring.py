@@ -7,13 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import ptformat
-from ptformat_conformance.model.corpus import Case, Corpus, Json, read_json
+from ptformat_conformance.cli.case_index import index_text
+from ptformat_conformance.model.corpus import Case, Corpus, read_json
 from ptformat_inspector import spec_data
 from ptformat_inspector.atomic_write import blaming, require_replaceable
-from ptformat_inspector.json_text import readable_json
 
-FORMAT = 1
 MANIFEST = "SHA256SUMS"
 # The Finder leaves one in any folder that it shows. They are carried over.
 FINDER_FILE = ".DS_Store"
@@ -110,23 +108,15 @@ def _write(corpus: Corpus, cases: list[Case], folder: Path) -> None:
     shutil.copyfile(corpus.root / "rules.json", folder / "rules.json")
     shutil.copytree(spec_data.FOLDER, folder / "data", copy_function=shutil.copyfile)
     for case in cases:
-        copy = folder / _input_path(case)
+        copy = (folder / "cases" / case.id).parent / case.path.relative_to(case.folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(corpus.root / f"{case.id}.json", folder / "cases" / f"{case.id}.json")
         if case.path.is_dir():
             shutil.copytree(case.path, copy, copy_function=shutil.copyfile, dirs_exist_ok=True)
         else:
             shutil.copyfile(case.path, copy)
-    present = {case.profile for case in cases}
-    index = {
-        "format": FORMAT,
-        "ptformat": ptformat.__version__,
-        "corpus": corpus.version,
-        "profiles": {name: profile["description"] for name, profile in corpus.profiles.items() if name in present},
-        "cases": [_entry(case) for case in cases],
-    }
     texts = {
-        "index.json": readable_json(index) + "\n",
+        "index.json": index_text(corpus, cases, "cases"),
         "README.md": README.format(version=corpus.version),
         "LICENSE": _licence(),
         ".gitattributes": "# Converting line endings would corrupt the pickles that are text.\n* -text\n",
@@ -135,20 +125,6 @@ def _write(corpus: Corpus, cases: list[Case], folder: Path) -> None:
     for name, text in texts.items():
         (folder / name).write_bytes(text.encode())
     (folder / MANIFEST).write_bytes("".join(f"{_digest(folder / name)}  {name}\n" for name in _files(folder)).encode())
-
-
-def _input_path(case: Case) -> Path:
-    return Path("cases", case.id).parent / case.path.relative_to(case.folder)
-
-
-def _entry(case: Case) -> Json:
-    entry = {key: case.data[key] for key in ("id", "description", "profile", "verdict", "rules", "tags", "since")}
-    entry["path"] = (_input_path(case) / case.entry.relative_to(case.path)).as_posix()
-    entry |= {"resource": case.resource} if case.resource is not None else {}
-    entry |= {key: case.data[key] for key in ("twin", "root_key") if key in case.data}
-    kept = ("name", "reach", "kind", "dtype", "shape", "data", "sha256", "view", "optional")
-    rows = case.expect.get("tensors", [])
-    return entry | {"tensors": [{key: row[key] for key in kept if key in row} for row in rows]}
 
 
 def _licence() -> str:
