@@ -12,7 +12,7 @@ RUN := PYTHONPATH=corpus:tools $(BIN)/python
 .PHONY: score test lint site browser-test install-test derived release-check corpus crosscheck results
 .PHONY: writer-mutants torch-release
 .PHONY: large-files mutants differential coverage fuzz bench trials
-.PHONY: lint-workflows slow-test wine-test
+.PHONY: lint-workflows slow-test wine-test examples-test
 
 score: $(ENV)
 	$(BIN)/pytest conformance '--impl=$(or $(IMPL),reference)'
@@ -53,6 +53,9 @@ browser-test: site
 
 install-test: $(ENV)
 	$(BIN)/pytest tests/installation.py
+
+examples-test: $(ENV)
+	$(BIN)/pytest tests/conformance/native_examples.py
 
 derived: $(ENV)
 	$(RUN) -m derived $(ONLY)

@@ -160,7 +160,9 @@ def replaying(language, folder, reach):
 @pytest.mark.parametrize(("loader", "reach", "failures"), LOADERS, ids=[loader.__name__ for loader, *_ in LOADERS])
 def test_each_example_agrees_with_the_runner(run, native, tmp_path_factory, loader, reach, failures):
     by_content, by_path = {}, {}
-    for case in sorted(frozen_corpus().cases(), key=lambda case: case.resource is not None):
+    cases = [case for case in frozen_corpus().cases() if case.profile in PROFILES]
+    twins = [frozen_corpus().case(case.data["twin"]) for case in cases if "twin" in case.data]
+    for case in sorted(cases + twins, key=lambda case: case.resource is not None):
         reply = by_content.setdefault(key(input_files(case), case.entry.suffix), loader(case))
         by_path[str(case.entry)] = reply
     Path("by-content.json").write_text(json.dumps(by_content))
@@ -168,7 +170,7 @@ def test_each_example_agrees_with_the_runner(run, native, tmp_path_factory, load
     command = shlex.join([sys.executable, "-S", str(REPLAY / "adapter.py"), "by-content.json"])
     options = [f"--profile={','.join(PROFILES)}", f"--reach={reach}", "--known-failures=known", "--tb=no"]
     wanted = run(f"--impl=cmd:{command}", *options, "--update-known-failures", cases=[]).outcomes
-    assert wanted.keys() == {case.id for case in frozen_corpus().cases() if case.profile in PROFILES}
+    assert wanted.keys() == {case.id for case in cases}
     assert set(wanted.values()) - {"pass", "skipped"} == failures
 
     # In JavaScript an exception is a refusal, so there is no panic to replay.

@@ -34,7 +34,8 @@ whole. It refuses to if a file was added or changed, so keep nothing of your own
 | reject | refuse the file, and read its twin |
 | contain | return the tensors or refuse the file, and neither run what it names nor exhaust the machine |
 
-A tensor's `data` is its elements in row-major order, little-endian, in hex.
+A tensor's `data` is its elements in row-major order, little-endian, in hex. ptformat's source has tests
+for Go, Rust and Node in `examples`, which judge a loader by this index.
 """
 
 

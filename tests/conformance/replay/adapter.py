@@ -19,7 +19,8 @@ if __name__ == "__main__":
         else:
             path = Path(request["path"])
             folder = [parent for parent in path.parents if parent.name.startswith("model-")][-1]
-            reply = {"id": request["id"], **table[key(filter(Path.is_file, folder.rglob("*")), path.suffix)]}
+            files = filter(Path.is_file, folder.rglob("*"))
+            reply = {"id": request["id"], **table.get(key(files, path.suffix), {"refused": "it is no case"})}
             if reply.pop("runs", False):
                 Path(os.environ["PTFORMAT_MARK"]).touch()
         print(json.dumps(reply), flush=True)

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -19,11 +18,9 @@ from ptformat_conformance.model.corpus import frozen_corpus, read_json
 from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import score_file
 from ptformat_inspector.spec_data import facts
-from tests import PROJECT
 
 CORPUS = frozen_corpus()
 HOSTILE = '</pre></title><script>alert(1)</script> ]]> \x1b[2J\x00 ``|` [a](b) ![c](d) "\ud800\n# heading'
-EXAMPLE = PROJECT / "examples" / "go"
 
 
 @pytest.fixture(autouse=True)
@@ -157,6 +154,15 @@ def test_an_export_stands_alone():
         case, copy = CORPUS.case(entry["id"]), Path("out", entry["path"])
         assert copy.is_dir() if case.entry.is_dir() else copy.read_bytes() == case.entry.read_bytes()
         assert [row.get("data") for row in entry["tensors"]] == [r.get("data") for r in case.expect.get("tensors", [])]
+    committed = read_json(CORPUS.root / "index.json")
+    Draft202012Validator(schemas["index.json"], registry=registry).validate(
+        committed | {"cases": committed["cases"][::20]}
+    )
+    for entry, exported in zip(committed["cases"], index["cases"], strict=True):
+        if "data_in" in entry:
+            rows = read_json(CORPUS.root / entry.pop("data_in"))["expect"]["tensors"]
+            entry["tensors"] = [t | {"data": row["data"]} for t, row in zip(entry["tensors"], rows, strict=True)]
+        assert entry | {"path": f"cases/{entry['path']}"} == exported
     assert read_json(Path("out/data/dtypes.json")) == facts("dtypes") and Path("out/data/schemas/dtypes.json").exists()
     assert "Permission is hereby granted" in Path("out/LICENSE").read_text()
     assert "* -text" in Path("out/.gitattributes").read_text()
@@ -194,22 +200,6 @@ def test_the_folder_that_a_killed_export_leaves_is_not_hidden(monkeypatch):
     monkeypatch.setattr(shutil, "copyfile", lambda *paths: seen.update(os.listdir()) or copy(*paths))
     assert main(["export", "out", "--rule=shards.weights"]) == 0
     assert [(name[:4], name[-4:]) for name in seen] == [("out.", ".tmp")]
-
-
-@pytest.mark.skipif(
-    not os.environ.get("PTFORMAT_TEST_GO"), reason="needs Go and its module proxy: set PTFORMAT_TEST_GO"
-)
-def test_the_go_example_passes_fails_and_gets_a_score(run):
-    shutil.copytree(EXAMPLE, "example", ignore=shutil.ignore_patterns("testdata", "adapter"))
-    assert main(["export", "example/testdata/ptformat", "--profile=core"]) == 0
-    subprocess.run(["go", "test"], cwd="example", check=True)
-    subprocess.run(["go", "build", "-o", "../adapter", "."], cwd="example", check=True)
-    ran = run("--impl=cmd:./adapter")
-    assert (ran.status, ran.score["total"]["passed"]) == (0, 4)
-    loader = Path("example/loader.go")
-    loader.write_text(loader.read_text().replace("gather(0, view.StorageOffset)", "gather(0, 0)"))
-    failed = subprocess.run(["go", "test"], cwd="example", capture_output=True, text=True)
-    assert failed.returncode == 1 and "FAIL: TestCorpus/core/column" in failed.stdout
 
 
 def test_a_file_that_cannot_be_written_is_named(run, fake, capsys):
