@@ -26,7 +26,7 @@ USUAL = ("dtype:float32", "requires-grad")
 def valid_cases():
     found = []
     for case in frozen_corpus().cases():
-        if case.verdict in VALID and case.profile not in ("ecosystem", "bare-pickle", "safety"):
+        if case.verdict in VALID and case.profile not in ("ecosystem", "published", "bare-pickle", "safety"):
             rows = read_tolerantly(case.entry, case.resource).rows
             found.append((case, incidental(case, {feature for row in rows for feature in of_tensor(row.tensor)})))
     return found

@@ -105,9 +105,9 @@ def _earliest_release(corpus: Corpus) -> str:
 
 
 def _everyday_score(row: Json) -> str:
-    """What a run with `--profile=core,ecosystem` ends with, below its table, on the row's own corpus."""
+    """What a run with `--profile=core,ecosystem,published` ends with, below its table, on the row's own corpus."""
     cases = {name: case for name, case in row["cases"].items() if case["profile"] in EVERYDAY}
-    profiles = {name: row["profiles"][name] for name in EVERYDAY}
+    profiles = {name: row["profiles"][name] for name in EVERYDAY if name in row["profiles"]}
     score = row | {"cases": cases, "profiles": profiles, "total": score_file.tally([*cases.values()]), "partial": True}
     score.pop("withheld", None)  # These profiles have no bad files.
     return terminal.summary(score, colour=False).rpartition("\n\n")[2]

@@ -21,6 +21,7 @@ SEVERITIES = {
 PROFILE_HEADINGS = {
     "core": "Basics",
     "ecosystem": "Real files",
+    "published": "Published weights",
     "legacy": "Before 1.6",
     "zip": "Odd zips",
     "tensors": "Rare tensors",

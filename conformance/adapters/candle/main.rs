@@ -20,7 +20,7 @@ fn load(path: &str, request: &Value) -> serve::Answer {
 }
 
 fn main() {
-    let profiles = ["core", "ecosystem", "zip", "tensors", "pickle", "safety"];
+    let profiles = ["core", "ecosystem", "published", "zip", "tensors", "pickle", "safety"];
     let declaration = json!({"name": "candle", "profiles": profiles, "reach": "root", "conversions": []});
     serve::serve(declaration, "candle-core", load);
 }

@@ -89,7 +89,7 @@ func main() {
 	build, _ := debug.ReadBuildInfo()
 	replies.Encode(object{
 		"protocol": 1, "name": "gopickle", "version": strings.TrimPrefix(build.Deps[0].Version, "v"), "language": "Go",
-		"profiles":    []string{"core", "ecosystem", "legacy", "zip", "tensors", "pickle", "safety"},
+		"profiles":    []string{"core", "ecosystem", "published", "legacy", "zip", "tensors", "pickle", "safety"},
 		"conversions": []string{"exact-widening"}, // It holds float16 and bfloat16 as float32.
 	})
 	// A panic ends the process, which the runner counts as a crash.

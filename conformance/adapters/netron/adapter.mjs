@@ -135,7 +135,7 @@ function littleEndian(tensor) {
 const declaration = {
     name: 'netron',
     version: /==(\S+)/.exec(readFileSync(own('requirements.txt'), 'utf-8'))[1],
-    profiles: ['core', 'ecosystem', 'legacy', 'zip', 'tensors', 'objects', 'pickle', 'torchscript', 'historic', 'safety'],
+    profiles: ['core', 'ecosystem', 'published', 'legacy', 'zip', 'tensors', 'objects', 'pickle', 'torchscript', 'historic', 'safety'],
     conversions: ['exact-widening'],
 };
 await serve(declaration, load, (model, hashAbove) =>

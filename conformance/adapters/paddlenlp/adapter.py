@@ -7,7 +7,7 @@ from paddlenlp.utils import load_torch
 PTFORMAT_DECLARATION = {
     "name": "paddlenlp",
     "version": version("paddlenlp"),
-    "profiles": ["core", "ecosystem", "zip", "tensors", "pickle", "safety"],
+    "profiles": ["core", "ecosystem", "published", "zip", "tensors", "pickle", "safety"],
     "conversions": ["raw-bits"],  # Paddle spells bfloat16 as NumPy's uint16.
     "file_name": "pytorch_model.bin",
 }

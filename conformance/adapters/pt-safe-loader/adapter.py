@@ -7,7 +7,7 @@ from pt_loader import PtCheckpoint
 PTFORMAT_DECLARATION = {
     "name": "pt-safe-loader",
     "version": version("pt-safe-loader"),
-    "profiles": ["core", "ecosystem", "zip", "tensors", "pickle", "safety"],
+    "profiles": ["core", "ecosystem", "published", "zip", "tensors", "pickle", "safety"],
     "reach": "root",
     "conversions": ["exact-widening"],
 }

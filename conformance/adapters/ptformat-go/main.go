@@ -34,7 +34,7 @@ var declaration = reply{
 	"level":       "tensors",
 	"reach":       "everything",
 	"conversions": []string{},
-	"profiles":    []string{"core", "ecosystem", "legacy", "zip", "pickle", "objects"},
+	"profiles":    []string{"core", "ecosystem", "published", "legacy", "zip", "pickle", "objects"},
 }
 
 func main() {

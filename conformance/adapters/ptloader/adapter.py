@@ -7,7 +7,7 @@ import ptloader
 PTFORMAT_DECLARATION = {
     "name": "ptloader",
     "version": version("ptloader"),
-    "profiles": ["core", "ecosystem", "zip", "tensors", "pickle", "safety"],
+    "profiles": ["core", "ecosystem", "published", "zip", "tensors", "pickle", "safety"],
     "conversions": [],
 }
 

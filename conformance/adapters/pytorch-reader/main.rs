@@ -21,7 +21,7 @@ fn load(path: &str, request: &Value) -> serve::Answer {
 
 fn main() {
     // It also looks into lists and modules, but not into other objects, so it does not reach everything.
-    let profiles = ["core", "ecosystem", "legacy", "zip", "tensors", "objects", "pickle", "historic", "safety"];
+    let profiles = ["core", "ecosystem", "published", "legacy", "zip", "tensors", "objects", "pickle", "historic", "safety"];
     let declaration = json!({"name": "pytorch-reader", "profiles": profiles, "reach": "dicts", "conversions": []});
     serve::serve(declaration, "pytorch-reader", load);
 }

@@ -13,7 +13,7 @@ from tinygrad.nn.state import torch_load
 PTFORMAT_DECLARATION = {
     "name": "tinygrad",
     "version": version("tinygrad"),
-    "profiles": ["core", "ecosystem", "legacy", "zip", "tensors", "pickle", "historic", "safety"],
+    "profiles": ["core", "ecosystem", "published", "legacy", "zip", "tensors", "pickle", "historic", "safety"],
     "reach": "dicts",
     "conversions": ["exact-widening"],  # Tensor.numpy() gives bfloat16 as float32.
 }

@@ -6,7 +6,7 @@ PTFORMAT_DECLARATION = {
     "name": "torch-mmap",
     "version": str(torch.__version__),
     "level": "values",
-    "profiles": ["core", "ecosystem", "zip", "tensors", "objects", "pickle", "safety"],
+    "profiles": ["core", "ecosystem", "published", "zip", "tensors", "objects", "pickle", "safety"],
     "conversions": ["on-cpu"],
 }
 

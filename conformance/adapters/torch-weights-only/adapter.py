@@ -6,7 +6,7 @@ PTFORMAT_DECLARATION = {
     "name": "torch-weights-only",
     "version": str(torch.__version__),
     "level": "values",
-    "profiles": ["core", "ecosystem", "legacy", "zip", "tensors", "pickle", "safety"],
+    "profiles": ["core", "ecosystem", "published", "legacy", "zip", "tensors", "pickle", "safety"],
     "conversions": ["on-cpu"],
 }
 

@@ -9,6 +9,7 @@ PTFORMAT_DECLARATION = {
     "profiles": [
         "core",
         "ecosystem",
+        "published",
         "legacy",
         "zip",
         "tensors",

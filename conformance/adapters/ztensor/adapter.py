@@ -9,7 +9,7 @@ import ztensor
 PTFORMAT_DECLARATION = {
     "name": "ztensor",
     "version": version("ztensor"),
-    "profiles": ["core", "ecosystem", "zip", "tensors", "pickle", "safety"],
+    "profiles": ["core", "ecosystem", "published", "zip", "tensors", "pickle", "safety"],
     "reach": "dicts",
     "conversions": [],
 }

@@ -12,7 +12,9 @@ from ptformat_conformance.model.package_data import shipped_folder
 
 Json = dict[str, Any]
 
-EVERYDAY = ("core", "ecosystem")
+REALISTIC = ("ecosystem", "published")
+"""The profiles whose files mix features as real ones do."""
+EVERYDAY = ("core", *REALISTIC)
 """The profiles of the files that people really have. Every other valid file is exotic."""
 USER_FILES = "files"
 """The profile of the cases that `--files` makes."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import ERRORS, FAILURES
-from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Case, Corpus, Json
+from ptformat_conformance.model.corpus import EVERYDAY, REALISTIC, USER_FILES, VALID, Case, Corpus, Json
 from ptformat_conformance.model.messages import pattern
 
 INERT = "safety.inert"
@@ -96,8 +96,8 @@ def _failure(name: str, result: Json, corpus: Corpus) -> _Failure:
 
 def _shared_rule(members: list[_Failure]) -> str | None:
     """The rule that one of the cases tests alone, if most of the cases cite it."""
-    # An ecosystem file was not made to test a rule.
-    alone = {one.rules[0] for one in members if len(one.rules) == 1 and one.result["profile"] != "ecosystem"}
+    # A file that stands for real ones was not made to test a rule.
+    alone = {one.rules[0] for one in members if len(one.rules) == 1 and one.result["profile"] not in REALISTIC}
     shared = [rule for rule in alone if 2 * sum(rule in member.rules for member in members) > len(members)]
     return shared[0] if len(shared) == 1 else None
 

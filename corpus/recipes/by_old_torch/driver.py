@@ -11,6 +11,7 @@ import os
 import pickle
 from collections import OrderedDict
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -32,6 +33,9 @@ def describe(value):
         return {"type": "dict", "entries": [[key, describe(item)] for key, item in value.items()]}
     if isinstance(value, (list, tuple)):
         return {"type": "list", "items": [describe(item) for item in value]}
+    if isinstance(value, np.ndarray):
+        data = binascii.hexlify(value.tobytes()).decode()
+        return {"type": "numpy_array", "dtype": value.dtype.name, "shape": list(value.shape), "data": data}
     if not torch.is_tensor(value):
         return None
     node = {"type": "tensor", "kind": "dense", "dtype": str(value.dtype)[len("torch.") :], "shape": list(value.shape)}
@@ -236,4 +240,5 @@ def main():
         )
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -69,7 +69,7 @@ KINDS = {
 
 def cases() -> Iterator[Draft]:
     for release in RELEASES:
-        for line in _run(release):
+        for line in run(release, "driver.py"):
             draft = _draft(release, json.loads(line, object_hook=_with_canonical_floats))
             yield draft
             if draft.id == "release/1-1-0-script":
@@ -84,12 +84,13 @@ def cases() -> Iterator[Draft]:
                 )
 
 
-def _run(release: str) -> list[bytes]:
+def run(release: str, driver: str, *arguments: str) -> list[bytes]:
     # By a bare name in an empty folder, because script modules record the file that their code came from.
-    start = "__file__ = 'driver.py'; exec(compile(open(__file__).read(), __file__, 'exec'))"
+    start = f"__file__ = '{driver}'; exec(compile(open(__file__).read(), __file__, 'exec'))"
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(Path(__file__).with_name("driver.py"), folder)
-        command = [str(releases.python_with(release)), "-W", "ignore", "-c", start]
+        for name in {"driver.py", driver}:
+            shutil.copy(Path(__file__).with_name(name), folder)
+        command = [str(releases.python_with(release)), "-W", "ignore", "-c", start, *arguments]
         return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout.splitlines()
 
 
