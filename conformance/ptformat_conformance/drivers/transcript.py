@@ -16,9 +16,11 @@ class Transcript:
         self._left_out: dict[str, int] = {}
         self.stderr = ""
         """All that was kept of it in the latest exchange."""
+        self.traceback = ""
+        """Of a Python loader's error in the latest exchange."""
 
     def begin(self, title: str) -> None:
-        self._kept, self._left_out, self.stderr = {}, {}, ""
+        self._kept, self._left_out, self.stderr, self.traceback = {}, {}, "", ""
         self._write("#", title)
 
     def add(self, label: str, text: str | bytes) -> None:
@@ -50,3 +52,6 @@ class Transcript:
                 shown = [*kept[:LINES_SHOWN], *gap, *kept[LINES_SHOWN:]]
                 lines += [f"  {'' if n else label:6} {printable(line.expandtabs(4))}" for n, line in enumerate(shown)]
         return [line.rstrip() for line in lines]
+
+    def show_traceback(self) -> list[str]:
+        return [f"  {printable(line)}".rstrip() for line in self.traceback.splitlines()]

@@ -105,6 +105,7 @@ class Worker(Driver):
             self._send(process, request.message(self.requests, path))
             process.allow(self.caps.case_seconds)
             answer = self._answer(process)
+            self.transcript.traceback = str((answer or {}).get("traceback", ""))
             reply = self._died(process) if answer is None else request.reply(answer)
         except OutOfTime as error:
             reply = Reply("timeout", str(error))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ptformat_conformance.judge.results import Incomparable, Result
-from ptformat_conformance.judge.tensors import match_listing, out_of_reach, within_reach
+from ptformat_conformance.judge.tensors import judge_listing, out_of_reach, within_reach
 from ptformat_conformance.judge.values import match_values
 from ptformat_conformance.model.corpus import VALID, Case
 from ptformat_conformance.model.protocol import Declaration, Loader, Reply, Request
@@ -32,7 +32,7 @@ def _outcome(own: Request, reply: Reply, valid: Request, loader: Loader) -> Resu
     if reply.kind == "refused" and "twin" in case.data:
         twin = _compare(valid, loader.ask(valid), declaration)
         if twin.outcome == "pass":
-            return twin
+            return Result("pass")
         return Result("skipped", f"refused, but its twin {valid.case.id} gave '{twin.outcome}'")
     if reply.kind == "refused" and case.verdict == "either":
         return Result("skipped", "refused, as a loader may")
@@ -60,6 +60,14 @@ def requests(case: Case, declaration: Declaration, find_case: Callable[[str], Ca
     return Request(case, level, valid.root_key), valid
 
 
+def beyond_level(case: Case, level: str, find_case: Callable[[str], Case]) -> bool:
+    """Whether no loader at this level can pass, for want of a tensor to compare. No other claim has a part in that."""
+    expect = (find_case(case.data["twin"]) if "twin" in case.data else case).data.get("expect")
+    if not expect or (level == "values" and "value" in expect):
+        return False
+    return all(row.get("optional") for row in expect["tensors"])
+
+
 def _request(case: Case, declaration: Declaration) -> Request | str:
     """How to ask for a case that has an expectation, or why this loader cannot be asked."""
     container = case.data.get("container")
@@ -82,7 +90,7 @@ def _compare(request: Request, reply: Reply, declaration: Declaration) -> Result
         if reply.kind == "value":
             found = match_values(expect["value"], reply.body, conversions)
         elif reply.kind == "tensors":
-            found = match_listing(expect["tensors"], reach, request.root_key, reply.body, conversions)
+            found = judge_listing(expect["tensors"], reach, request.root_key, reply.body, conversions)
     except Incomparable as reason:
         found = Result("skipped", str(reason))
     if reply.kind in ("value", "tensors"):

@@ -20,6 +20,8 @@ class Result:
     """The rules that a writer's file was found to break, the main one first."""
     warnings: tuple[str, ...] = ()
     """Each SHOULD that a writer's file breaks: the rule, a colon, and how."""
+    renamed: bool = False
+    """It is a pass, but a tensor came back under a name that is not the specification's. The detail says which."""
 
     def at(self, place: str) -> "Result":
         """Return a copy whose detail begins with the place of the failure."""

@@ -34,12 +34,19 @@ class Wanted:
     tables: tuple["Wanted", ...] = ()
     """These may be given beside a quantized tensor."""
     matched: bool = False
+    returned_as: str | None = None
 
     @property
     def absent(self) -> bool:
         # A sparse tensor that is too large to make dense has no data but its parts.
         whole = self.matched and not (self.parts and self.row.get("data", "") is None)
         return not whole and not (self.parts and all(part.matched for part in self.parts))
+
+    @property
+    def renamed(self) -> bool:
+        """Whether the case is about it, and it was known only by its content or by another spelling of its path."""
+        is_known_by_name = (self.returned_as or "") in (self.name, self.row.get("name"))
+        return self.matched and (self.required or self.beyond_reach) and not is_known_by_name
 
 
 def within_reach(rows: list[Json], reach: str, root_key: str | None, prefix: str = "") -> list[Wanted]:
@@ -84,16 +91,31 @@ def _channel_tables(row: Json) -> list[Json]:
     ]
 
 
-def match_listing(
+def judge_listing(
     rows: list[Json], reach: str, root_key: str | None, answer: Any, conversions: Collection[str]
-) -> Result | None:
+) -> Result:
     """Match an answer with a listing. Under a root key, a loader may also keep the key in all its names."""
-    mismatch = match_tensors(within_reach(rows, reach, root_key), answer, conversions)
+    wanted = within_reach(rows, reach, root_key)
+    mismatch = match_tensors(wanted, answer, conversions)
     if mismatch and root_key is not None:
         prefix = f"{root_key}."
         if mismatch.outcome == "wrong" and all((node.get("name") or "").startswith(prefix) for node in answer):
-            return match_tensors(within_reach(rows, reach, root_key, prefix), answer, conversions)
-    return mismatch
+            wanted = within_reach(rows, reach, root_key, prefix)
+            mismatch = match_tensors(wanted, answer, conversions)
+    if mismatch:
+        return mismatch
+    if renamed := [tensor for tensor in wanted if tensor.renamed]:
+        how = f"is returned as {renamed[0].returned_as!r}" if renamed[0].returned_as else "is returned with no name"
+        return Result("pass", f"tensor {_first_of(renamed, how)}", renamed=True)
+    return Result("pass")
+
+
+def match_listing(
+    rows: list[Json], reach: str, root_key: str | None, answer: Any, conversions: Collection[str]
+) -> Result | None:
+    """Return how an answer differs from a listing, if it does."""
+    result = judge_listing(rows, reach, root_key, answer, conversions)
+    return None if result.outcome == "pass" else result
 
 
 def match_tensors(wanted: list[Wanted], answer: Any, conversions: Collection[str]) -> Result | None:
@@ -155,7 +177,7 @@ def _deep(tensors: list[Wanted]) -> list[Wanted]:
 def _take(candidates: list[Wanted], got: Found, conversions: Collection[str]) -> bool:
     for tensor in candidates:
         if not tensor.matched and difference(tensor.row, got, conversions) is None:
-            tensor.matched = True
+            tensor.matched, tensor.returned_as = True, got.name
             return True
     return False
 

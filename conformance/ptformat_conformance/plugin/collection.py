@@ -10,7 +10,7 @@ import pytest
 from ptformat.errors import printable
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.judge.outcomes import judge
-from ptformat_conformance.judge.results import FAILURES, Result
+from ptformat_conformance.judge.results import ERRORS, FAILURES, Result
 from ptformat_conformance.model.corpus import Case, Corpus
 from ptformat_conformance.model.messages import plain
 from ptformat_conformance.model.protocol import AdapterError
@@ -74,6 +74,9 @@ class CaseItem(SuiteItem):
         loader, known = self.context.loader, self.context.known
         try:
             result = self.context.judge(self.case, keep=True)
+            # A busy machine must neither put a line in the known failures, nor break a run that holds to them.
+            if result.outcome == "timeout" and known and not known.lists(self.case.id, "timeout"):
+                result = self.context.judge(self.case, keep=True)
         except AdapterError as error:
             self.user_properties.append(("adapter_error", plain(str(error))))
             raise Failed(adapter_failure(error, loader, self.case)) from None
@@ -82,12 +85,16 @@ class CaseItem(SuiteItem):
             self.user_properties += [("symptom", plain(result.symptom)), ("rules", list(result.rules))]
         if result.warnings:
             self.user_properties.append(("warnings", [*map(plain, result.warnings)]))
+        if result.renamed:
+            self.user_properties.append(("renamed", True))
         status = known.status(self.case.id, result.outcome) if known and not self.context.updating else None
         unexpected = status is not None and status.kind == "unexpected"
         if result.outcome in FAILURES and not unexpected and known:
             pytest.xfail(printable(status.message) if status else result.outcome)
         if result.outcome in FAILURES or unexpected:
             log = loader.transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
+            if result.outcome in ERRORS and self.config.get_verbosity() > 0:
+                log += loader.transcript.show_traceback()
             shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
             report = self.context.failure(self.case, shown, log)
             raise Failed(f"{report}\n  known  {printable(status.message)}" if status else report)

@@ -103,6 +103,9 @@ class KnownFailures:
         is_optional = group in self.corpus.profiles and group not in self.corpus.default_profiles
         return group == USER_FILES or (absent and is_optional)
 
+    def lists(self, identifier: str, outcome: str) -> bool:
+        return identifier in self.listed and outcome in self.listed[identifier].outcomes
+
     def status(self, identifier: str, outcome: str) -> Status | None:
         """Compare an outcome with the file. Return None if the case is not listed and did not fail."""
         entry = self.listed.get(identifier)
@@ -149,8 +152,8 @@ class KnownFailures:
             else:
                 lines += filter(None, [comment, *new])
         # Whatever the mended lines leave open is added under its likely cause.
-        mended = KnownFailures(self.name, self._encode(lines), self.corpus).listed
-        listed = {case for case in results.keys() & mended if results[case]["outcome"] in mended[case].outcomes}
+        mended = KnownFailures(self.name, self._encode(lines), self.corpus)
+        listed = {case for case, result in results.items() if mended.lists(case, result["outcome"])}
         for cause in causes(results, self.corpus, listed):
             lines += ["", f"# {printable(cause.label)}", *(f"{case} {cause.outcome}" for case in cause.cases)]
         return self._encode(lines)

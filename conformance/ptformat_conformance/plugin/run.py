@@ -13,7 +13,7 @@ from ptformat.errors import printable
 from ptformat_conformance.drivers import implementations
 from ptformat_conformance.drivers.driver import Driver
 from ptformat_conformance.drivers.process import Caps
-from ptformat_conformance.drivers.self_test import self_test
+from ptformat_conformance.drivers.self_test import ReadsNothing, self_test
 from ptformat_conformance.drivers.temporary import CannotWrite
 from ptformat_conformance.drivers.transcript import Transcript
 from ptformat_conformance.generator.on_demand import corpus_with
@@ -92,7 +92,7 @@ class Run:
         self.loader = self._start(opted_in)
         writing = self._writer_judge() if config.option.writer else None
         self.context = RunContext(self.loader, self.corpus, known, config.option.update_known_failures, writing)
-        self.notes = [] if self.xdist_worker or config.option.collectonly else self._self_test()
+        self.notes = [] if self.xdist_worker or config.option.collectonly else self._self_test(bool(selection.ids))
         if own and not config.option.trust_files and not config.option.collectonly:
             from ptformat_conformance.plugin.user_files import withhold_from_unsafe_loader
 
@@ -169,9 +169,17 @@ class Run:
             raise pytest.UsageError(printable(f"cannot write {name}: {error.strerror}")) from None
         return Transcript(trace, f"{self.xdist_worker} " if self.xdist_worker else "")
 
-    def _self_test(self) -> list[str]:
+    def _self_test(self, has_ids: bool) -> list[str]:
+        chosen = self.config.option
+        # Whoever picks cases, or lists failures, expects some. A writer's faults differ from case to case.
+        goes_on = (
+            has_ids or chosen.keyword or self.context.known or chosen.fuzz_only or chosen.fuzz_replay or chosen.writer
+        )
         try:
-            return self_test(self.loader, self.corpus, self.context.judge)
+            return self_test(self.loader, self.corpus, self.context.judge, () if goes_on else self.cases)
+        except ReadsNothing as error:
+            advice = "To run cases all the same, pick them with -k, or give --known-failures."
+            raise AdapterError(f"it read none of the simple files that it was given\n{error}\n{advice}") from None
         except AdapterError as error:
             lines = [f"the adapter failed its self-test: {error}", *self.loader.transcript.show()]
             raise AdapterError("\n".join(lines)) from None

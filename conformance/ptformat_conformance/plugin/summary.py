@@ -52,6 +52,7 @@ class Summary:
                 properties.get("symptom", ""),
                 tuple(properties.get("rules", ())),
                 tuple(properties.get("warnings", ())),
+                properties.get("renamed", False),
             )
         else:
             self.adapter_errors[identifier] = properties["adapter_error"]

@@ -75,9 +75,9 @@ def _case(name: str, path: Path) -> UserFile:
         found = _read(path)
         rows = expected_rows(found)
     except (FormatError, OSError, TooManyPaths, RecursionError) as error:
-        # As an either case that is skipped, it is no part of the score.
-        unjudged = f"the reference cannot read it: {getattr(error, 'strerror', None) or error}"
-        return UserFile(data | {"verdict": "either", "unjudged": unjudged, "input": {"path": path.name}}, path.parent)
+        return _unjudged(data, path, f"the reference cannot read it: {getattr(error, 'strerror', None) or error}")
+    if all(row.get("optional") for row in rows):
+        return _unjudged(data, path, "it holds no tensor that a loader must return")
     given: Json = {"path": path.name, "bytes": sum(map(size_of, rows))}
     if given["bytes"] > SPELLED_OUT:
         given["hash_above"] = SPELLED_OUT // len(rows) + 1
@@ -90,6 +90,11 @@ def _case(name: str, path: Path) -> UserFile:
     case = UserFile(data | root_key_of(rows), path.parent)
     given["stamps"] = {file: stamp(file) for file in input_files(case)} | before_reading
     return case
+
+
+def _unjudged(data: Json, path: Path, reason: str) -> UserFile:
+    """As an either case that is skipped, it is no part of the score."""
+    return UserFile(data | {"verdict": "either", "unjudged": reason, "input": {"path": path.name}}, path.parent)
 
 
 def _read(path: Path) -> TolerantReading:

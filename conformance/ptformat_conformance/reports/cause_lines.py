@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 
 from ptformat.errors import printable
@@ -11,17 +11,18 @@ from ptformat_conformance.model.corpus import Corpus
 from ptformat_conformance.reports.causes import HARMS, Cause
 
 MOST_CAUSES = 6
-"""For each outcome, within each degree of harm."""
+"""For each outcome. Those that show on everyday files are all listed."""
+MOST_LINES = 4
 INDENT = 14
 
 
 def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: bool) -> list[str]:
-    """Two lines for a cause: what it is, and the cases that show it."""
-    lines, messages = [], [printable(cause.message) for cause in causes]
+    """For each cause, what it is, and a line of the cases that show it."""
+    lines, room = [], width - INDENT
     for harm, group in groupby(causes, lambda cause: cause.harm):
         if causes[0].harm != causes[-1].harm:
             lines.append(f"{HARMS[harm]}:")
-        for cause, more in _abridged(list(group), everything):
+        for cause, more in _abridged(list(group), everything or harm < len(HARMS) - 1):
             if more:
                 count = sum(len(other.cases) for other in more)
                 lines.append(f"{count:4} {cause.outcome:8} of {counted(len(more), 'more cause')}")
@@ -31,9 +32,12 @@ def cause_lines(causes: list[Cause], corpus: Corpus, width: int, everything: boo
                 title += f": {corpus.rules[cause.label]['summary']}"
             elif cause.rule:
                 cases = f"({cause.rule}) {cases}"
-            if not everything:
-                title, cases = shortened(title, messages, width - INDENT), cut_to(cases, width - INDENT)
-            lines += [f"{len(cause.cases):4} {cause.outcome:8} {title}", f"{'':{INDENT}}{cases}"]
+            if cause.everyday and cause.variants:
+                first, *rest = _wrapped(printable(cause.in_full), room)
+            else:
+                first, *rest = [title] if everything else _shortened(title, room)
+            lines.append(f"{len(cause.cases):4} {cause.outcome:8} {first}")
+            lines += [f"{'':{INDENT}}{line}" for line in (*rest, cases if everything else cut_to(cases, room))]
     return lines
 
 
@@ -47,25 +51,14 @@ def _abridged(causes: list[Cause], everything: bool) -> Iterator[tuple[Cause, li
     yield from ((rest[0], rest) for rest in rests)
 
 
-def shortened(message: str, others: Collection[str], width: int) -> str:
-    """Cut to `width`. Where its beginning is another's too, the cut is made there, to keep what tells them apart."""
-    if len(message) <= width:
-        return message
-    parting = max((_parting(message, other) for other in others if other != message), default=0)
-    if parting < width // 2 or (parting < width - 16 and " " in message[parting : width - 3]):
-        return cut_to(message, width)
-    head = textwrap.shorten(message, width // 4, placeholder="") or message[: width // 4]
-    room = width - len(head) - 5
-    # From the start of a word: the one in which they part, or an earlier one if the rest leaves room.
-    starts = [n + 1 for n in range(parting) if message[n] == " "]
-    start = next((n for n in starts if n >= len(message) - room), max(starts, default=0))
-    if parting - start > room - 16:
-        start = parting - room // 2
-    return f"{head} ... {cut_to(message[start:], room)}"
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_on_hyphens=False) or [""]
 
 
-def _parting(one: str, other: str) -> int:
-    return next((n for n, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), len(other))
+def _shortened(message: str, width: int) -> list[str]:
+    """Of a very long message, the middle is left out, since its end often names what is at fault."""
+    lines = _wrapped(message, width)
+    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], f"...{message[3 - width :]}"]
 
 
 def cut_to(line: str, width: int) -> str:

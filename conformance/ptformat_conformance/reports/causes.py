@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
+from ptformat.wording import some
 from ptformat_conformance.judge.outcomes import RAN
 from ptformat_conformance.judge.results import ERRORS, FAILURES
 from ptformat_conformance.model.corpus import EVERYDAY, REALISTIC, USER_FILES, VALID, Case, Corpus, Json
@@ -18,6 +20,24 @@ _SUBJECT = re.compile(r"((?<!runtime error)(?<=[a-z ]{8}): )[\w. ]+$")
 
 
 @dataclass(frozen=True)
+class Variants:
+    """Messages that differ only in a name, such as that of a class which the loader lacks."""
+
+    before: str
+    after: str
+    everyday: dict[str, int]
+    """For each name, the number of everyday files that fail on it, from the most to none."""
+
+    def in_short(self) -> str:
+        return f"{self.before} {some(list(self.everyday), show=str)} {self.after}".strip()
+
+    def in_full(self) -> str:
+        names = [name if count == 1 else f"{name} ({count})" for name, count in self.everyday.items() if count]
+        rest = f", and {len(self.everyday) - len(names)} more on other files" if len(names) < len(self.everyday) else ""
+        return f"{self.before} {', '.join(names)}{rest} {self.after}".strip()
+
+
+@dataclass(frozen=True)
 class Cause:
     outcome: str
     cases: list[str]
@@ -26,10 +46,16 @@ class Cause:
     message: str
     """The loader's own words, or the judge's symptom. It is empty for faulty files, which are grouped by rule."""
     rule: str | None
+    variants: Variants | None = None
 
     @property
     def label(self) -> str:
         return self.message or self.rule or "(no message)"
+
+    @property
+    def in_full(self) -> str:
+        """The label, with every name that an everyday file needs."""
+        return self.variants.in_full() if self.variants and self.everyday else self.label
 
     @property
     def harm(self) -> int:
@@ -52,7 +78,7 @@ class _Failure:
         return str(self.result.get("detail", ""))
 
 
-Group = tuple[str, list[_Failure]]
+Group = tuple[str | Variants, list[_Failure]]
 """A message, and the failures that share it."""
 
 
@@ -63,9 +89,10 @@ def causes(results: dict[str, Json], corpus: Corpus, excused: Collection[str] = 
     found = []
     for outcome in FAILURES:
         own = [failure for failure in failures if failure.result["outcome"] == outcome]
-        for message, members in _by_message(own) if outcome in ERRORS else _by_symptom(own):
+        for words, members in _by_message(own) if outcome in ERRORS else _by_symptom(own):
             names, everyday = [member.name for member in members], sum(member.is_everyday for member in members)
-            found.append(Cause(outcome, names, everyday, message, _shared_rule(members)))
+            message, variants = (words, None) if isinstance(words, str) else (words.in_short(), words)
+            found.append(Cause(outcome, names, everyday, message, _shared_rule(members), variants))
     return sorted(found, key=lambda c: (c.harm, -c.everyday, FAILURES.index(c.outcome), -len(c.cases)))
 
 
@@ -126,9 +153,23 @@ def _by_message(failures: list[_Failure]) -> Iterator[Group]:
         if len(members) < SMALL:
             families[_NAME.sub("...", _SUBJECT.sub(r"\1...", message))].append(message)
     for messages in (messages for messages in families.values() if len(messages) >= SMALL):
+        variants = _variants({message: sum(one.is_everyday for one in groups[message]) for message in messages})
         merged = [failure for message in messages for failure in groups.pop(message)]
-        yield f"{messages[0]} (and {len(messages) - 1} like it)", sorted(merged, key=lambda one: not one.is_everyday)
+        yield variants, sorted(merged, key=lambda one: not one.is_everyday)
     for message, members in groups.items():
         lines = {member.detail.strip().partition("\n")[0] for member in members}
         same = len(lines) == 1 and ("panic: " in min(lines)) == ("panic: " in message)
         yield (lines.pop() if same else message) or "(no message)", members
+
+
+def _variants(everyday: dict[str, int]) -> Variants:
+    """Take the words that all the messages begin and end with from those that tell them apart."""
+    split = {message: message.split(" ") for message in sorted(everyday, key=lambda message: -everyday[message])}
+    before = _shared_start(list(split.values()))
+    after = _shared_start([words[len(before) :][::-1] for words in split.values()])[::-1]
+    names = {" ".join(words[len(before) : len(words) - len(after)]): everyday[m] for m, words in split.items()}
+    return Variants(" ".join(before), " ".join(after), names)
+
+
+def _shared_start(messages: list[list[str]]) -> list[str]:
+    return [words[0] for words in takewhile(lambda words: len(set(words)) == 1, zip(*messages, strict=False))]

@@ -85,6 +85,15 @@ class Headline:
         answers = [("Reads", self._reads()), ("Misleads", self._misleads())]
         return answers if USER_FILES in self.score["profiles"] else [*answers, ("Bad files", self._safety())]
 
+    def remarks(self) -> list[tuple[str, str]]:
+        """What is worth knowing, and is no part of the score."""
+        found = {name: counts["renamed"] for name, counts in claimed(self.score).items() if counts.get("renamed")}
+        if not found:
+            return []
+        where = "" if USER_FILES in found else f" ({', '.join(f'{name} {count}' for name, count in found.items())})"
+        files = counted(sum(found.values()), "file")
+        return [("Names", f"{files} passed under names other than the specification's{where}")]
+
     def one_line(self) -> str:
         """Sum up the score in one line, which always has the corpus version and the silent failures."""
         reads = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items()) or "nothing judged"
@@ -100,7 +109,7 @@ class Headline:
 
     def _asked(self, valid: bool) -> list[Json]:
         profiles = self.score["declaration"]["profiles"]
-        cases = self.score["cases"].values()
+        cases = (case for case in self.score["cases"].values() if not case.get("beyond_level"))
         return [case for case in cases if case["profile"] in profiles and (case["verdict"] in VALID) == valid]
 
     def _reads(self) -> str:

@@ -49,12 +49,13 @@ def render(report: Report) -> str:
         tag("title", f"{loader_name(score)}: ptformat report"),
         tag("style", Path(__file__).with_name("report.css").read_text("utf-8")),
     )
+    answers = headline.answers() + headline.remarks()
     body = tag(
         "body",
         tag("p", "Conformance to PyTorch's file formats", class_="quiet"),
         tag("h1", loader_name(score)),
         tag("p", f"On {headline.basis}", class_="quiet"),
-        tag("div", _fields([(question, tag("span", text)) for question, text in headline.answers()]), class_="figures"),
+        tag("div", _fields([(question, tag("span", text)) for question, text in answers]), class_="figures"),
         _profiles(report),
         None if headline.of_writer else tag("p", EITHER, class_="quiet"),
         tag("h2", f"What the {subject(score)} claims"),
@@ -104,7 +105,7 @@ def _listing(report: Report, outcome: str) -> Element:
 
 
 def _cause(report: Report, cause: Cause) -> Element:
-    title = tag("span", tag("code", cause.message) if cause.message else cause.label)
+    title = tag("span", tag("code", cause.in_full) if cause.message else cause.label)
     if cause.rule and not cause.message:
         title = _rule(report, cause.rule)
     elif cause.rule:

@@ -25,8 +25,9 @@ def render(report: Report) -> str:
     shown, rows = table(score)
     headline = Headline(score)
     lines = [f"## {code(loader_name(score))} on {headline.basis}", ""]
+    answers = headline.answers() + headline.remarks()
     # A profile's name comes from the score file, which may be anybody's.
-    lines += [*(f"- **{question}**: {_words(answer)}" for question, answer in headline.answers()), ""]
+    lines += [*(f"- **{question}**: {_words(answer)}" for question, answer in answers), ""]
     lines += ["; ".join(f"{label}: {code(text)}" for label, text in report.declaration()) + ".", ""]
     lines += [_row("profile", *shown, "score"), _row("---", *["--:"] * (len(shown) + 1))]
     for name, counts in rows:
@@ -34,15 +35,16 @@ def render(report: Report) -> str:
         lines.append(_row(code(name).replace("|", "\\|"), *numbers, fraction(counts)))
     if report.causes:
         lines += ["", "### Failures by likely cause"]
-    for harm, group in groupby(report.causes[:MOST_CAUSES], lambda cause: cause.harm):
+    most = max(MOST_CAUSES, sum(cause.everyday > 0 for cause in report.causes))
+    for harm, group in groupby(report.causes[:most], lambda cause: cause.harm):
         lines += ["", f"{HARMS[harm]}:", "", *(_cause(report, cause) for cause in group)]
-    if rest := report.causes[MOST_CAUSES:]:
+    if rest := report.causes[most:]:
         lines.append(f"- {counted(len(rest), 'more cause')}, with {counted(sum(len(c.cases) for c in rest), 'case')}")
     return "\n".join(lines) + "\n"
 
 
 def _words(text: str) -> str:
-    return text if re.fullmatch(r"[a-z0-9 ,;:%/()-]*", text) and "://" not in text else code(text)
+    return text if re.fullmatch(r"[a-z0-9 ,;:%/()'-]*", text) and "://" not in text else code(text)
 
 
 def _row(*cells: str) -> str:
@@ -50,7 +52,7 @@ def _row(*cells: str) -> str:
 
 
 def _cause(report: Report, cause: Cause) -> str:
-    text = code(cause.label)
+    text = code(cause.in_full)
     if cause.rule:
         url = report.rule_url(cause.rule)
         rule = f"[{code(cause.rule)}]({url})" if url else code(cause.rule)

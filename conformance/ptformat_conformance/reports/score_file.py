@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import ptformat
+from ptformat_conformance.judge.outcomes import beyond_level
 from ptformat_conformance.judge.results import FAILURES, OUTCOMES, Result
 from ptformat_conformance.model.corpus import Corpus, Json
 from ptformat_conformance.model.protocol import Declaration
@@ -27,6 +28,10 @@ def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result
             cases[case.id] |= {"symptom": result.symptom} if result.symptom else {}
             cases[case.id] |= {"rules": list(result.rules)} if result.rules else {}
             cases[case.id] |= {"warnings": [w.partition(":")[0] for w in result.warnings]} if result.warnings else {}
+            cases[case.id] |= {"renamed": True} if result.renamed else {}
+            is_unasked = corpus.subject == "loader" and result.outcome == "skipped"
+            if is_unasked and beyond_level(case, declaration.level, corpus.case):
+                cases[case.id]["beyond_level"] = True
     declared = declaration.as_json()
     by_profile = {name: [c for c in cases.values() if c["profile"] == name] for name in corpus.profiles}
     not_run = {identifier.partition("/")[0] for identifier in corpus.ids if identifier not in cases}
@@ -46,13 +51,16 @@ def score(corpus: Corpus, declaration: Declaration, results: Mapping[str, Result
 
 
 def tally(cases: list[Json]) -> Json:
-    """Count the outcomes. An either case counts towards the score only when it fails."""
-    counted = [case for case in cases if case["verdict"] != "either" or case["outcome"] in FAILURES]
+    """Count the outcomes. An either case counts only when it fails, and one beyond the level never."""
+    passable = (case for case in cases if not case.get("beyond_level"))
+    counted = [case for case in passable if case["verdict"] != "either" or case["outcome"] in FAILURES]
+    renamed = sum(case.get("renamed", False) for case in cases)
     outcomes = Counter(case["outcome"] for case in cases)
     return {
         "passed": sum(case["outcome"] == "pass" for case in counted),
         "counted": len(counted),
         "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES if outcome != "invalid" or outcomes[outcome]},
+        **({"renamed": renamed} if renamed else {}),
     }
 
 

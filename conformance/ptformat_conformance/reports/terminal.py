@@ -87,10 +87,17 @@ def summary(score: Json, colour: bool) -> str:
     headline = Headline(score)
     lines = [*(_file_lines(score) if USER_FILES in score["profiles"] else _table_lines(score, colour)), ""]
     lines.append(printable(headline.title))
-    for question, answer in headline.answers():
+    for question, answer in [*headline.answers(), *headline.remarks(), *_first_renamed(score)]:
         wrapper = textwrap.TextWrapper(100, f"  {question:11}", " " * 13, break_on_hyphens=False)
         lines += wrapper.wrap(printable(answer))
     return "\n".join(lines)
+
+
+def _first_renamed(score: Json) -> list[tuple[str, str]]:
+    cases = score["cases"].items()
+    return [("", f"in {name}, {c['detail']}") for name, c in cases if c.get("renamed") and c["profile"] != USER_FILES][
+        :1
+    ]
 
 
 def _table_lines(score: Json, colour: bool) -> list[str]:
@@ -109,7 +116,10 @@ def _table_lines(score: Json, colour: bool) -> list[str]:
     lines = [line.rstrip() for line in output.getvalue().splitlines()]
     if unclaimed := [name for name in score["profiles"] if name not in dict(rows)]:
         lines.append(f"not claimed: {', '.join(unclaimed)}")
-    if uncounted := sum(sum(counts["outcomes"].values()) - counts["counted"] for _, counts in rows):
+    beyond = sum(case.get("beyond_level", False) for case in score["cases"].values() if case["profile"] in dict(rows))
+    if beyond:
+        lines.append(f"not in the score: {beyond} with no tensor to compare, which only the values level can pass")
+    if uncounted := sum(sum(counts["outcomes"].values()) - counts["counted"] for _, counts in rows) - beyond:
         lines.append(f"not in the score: {uncounted} that a loader may refuse, which count only if they fail")
     return lines
 

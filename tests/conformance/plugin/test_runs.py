@@ -131,7 +131,7 @@ def test_offsets_and_tensor_names_do_not_split_a_cause_but_opcodes_do():
 
 def test_many_unknown_names_are_one_cause():
     found = results(lambda case: ("refused", f"class not found: module {re.sub('[^a-z]', '', case.id)}"))
-    assert re.fullmatch(r"class not found: module \w+ \(and \d+ like it\)", found[0].label)
+    assert re.fullmatch(r"class not found: module \w+, \w+, \w+ and [\d,]+ more", found[0].label)
     assert len(found[0].cases) > len(CORPUS.ids) // 2
 
 

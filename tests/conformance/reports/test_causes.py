@@ -72,8 +72,29 @@ def test_a_message_is_not_cut_where_it_tells_two_causes_apart(tail):
 
 def test_messages_that_differ_only_in_a_name_are_one_cause_if_there_are_many():
     failures = {case: ("refused", f"unknown class '{name}'") for case, name in zip(CORPUS.ids, "ABCDEF", strict=False)}
-    assert [cause.label for cause in causes_of(failures)] == ["unknown class 'A' (and 5 like it)"]
+    assert [cause.label for cause in causes_of(failures)] == ["unknown class 'A', 'B', 'C' and 3 more"]
     assert len(causes_of(dict(list(failures.items())[:3]))) == 3
+
+
+def test_every_everyday_cause_is_listed_with_each_name_that_the_loader_lacks():
+    core, exotic = ([case for case in CORPUS.ids if case.startswith(profile)] for profile in ("core/", "pickle/"))
+    names = [f"package.Class{letter}" for letter in "ABCDEFGH"]
+    prefix = "mylib.loader.CheckpointError: could not load the checkpoint: unsupported global:"
+    messages = [f"{prefix} {name}" for name in (*names, names[-1])] + [f"fault {'x' * n}" for n in range(1, 46)]
+    failures = dict(zip(core, messages, strict=False)) | {exotic[0]: f"{prefix} rare.Class"}
+    failures |= {case: f"oddity {'y' * n}" for n, case in enumerate(exotic[1:11], 1)}
+    score = scored({case: ("refused", message) for case, message in failures.items()})
+    terminal = " ".join(" ".join(cause_lines(causes(score["cases"], CORPUS), CORPUS, 80, False)).split())
+    for text in (terminal, *(RENDERERS[kind](Report(score, CORPUS)) for kind in ("html", "markdown"))):
+        assert f"{prefix} {names[-1]} (2), {', '.join(names[:-1])}, and 1 more on other files" in text
+        assert messages[-1] in text
+    assert "4 refused of 4 more causes" in terminal
+
+
+def test_a_very_long_message_keeps_its_end():
+    found = causes_of({"core/column": ("refused", f"{'it went wrong, and ' * 40}lacks _codecs.encode")})
+    lines = cause_lines(found, CORPUS, 80, False)
+    assert len(lines) == 5 and max(map(len, lines)) <= 80 and lines[-2].endswith("lacks _codecs.encode")
 
 
 def test_silent_failures_are_grouped_by_the_symptom_that_the_judge_gave(run, tmp_path):

@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import IO
 
-from ptformat_conformance.drivers.python_worker.answers import answer, summary
+from ptformat_conformance.drivers.python_worker.answers import answer, summary, with_traceback
 from ptformat_conformance.drivers.python_worker.contents import Json
 from ptformat_conformance.drivers.python_worker.saving import save
 from ptformat_conformance.drivers.python_worker.targets import Target
@@ -48,7 +48,7 @@ def main() -> None:
         if for_writer:
             send({"id": request["id"], **save(target.function, target.module, request)})
         else:
-            send({"id": request["id"], **answer(target.function, target.module, request)[0]})
+            send({"id": request["id"], **with_traceback(*answer(target.function, target.module, request))})
 
 
 main()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -14,6 +16,7 @@ from ptformat_conformance.drivers.python_worker.harvest import harvest
 from ptformat_conformance.drivers.python_worker.laziness import RaisedByLoader, calling_the_loader
 
 DEEPEST_CALL = 20_000
+MOST_FRAMES, LONGEST_TRACEBACK = 50, 20_000
 
 
 def answer(load: Callable[..., Any], adapter: object, request: Json) -> tuple[Json, BaseException | None]:
@@ -36,6 +39,17 @@ def answer(load: Callable[..., Any], adapter: object, request: Json) -> tuple[Js
 def failure(error: BaseException, adapter: object) -> Json:
     clean = isinstance(error, getattr(adapter, "PTFORMAT_REFUSALS", Exception)) and not _ran_out_of_memory(error)
     return {"refused" if clean else "crashed": summary(error)}
+
+
+def with_traceback(reply: Json, error: BaseException | None) -> Json:
+    """Add where the loader raised its error, without the frames of this worker."""
+    if error is None or "fault" in reply:
+        return reply
+    frames, ours = error.__traceback__, (os.path.dirname(__file__), os.path.dirname(contextlib.__file__))
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) in ours:
+        frames = frames.tb_next
+    lines = traceback.format_exception(type(error), error, frames, -MOST_FRAMES)
+    return reply | {"traceback": "".join(line[:2000] for line in lines)[-LONGEST_TRACEBACK:]}
 
 
 def _reply(value: Any, request: Json) -> Json:
