@@ -1,5 +1,6 @@
 """What a score counts: not the cases that a level cannot pass, and apart from the score, files under other names."""
 
+import json
 from functools import cache
 
 import pytest
@@ -17,7 +18,7 @@ CORPUS = frozen_corpus()
 
 def scored(loader, *profiles):
     cases = (case for case in CORPUS.cases() if case.profile in profiles)
-    return score_file.score(CORPUS, loader.declaration, loader.results(cases))
+    return json.loads(json.dumps(score_file.score(CORPUS, loader.declaration, loader.results(cases))))
 
 
 @cache

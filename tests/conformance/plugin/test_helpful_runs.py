@@ -1,4 +1,4 @@
-"""What spares a loader's author time: tracebacks, an early stop, and known failures that a busy machine leaves alone."""
+"""What spares a loader's author time: tracebacks, an early stop, and a second try after a timeout."""
 
 from pathlib import Path
 
