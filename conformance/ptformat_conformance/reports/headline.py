@@ -114,7 +114,8 @@ class Headline:
 
     def _reads(self) -> str:
         first = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items())
-        rest = ", ".join(f"{n} {percent(counts)}" for n, counts in claimed(self.score).items() if n not in self.leading)
+        others = {n: counts for n, counts in claimed(self.score).items() if n not in self.leading and counts["counted"]}
+        rest = ", ".join(f"{name} {percent(counts)}" for name, counts in others.items())
         return "; ".join(filter(None, [first, rest])) or "nothing that was run is claimed"
 
     def _misleads(self) -> str:

@@ -34,7 +34,7 @@ def score(run):
 
 @pytest.mark.slow
 def test_a_loader_that_refuses_everything_scores_zero(score):
-    ran = score("def load(path): raise ValueError('no')")
+    ran = score("def load(path): raise ValueError('no')", "-k", "conformance")  # Or the self-test would stop it.
     assert set(ran.outcomes.values()) == {"refused", "skipped"}
     assert (ran.score["total"]["passed"], ran.status, len(ran.score["cases"])) == (0, 1, len(frozen_corpus().ids))
 

@@ -52,6 +52,12 @@ def test_a_timeout_is_tried_again_before_it_is_listed(run, fake, monkeypatch, sl
     assert ("core/column timeout" in Path("known.txt").read_text()) == listed
 
 
+def test_the_reference_gives_a_vast_sparse_tensor_by_its_parts(run):
+    case = frozen_corpus().case("tensors/sparse-coo-adjacency")
+    assert run("--impl=reference", "--level=tensors", cases=[f"conformance::{case.id}"]).outcomes == {case.id: "pass"}
+    assert list(run("--impl=reference", f"--files={case.entry}", cases=[]).outcomes.values()) == ["pass"]
+
+
 def test_the_reference_has_a_full_score_on_files_of_which_one_holds_no_tensor(run):
     ptformat.save({"epoch": 3}, "settings.pt")
     weights = frozen_corpus().case("core/column").entry

@@ -101,12 +101,12 @@ def test_a_failure_shows_one_rule_and_the_command_that_prints_it():
 
 def test_many_failures_of_one_cause_read_as_one_line(run, fake, monkeypatch):
     monkeypatch.setenv("CI", "true")
-    ran = run(fake("refuse"), "--profile=core", cases=[])
+    ran = run(fake("refuse"), "--profile=core", "-k", "core", cases=[])
     count = ran.score["total"]["outcomes"]["refused"]
     assert count > 70 and len(ran.output.splitlines()) < 50
     assert re.search(rf"^ *{count} refused +cannot read model", ran.output, re.MULTILINE)
     assert f"{count - 1} failures not shown in full" in ran.output and f"{count} failed" in ran.output
-    assert run(fake("refuse"), "--profile=core", "-v", cases=[]).output.count("\n  file   ") == count
+    assert run(fake("refuse"), "--profile=core", "-k", "core", "-v", cases=[]).output.count("\n  file   ") == count
 
 
 def results(outcome_of):

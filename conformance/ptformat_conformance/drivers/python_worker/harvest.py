@@ -92,13 +92,20 @@ def _walk(value: Any) -> Iterator[Json]:
 def listed(value: Any) -> Iterator[Json]:
     """For the reference's own types, which a loader built on it returns."""
     import ptformat
+    from ptformat.canonical_form import is_given_by_parts
 
     with calling_the_loader():
         rows = ptformat.listing(value)
     for row in rows:
-        with calling_the_loader():
-            fields = named_dtype_content(row.tensor)
-        yield {"name": row.name} | fields
+        tensors: Mapping[str, Any] = {row.name: row.tensor}
+        if is_given_by_parts(row.tensor):
+            with calling_the_loader():
+                row.tensor.check_indices()
+            tensors = {f"{row.name}.{key}" if row.name else key: part for key, part in row.tensor.parts.items()}
+        for name, tensor in tensors.items():
+            with calling_the_loader():
+                fields = named_dtype_content(tensor)
+            yield {"name": name} | fields
 
 
 def _take(value: Any) -> tuple[Children, Children]:
