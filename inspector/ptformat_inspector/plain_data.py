@@ -37,6 +37,7 @@ TORCHS_OWN = {name for name in EVER_ALLOWED | _BY_IMPORT if name.rpartition(".")
 OTHER_RECONSTRUCTORS = {
     *("torch._tensor._rebuild_from_type", "torch.tensor._rebuild_from_type", "torch.autograd.variable.Variable"),
     *("torch._utils._rebuild_xla_tensor", "torch._utils._rebuild_mlc_tensor", "torch.jit._pickle.restore_type_tag"),
+    *("torch._utils._rebuild_parameter_v2", "torch._utils._rebuild_sparse_csr_tensor"),
     *(f"torch.jit._pickle.build_{kind}list" for kind in ("int", "double", "bool", "tensor")),
 }
 KNOWN = PLAIN_DATA | TORCHS_OWN | OTHER_RECONSTRUCTORS

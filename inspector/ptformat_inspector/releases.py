@@ -29,6 +29,7 @@ BY_FEATURE = {
     "global:torch._utils._rebuild_tensor_v2": Mark((0, 4), None, "_rebuild_tensor_v2"),
     "global:torch._utils._rebuild_tensor_v3": Mark((2, 0), None, "_rebuild_tensor_v3"),
     "global:torch._utils._rebuild_parameter_with_state": Mark((1, 11), None, "_rebuild_parameter_with_state"),
+    "global:torch._utils._rebuild_sparse_csr_tensor": Mark((1, 11), (2, 0), "_rebuild_sparse_csr_tensor"),
     "dtype:bool": Mark((1, 1), None, "the dtype bool"),
     "dtype:bfloat16": Mark((1, 2), None, "the dtype bfloat16"),
 }

@@ -286,3 +286,15 @@ def test_the_hint_for_a_real_file(run, file, case, part):
 )
 def test_there_is_no_hint_if_no_part_is_better(run, file, value):
     assert "--part" not in run("convert", saved(value), "-o", "out.pt")[1]
+
+
+@pytest.mark.parametrize("case", [case for case in CORPUS.ids if "/quantized-ao-" in case])
+def test_a_quantized_module_is_refused_with_a_way_on_unless_its_tables_are_its_state_dict(run, case):
+    is_plain = case.endswith(("-norms", "-prelu", "-quantizable", "-reference-rnn", "script/quantized-ao-weightless"))
+    result = run("convert", CORPUS.case(case).path, "-o", "out.pt")
+    assert (result.status, os.path.exists("out.pt")) == (0 if is_plain else 1, is_plain)
+    if is_plain:
+        wanted = {row["name"] for row in CORPUS.case(case).expect["tensors"] if not row.get("optional")}
+        assert set(ptformat.load("out.pt")) == wanted
+    else:
+        assert "state_dict()" in result.err

@@ -11,8 +11,8 @@ import (
 // What these name and reconstruct does not read is refused: as a record, its tensor would be lost silently.
 var (
 	reconstructor = regexp.MustCompile(`^torch\.(` +
-		`_utils\._rebuild_(tensor|tensor_v2|tensor_v3|qtensor|parameter|parameter_with_state)|` +
-		`_utils\._rebuild_(sparse_tensor|nested_tensor|meta_tensor_no_storage|wrapper_subclass)|` +
+		`_utils\._rebuild_(tensor|tensor_v2|tensor_v3|qtensor|parameter|parameter_with_state|parameter_v2)|` +
+		`_utils\._rebuild_(sparse_tensor|sparse_csr_tensor|nested_tensor|meta_tensor_no_storage|wrapper_subclass)|` +
 		`_utils\._rebuild_(device_tensor_from_cpu_tensor|device_tensor_from_numpy|xla_tensor|mlc_tensor)|` +
 		`_?tensor\._rebuild_from_type|_tensor\._rebuild_from_type_v2|` +
 		`nested\._internal\.nested_tensor\._rebuild_njt)$`)
@@ -36,7 +36,7 @@ func (m *machine) reconstruct(name string, args []value) (value, error) {
 		return m.rebuildQuantized(args)
 	case "torch._utils._rebuild_parameter":
 		return m.rebuildParameter(args, 3)
-	case "torch._utils._rebuild_parameter_with_state":
+	case "torch._utils._rebuild_parameter_with_state", "torch._utils._rebuild_parameter_v2":
 		return m.rebuildParameter(args, 4)
 	}
 	if isFromType(name) {

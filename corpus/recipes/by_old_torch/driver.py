@@ -44,6 +44,11 @@ def describe(value):
         parts = {"indices": describe(value._indices()), "values": describe(value._values())}
         node["parts"] = {name: {key: part[key] for key in ("dtype", "shape", "data")} for name, part in parts.items()}
         value = value.to_dense()
+    elif getattr(value, "is_sparse_csr", False):
+        node["kind"] = "sparse_csr"
+        parts = {name: describe(getattr(value, name)()) for name in ("crow_indices", "col_indices", "values")}
+        node["parts"] = {name: {key: part[key] for key in ("dtype", "shape", "data")} for name, part in parts.items()}
+        value = value.to_dense()
     elif getattr(value, "is_quantized", False):
         node["kind"] = "quantized"
         if "channel" in str(value.qscheme()):
@@ -154,6 +159,8 @@ def special():
         with_control("per-channel", torch.quantize_per_channel(ramp((2, 3)), scales, zeros, 0, torch.qint8))
     if RELEASE == (1, 10):
         with_control("sparse", torch.sparse_coo_tensor([[0, 1], [2, 0]], ramp((2,)), (2, 3)))
+    if RELEASE == (1, 13):
+        with_control("sparse-csr", torch.sparse_csr_tensor([0, 1, 3], [2, 0, 1], ramp((3,)), (2, 3)))
 
 
 def save_package(value, path):

@@ -56,6 +56,7 @@ KINDS = {
         "quantized qint8 per-channel",
     ),
     "sparse": ("A sparse matrix in the form with three parts", "sparse.content", "sparse sparse-coo"),
+    "sparse-csr": ("A CSR matrix, made by _rebuild_sparse_csr_tensor,", "sparse.content", "sparse sparse-csr"),
     "package": ("A package", "package.resources package.storages", ""),
     "export": ("An exported program, whose weights are one checkpoint inside it,", "export.pickled", "export"),
     "export-constant": ("An exported program with a constant, in serialized_constants.pt,", "export.pickled", "export"),
@@ -116,7 +117,7 @@ def _place(name: str, version: tuple[int, ...]) -> tuple[str, str]:
 
 def _draft(release: str, file: Json) -> Draft:
     what, rules, tags = KINDS[file["name"]]
-    name = file["name"].removesuffix("-nested").removesuffix("-constant")
+    name = file["name"].removesuffix("-nested").removesuffix("-constant").removesuffix("-csr")
     folder = {path: bytes.fromhex(data) for path, data in file.get("files", {}).items()}
     container, profile = _place(name, tuple(map(int, release.split("."))))
     writer = f"torch {release}" + " on Python 2.7" * (release == "1.4.0")

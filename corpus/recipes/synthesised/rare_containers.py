@@ -12,7 +12,7 @@ from ptformat_conformance.generator.canonical import canonical
 from ptformat_conformance.generator.containers.archives import archive_of
 from ptformat_conformance.generator.containers.bundles import INDEX, shards
 from ptformat_conformance.generator.containers.package import package
-from ptformat_conformance.generator.containers.tar import Tar
+from ptformat_conformance.generator.containers.tar import Tar, tar
 from ptformat_conformance.generator.encoding import Encoding, Style
 from ptformat_conformance.generator.model import Call, Global, Persistent, Size, Tensor, tensor
 from ptformat_conformance.generator.pickler import pickle_bytes
@@ -30,7 +30,18 @@ CHUNKS = "__0_0.distcp"
 
 
 def cases() -> Iterator[Draft]:
-    for recipe in (_resources, _shards, _distributed, _nemo, _tars, _model_json, _package, _mangled):
+    for recipe in (
+        _resources,
+        _shards,
+        _numbered_shards,
+        _distributed,
+        _dtype_codes,
+        _nemo,
+        _tars,
+        _model_json,
+        _package,
+        _mangled,
+    ):
         yield from recipe()
 
 
@@ -124,6 +135,20 @@ def _shards() -> Iterator[Draft]:
     yield twin.broken("bundles/shard-index-is-config", description, "shards.index", files, "Its index was replaced.")
 
 
+def _numbered_shards() -> Iterator[Draft]:
+    def numbered(stem: str, *values: Any) -> dict[str, bytes]:
+        return {f"{stem}-0000{at}-of-00002.bin": encoded(value) for at, value in enumerate(values, 1)}
+
+    first, rule = {"weight": tensor()}, "shards.numbered"
+    files = numbered("ema", {"weight": tensor(first=11)}, {"decay": tensor(first=21)})
+    files |= numbered("pytorch_model", first, then_control())
+    description = "Two sets of numbered shards, and no index. That of pytorch_model sorts last."
+    twin = holding("bundles/shards-no-index-two-sets", description, rule, "shards", files, two_tensors(), tags="shards")
+    yield twin.either("transformers does not read shards without their index.")
+    files = files | numbered("pytorch_model", first, [tensor()])
+    yield twin.broken("bundles/shards-no-index-list", "A numbered shard holds a list.", rule, files, "")
+
+
 def _record(name: str, state: Any, module: str = METADATA) -> Call:
     return Call(Global(module, name), state=state, new=True)
 
@@ -204,6 +229,20 @@ def _distributed() -> Iterator[Draft]:
         yield twin.broken(f"bundles/distributed-{name}", description, rules, files, "")
 
 
+def _dtype_codes() -> Iterator[Draft]:
+    twin = frozen_corpus().case("bundles/distributed-hugging-face-dtypes")
+    for letter in "FU":
+        old, new = f'"{letter}64"'.encode(), f'"{letter}63"'.encode()
+        files = {path.name: path.read_bytes().replace(old, new) for path in sorted(twin.path.iterdir())}
+        name, description = f"bundles/safetensors-code-{letter.lower()}63", f"A tensor has the dtype code {letter}63."
+        yield Draft(
+            *(name, description, "bundles", "distributed.safetensors", files, None, "distributed", "reject"),
+            twin=twin.id,
+            writer=twin.data["provenance"]["writer"],
+            synthesised="One code was changed.",
+        )
+
+
 def _nemo() -> Iterator[Draft]:
     def archive(members: dict[str, bytes]) -> bytes:
         return Tar(
@@ -229,6 +268,13 @@ def _nemo() -> Iterator[Draft]:
         "bundles/nemo-distributed", description, "nemo.weights", "nemo", archive(files), {"weight": tensor()}, **fields
     )
     yield twin.either(reason)
+    climbing = f"..\\{CHUNKS}"
+    outside = {
+        f"model_weights/{name}": data for name, data in _chunked((2, 3), _rows(), relative_path=climbing).items()
+    }
+    content = archive(outside | {f"model_weights/{climbing}": outside[f"model_weights/{CHUNKS}"]})
+    description = "A chunk's file is named with two dots and a backslash, and the archive has a member of that name."
+    yield twin.broken("bundles/nemo-chunk-climbs-by-backslash", description, "bundle.path", content, "")
     del files[f"model_weights/{CHUNKS}"]
     description = "The distributed checkpoint in a NeMo archive lacks its file of chunks."
     yield twin.broken("bundles/nemo-distributed-file-missing", description, "bundle.missing", archive(files), "")
@@ -243,6 +289,11 @@ def _tars() -> Iterator[Draft]:
     twin = frozen("historic/tar-two-tensors")
     with tarfile.open(fileobj=io.BytesIO(twin.data)) as archive:
         members = {member.name: twin.data[member.offset_data :][: member.size] for member in archive}
+    value = two_tensors()
+    earliest = Tar({}, tarfile.USTAR_FORMAT)
+    earliest.more = [({"name": name, "type": tarfile.AREGTYPE}, data) for name, data in tar(value).members.items()]
+    description = "Each member's type is NUL, as the earliest tar programs marked a regular file."
+    yield holding("historic/tar-nul-types", description, "tar.names", "tar", earliest.tobytes(), value)
     first_tensor, second_tensor = b"(K\x15K\x0b", b"(K\x16K\x0c"
     for name, description, rule, member, old, new in (
         (

@@ -1,5 +1,6 @@
 """Archives that are cut short, damaged or ambiguous."""
 
+import bz2
 import struct
 import zlib
 from collections.abc import Iterator
@@ -151,6 +152,13 @@ def _members() -> Iterator[Draft]:
     yield damaged("encrypted", "A storage is marked as encrypted, and its bytes are not its data.", "zip.method", edit)
     edit = setting("data/0", packed=SCRAMBLED, method=77)
     yield damaged("unknown-method", "A storage has a compression method that no one has defined.", "zip.method", edit)
+    edit = setting("data/0", local={"flags": 0x809}, central={"flags": 0x809})
+    yield damaged("encrypted-by-flag-alone", "A storage has flag bit 0, and its CRC fits.", "zip.method", edit)
+    edit = setting("data/0", packed=bz2.compress(WEIGHT), method=77)
+    yield damaged("unknown-method-of-bzip2", "A storage has an undefined method, and is bzip2.", "zip.method", edit)
+    edit = setting("byteorder", data=b"little".ljust(64) + b"big")
+    description = "The byte order is 'little', then white space, then 'big'."
+    yield damaged("byteorder-with-later-text", description, "checkpoint.byteorder", edit)
 
 
 def _duplicates() -> Iterator[Draft]:

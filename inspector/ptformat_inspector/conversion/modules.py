@@ -12,6 +12,11 @@ from ptformat_inspector.conversion.scripts import is_script_object, script_modul
 
 PACKED_CLASS = re.compile(r"torch\.(_C\.)?ScriptObject|__torch__\.torch\.classes\..*")
 QUANTIZED_CLASS = re.compile(r"(__torch__\.)?torch\.(ao\.)?nn\.(\w+\.)?quantized\..*")
+# The plain attributes that these classes put in their state dict.
+ADDED_BY_CODE = {
+    re.compile(r"torch\.(ao\.)?nn\.quantized\..*\.QFunctional"): ("scale", "zero_point"),
+    re.compile(r"torch\.(ao\.)?nn\.quantized\._?reference\.modules\.(?!rnn).*"): ("weight_qscheme", "weight_dtype"),
+}
 # It adds a version, which loading does without.
 HARMLESS_HOOK = "torch.nn.utils.spectral_norm.SpectralNormStateDictHook"
 
@@ -75,6 +80,14 @@ def made_by_code(visits: Visits) -> set[Path]:
         if is_made and not place.hidden:
             found.add(place.path)
     return found
+
+
+def added_by_code(visits: Visits) -> Iterator[Path]:
+    """The entries of a state dict that have no row, since their module keeps them as plain values."""
+    for value, place in visits:
+        if isinstance(value, Record) and not place.hidden:
+            for classes, names in ADDED_BY_CODE.items():
+                yield from ((*place.path, name) for name in names if classes.fullmatch(value.name))
 
 
 def _has_own_state(record: Record) -> bool:

@@ -36,7 +36,7 @@ from ptformat_inspector.conversion.losses import (
     unread,
     unwritable,
 )
-from ptformat_inspector.conversion.modules import made_by_code, state_dict_paths
+from ptformat_inspector.conversion.modules import added_by_code, made_by_code, state_dict_paths
 from ptformat_inspector.conversion.parts import Part, parts_near
 from ptformat_inspector.conversion.scripts import is_script_object
 from ptformat_inspector.errors import BadRequest
@@ -46,6 +46,7 @@ AN_ATTRIBUTE = Reason("kept in the attributes of another tensor (--all takes suc
 FLAT = Reason("of unknown shape, behind an unknown reconstructor", f"{SAVE_PLAIN}. Or --all takes the flat storages")
 NOT_PLAIN = Reason("of the state dict with objects that only their own code can make", USE_AS_IT_IS, "value")
 IN_AN_OBJECT = Reason("in an object that only its own code can make", f"{USE_AS_IT_IS}. Or {AS_STORED}")
+ADDED = Reason("that a module's own code adds to its state dict", f"{SAVE_STATE_DICT}. Or {AS_STORED}", "value")
 BESIDE = Reason("beside the weights", noun="value")
 
 Obstacle = Callable[[str, object], str | None]
@@ -128,6 +129,9 @@ def select(account: Account, choices: Choices, obstacle: Obstacle) -> Selection:
         order = (name for name in map(part.module_name, keys) if name and name in selection.entries)
         selection.entries = {name: selection.entries[name] for name in order} | selection.entries
     _take_versions(selection, versions.metadata(above, part, selection.entries), obstacle)
+    for name in () if choices.allow_raw else map(dotted, added_by_code(visits)):
+        if part.module_name(name):
+            selection.leave_out(ADDED, name)
     for name in left_behind(dicts, account.rows, entries):
         selection.leave_out(BESIDE, name)
     for message, is_a_loss in unread(account, part.start, chosen, choices.unlisted):

@@ -84,7 +84,7 @@ class Weights:
                 self.replaced[node] = with_operands(
                     node, {at: with_first_items(node.operands[at], count) for at in (1, 2)}
                 )
-            case SparseTensor() as tensor if _callee(node).endswith("_rebuild_sparse_tensor"):
+            case SparseTensor() as tensor if _callee(node).startswith("torch._utils._rebuild_sparse_"):
                 self._shrink_sparse(node, tensor)
             case NestedTensor() as tensor:
                 tables, values = small_nested(tensor, self.scale)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ptformat.containers.base import Container, Context
 from ptformat.containers.chunks import Chunk, put_together, unwrapped
-from ptformat.containers.folders import Folder
+from ptformat.containers.folders import Folder, require_plain_name
 from ptformat.containers.safetensors import Safetensors
 from ptformat.containers.slices import Place, Slices
 from ptformat.errors import require
@@ -140,7 +140,8 @@ def _place(name: str, corner: tuple[int, ...] | None, places: dict[Any, Any]) ->
     transforms = tuple(_field(place, "transform_descriptors", list | tuple | None) or ())
     valid = is_count(offset) and is_count(length) and all(isinstance(transform, str) for transform in transforms)
     _require(valid, "distributed.metadata", "a chunk of {!r} has no valid place", name)
-    return Place(_field(place, "relative_path", str), offset, length, transforms)
+    require_plain_name(file := _field(place, "relative_path", str))
+    return Place(file, offset, length, transforms)
 
 
 def _require(condition: object, rule: str, message: str, *values: object) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from ptformat.containers.base import Container
-from ptformat.containers.folders import Folder
+from ptformat.containers.folders import Folder, require_plain_name
 from ptformat.containers.json_documents import Document
 from ptformat.errors import require
 from ptformat.spans import Span
@@ -53,6 +53,8 @@ class Shards(Container):  # Rule shards.weights
         self.load_file = load_file
 
     def load(self) -> dict[str, Any]:
+        for file in self.resources():
+            require_plain_name(file)
         load_once = cache(self.load_file)
         shards = {file: load_once(NEEDLESS_STEPS.sub("", file)) for file in self.resources()}
         for name, file in self.files.items():

@@ -125,6 +125,7 @@ RECONSTRUCTORS: dict[str, Callable[..., object]] = {
     "torch._utils._rebuild_tensor_v3": rebuild_tensor_v3,
     "torch._utils._rebuild_parameter": rebuild_parameter,
     "torch._utils._rebuild_parameter_with_state": rebuild_parameter_with_state,
+    "torch._utils._rebuild_parameter_v2": rebuild_parameter_with_state,
 }
 FROM_TYPE = {
     "torch._tensor._rebuild_from_type_v2",

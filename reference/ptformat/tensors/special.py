@@ -187,6 +187,7 @@ def rebuild_device_tensor(data: Any, dtype: object, device: object, requires_gra
 RECONSTRUCTORS: dict[str, Callable[..., object]] = {
     "torch._utils._rebuild_qtensor": rebuild_qtensor,
     "torch._utils._rebuild_sparse_tensor": rebuild_sparse_tensor,
+    "torch._utils._rebuild_sparse_csr_tensor": rebuild_sparse_tensor,
     "torch._utils._rebuild_nested_tensor": rebuild_nested_tensor,
     "torch.nested._internal.nested_tensor._rebuild_njt": rebuild_njt,
     "torch._utils._rebuild_meta_tensor_no_storage": rebuild_meta_tensor,
