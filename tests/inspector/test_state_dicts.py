@@ -289,12 +289,9 @@ def test_there_is_no_hint_if_no_part_is_better(run, file, value):
 
 
 @pytest.mark.parametrize("case", [case for case in CORPUS.ids if "/quantized-ao-" in case])
-def test_a_quantized_module_is_refused_with_a_way_on_unless_its_tables_are_its_state_dict(run, case):
-    is_plain = case.endswith(("-norms", "-prelu", "-quantizable", "-reference-rnn", "script/quantized-ao-weightless"))
-    result = run("convert", CORPUS.case(case).path, "-o", "out.pt")
-    assert (result.status, os.path.exists("out.pt")) == (0 if is_plain else 1, is_plain)
-    if is_plain:
-        wanted = {row["name"] for row in CORPUS.case(case).expect["tensors"] if not row.get("optional")}
-        assert set(ptformat.load("out.pt")) == wanted
+def test_a_quantized_module_is_refused_with_a_way_on_unless_its_tables_are_its_state_dict(run, file, case):
+    path, rows = CORPUS.case(case).path, CORPUS.case(case).expect["tensors"]
+    if case.endswith(("-norms", "-prelu", "-quantizable", "-reference-rnn", "script/quantized-ao-weightless")):
+        assert set(converted(run, path)) == {row["name"] for row in rows if not row.get("optional")}
     else:
-        assert "state_dict()" in result.err
+        assert "state_dict()" in refusal(run, path)
