@@ -2,6 +2,7 @@
 
 An adapter is a folder with a `loader.toml` or a `writer.toml`, whose `toolchain` is a key of TOOLCHAINS. A toolchain
 builds from a copy of that folder, so that nothing is written beside the source, and returns the adapter's command.
+A converter's file also has `convert`, the arguments of that command, and a `declaration`, since it answers no `hello`.
 `NAME@RELEASE` is an adapter of torch, on that release.
 """
 

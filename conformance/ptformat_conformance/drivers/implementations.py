@@ -46,7 +46,11 @@ def start(
     if kind == "bundled":
         from ptformat_conformance.drivers import bundled
 
-        return BundledWorker(bundled.command(rest, corpus.subject), corpus, caps, declared, transcript)
+        command, described = bundled.command(rest, corpus.subject), bundled.description(rest, corpus.subject)
+        if "convert" in described:
+            words = [*command, *split_command(described["convert"])]
+            return Converter(words, corpus, caps, described.get("declaration", {}) | declared, transcript, refusals)
+        return BundledWorker(command, corpus, caps, declared, transcript)
     if corpus.subject == "writer" and (kind in ("once", "convert") or "{input}" in impl):
         raise AdapterError("a writer in another language is reached by cmd:, and answers the operation 'save'")
     if kind in ("once", "convert"):

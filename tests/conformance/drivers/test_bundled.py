@@ -19,7 +19,7 @@ from ptformat_conformance.model.protocol import AdapterError, Declaration
 
 PINS = {
     "requirements.txt": (r"^.+$", r"[\w-]+==[\d.]+"),
-    "Cargo.toml": (r"(?s)(?<=\[dependencies\]\n).*?\n(?=\n)", r'([\w-]+ = "=[\w.-]+"\n)+'),
+    "Cargo.toml": (r"(?s)(?<=\[dependencies\]\n).*?\n(?=\n)", r'([\w-]+ = (\{ version = )?"=[\w.-]+".*\n)+'),
     "package.json": (r'(?<=^    )".*$', r'"[\w-]+": "[\d.]+",?'),
 }
 
@@ -120,8 +120,16 @@ def test_a_python_adapter_sees_none_of_the_runners_packages(source, tmp_path, mo
     python = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr(bundled, "command", lambda *_: list(map(str, bundled.python_worker(python, source))))
-    with closing(implementations.start("bundled:any", frozen_corpus(), Caps(), {})) as loader:
+    with closing(implementations.start("bundled:ztensor", frozen_corpus(), Caps(), {})) as loader:
         assert loader.declaration.name == "ptformat_conformance.fixtures"
+
+
+def test_a_converter_gets_its_arguments_and_its_declaration_from_its_description(monkeypatch):
+    monkeypatch.setattr(bundled, "command", lambda *_: ["amn"])
+    with closing(implementations.start("bundled:anamnesis", frozen_corpus(), Caps(), {"reach": "dicts"})) as loader:
+        assert loader.command == ["amn", "remember", "{input}", "-o", "{output}"]
+        assert (loader.declaration.name, loader.declaration.reach) == ("anamnesis", "dicts")
+        assert f'"={loader.declaration.version}"' in (bundled.adapters_folder() / "anamnesis/Cargo.toml").read_text()
 
 
 def test_a_change_to_python_code_installs_nothing_again(source, cache):
