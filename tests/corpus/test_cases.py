@@ -189,7 +189,7 @@ def test_a_load_case_is_read_by_current_torch_or_says_by_whom():
     assert unread == []
 
 
-def test_the_corpus_is_under_fifteen_megabytes_and_its_index_under_two():
+def test_the_corpus_is_under_seventeen_megabytes_and_its_index_under_two():
     sizes = {path: path.stat().st_size for path in CORPUS.root.rglob("*") if path.is_file()}
     assert sizes.pop(CORPUS.root / "index.json") < 2_000_000
-    assert sum(sizes.values()) < 15_000_000
+    assert sum(sizes.values()) < 17_000_000

@@ -44,7 +44,7 @@ def test_the_codes_in_each_container():
     assert by("numpy") == TYPE_CODES
     assert by("model_json", quantized) == model_json.QUANTIZED_TYPES
     assert by("model_json", [row for row in ROWS if row not in quantized]) == model_json.DATA_TYPES
-    assert by("safetensors", [row for row in ROWS if row["kind"] != "opaque"]) == safetensors.DTYPE_CODES
+    assert by("safetensors") == safetensors.DTYPE_CODES
     assert by("safetensors") == {code: name for name, code in CODES.items()}
 
 
