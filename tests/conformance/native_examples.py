@@ -1,6 +1,6 @@
 """The examples for Go, Rust and Node, which need those toolchains and their registries: `make examples-test`.
 
-Each is given the same replies as the runner, with no Python on its PATH. WHOLE_CORPUS=1 compares every case.
+Each is given the same replies as the runner, with no Python on its PATH. WHOLE_CORPUS=1 takes every case and loader.
 """
 
 import json
@@ -25,7 +25,8 @@ from tests import PROJECT
 from tests.conformance.replay.adapter import key
 
 REPLAY = Path(__file__).with_name("replay")
-PROFILES = frozen_corpus().default_profiles if os.environ.get("WHOLE_CORPUS") else (*EVERYDAY, "safety")
+WHOLE = bool(os.environ.get("WHOLE_CORPUS"))
+PROFILES = frozen_corpus().default_profiles if WHOLE else (*EVERYDAY, "safety")
 EXAMPLES = {
     "go": ("go test -v -vet=off", "corpus_test.go", "loader.go"),
     "rust": ("cargo test --quiet --test corpus -- --nocapture", "tests/corpus.rs", "src/lib.rs"),
@@ -103,12 +104,11 @@ def panicking(case):
 # Each with its reach, and the failures that it has to show.
 LOADERS = [
     (right, "everything", set()),
-    (renaming, "everything", set()),
     (corrupting, "everything", {"wrong", "dropped"}),
     (reckless, "everything", {"accepted", "wrong"}),
-    (panicking, "everything", {"crash"}),
     (timid, "dicts", {"refused", "dropped"}),
 ]
+LOADERS += [(renaming, "everything", set()), (panicking, "everything", {"crash"})] if WHOLE else []
 
 
 @pytest.fixture(scope="module")
