@@ -6,9 +6,12 @@ import re
 import types
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Mapping
+from math import prod
 from typing import Any
 
 from ptformat_conformance.drivers.python_worker.contents import (
+    LARGEST_INLINE,
+    SPARSE_PARTS,
     Json,
     content,
     has_only_parts,
@@ -90,18 +93,18 @@ def _walk(value: Any) -> Iterator[Json]:
 
 
 def listed(value: Any) -> Iterator[Json]:
-    """For the reference's own types, which a loader built on it returns."""
+    """For the reference's own types, which a loader built on it returns. A vast sparse tensor comes as its parts."""
     import ptformat
-    from ptformat.canonical_form import is_given_by_parts
 
     with calling_the_loader():
         rows = ptformat.listing(value)
     for row in rows:
-        tensors: Mapping[str, Any] = {row.name: row.tensor}
-        if is_given_by_parts(row.tensor):
+        whole: Any = row.tensor
+        tensors = {row.name: whole}
+        if getattr(whole, "kind", None) in SPARSE_PARTS and prod(whole.shape) > LARGEST_INLINE:
             with calling_the_loader():
-                row.tensor.check_indices()
-            tensors = {f"{row.name}.{key}" if row.name else key: part for key, part in row.tensor.parts.items()}
+                whole.check_indices()
+            tensors = {f"{row.name}.{key}" if row.name else key: part for key, part in whole.parts.items()}
         for name, tensor in tensors.items():
             with calling_the_loader():
                 fields = named_dtype_content(tensor)
