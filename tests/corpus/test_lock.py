@@ -15,6 +15,7 @@ from recipes.lock import Lock, Locked, content_at
 RELEASED = {
     "1.json": "7693757f1516a5c0f5517a57a7a37652db5573d4437cd612b80886a97e02c101",
     "2.json": "867b28d830646ed0d8d773a22cc9398a6818554f5e3152b4f99e3f96a55bee87",
+    "3.json": "3829569ec17cf27015352348aa242ec7e8f6db93d62aef6f60fb35c45b9f7264",
 }
 VALID = Draft("core/valid", "Valid.", "core", "zip.prefix", b"valid", {"tensors": []})
 FAULTY = VALID.broken("core/faulty", "Faulty.", "zip.prefix", b"faulty", "Edited.")
