@@ -109,7 +109,7 @@ def test_saying_saved_earns_nothing(run):
         (["--writer=reference", "--level=values"], "--level goes with --impl"),
         (["--impl=reference", "--writer-out=kept"], "--writer-out goes with --writer"),
         (["--writer=once:dump"], "is reached by cmd:"),
-        (["--writer=bundled:candle"], "there are: go-writer, libtorch, torch-save"),
+        (["--writer=bundled:candle"], "there are: ferrotorch-serialize, go-writer, libtorch, torch-save"),
         ([f"--impl={answering({'protocol': 1, 'subject': 'writer'})}"], "score it with --writer"),
         ([f"--writer={answering({'protocol': 1, 'subject': 'writer'}, 'dict(saved=False)')}"], "can only be true"),
     ],
