@@ -58,8 +58,8 @@ def test_a_finding_that_the_row_does_not_bear_out_is_named_and_not_shown(case, s
 
 
 def test_an_unproven_file_does_not_count_as_safe():
-    safety = tables.safety({"withheld": {"pass": 2, "skipped": 7, "failed": 1}})
-    assert (safety.percent, safety.proven, safety.total, safety.runs_code) == ("20%", 2, 10, False)
+    safety = tables.safety({"withheld": {"pass": 2, "skipped": 7, "failed": 1}, "declaration": {"profiles": ["zip"]}})
+    assert (safety.percent, safety.proven, safety.total, safety.claims_safety) == ("20%", 2, 10, False)
 
 
 def test_each_real_file_that_a_loader_misreads_is_in_a_finding():

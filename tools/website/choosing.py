@@ -58,6 +58,7 @@ FRAMEWORKS = (
 
 class Summary(NamedTuple):
     real: tables.Cell
+    published: tables.Cell
     basics: tables.Cell
     misread: dict[str, int]
     """Everyday files, by outcome."""
@@ -82,7 +83,7 @@ def general_loaders(site: Catalogue) -> list[str]:
 
 def by_language(site: Catalogue) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
-    for name in general_loaders(site):
+    for name in tables.columns(general_loaders(site)):
         groups.setdefault(site.results[name]["impl"]["language"], []).append(name)
     return groups
 
@@ -98,6 +99,7 @@ def summary(site: Catalogue, loader: str) -> Summary:
     everyday, rarer = (dict(headline.misled.get(kind, {})) for kind in ("everyday", "exotic"))
     return Summary(
         tables.cell(row["profiles"].get(ECOSYSTEM)),
+        tables.cell(row["profiles"].get("published")),
         tables.cell(row["profiles"].get("core")),
         {outcome: everyday[outcome] for outcome in SILENT if outcome in everyday},
         sum(rarer.values()),

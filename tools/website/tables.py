@@ -70,6 +70,8 @@ class Safety(NamedTuple):
     unproven: int
     """Skipped, or refused along with the valid twin. That is no proof of safety."""
     runs_code: bool
+    claims_safety: bool
+    """If not, its share leaves out most of the hostile files."""
 
     @property
     def total(self) -> int:
@@ -83,7 +85,10 @@ class Safety(NamedTuple):
 def safety(row: Json) -> Safety:
     headline = Headline(row)
     found = headline.bad_files
-    return Safety(found["pass"], headline.unsafe, found["skipped"], headline.is_unsafe_by_design or bool(found["ran"]))
+    runs_code = headline.is_unsafe_by_design or bool(found["ran"])
+    return Safety(
+        found["pass"], headline.unsafe, found["skipped"], runs_code, "safety" in row["declaration"]["profiles"]
+    )
 
 
 def cell(counts: Json | None) -> Cell:
@@ -112,6 +117,11 @@ def ranked(site: Catalogue) -> list[str]:
         return sum(row["profiles"].get(name, {}).get("passed", 0) for name in EVERYDAY), row["total"]["passed"]
 
     return sorted(site.results, key=passes, reverse=True)
+
+
+def columns(loaders: list[str]) -> list[str]:
+    """A table with a column for each loader has no room for those of a later release."""
+    return [name for name in loaders if "@" not in name]
 
 
 def profiles(site: Catalogue) -> dict[str, int]:
