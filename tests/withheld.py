@@ -20,7 +20,8 @@ PASSAGE_END = re.compile(r"\n\s*\n|\n(?=\| |- )|</(?:tr|li|p)>|\"\],\[\"")
 LINK = re.compile(r"loaders/([\w@.-]+)\.html")
 # How a fault in the handling of memory would be told. The halves keep this file from matching.
 TELLTALES = ("uninitialised " + "memory", "uninitialized " + "memory", "segmentation " + "fault")
-CASE_FILES = re.compile(r"(^|/)(cases|files)/.*(?<!\.json)(?<!\.html)$")
+UNSEARCHED = re.compile(r"(^|/)(cases|files)/.*(?<!\.json)(?<!\.html)$|\.dist-info/RECORD$")
+"""The cases' own bytes, and a wheel's list of its files."""
 
 
 @cache
@@ -43,7 +44,7 @@ def leaks(files):
     return [
         f"{path}: {leak}"
         for path, data in files
-        if not CASE_FILES.search(path)
+        if not UNSEARCHED.search(path)
         for leak in _leaks(path, data.decode("utf-8", "replace"))
     ]
 
