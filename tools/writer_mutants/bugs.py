@@ -50,6 +50,7 @@ KNOWN = {
     "version_without_newline": "writer.version",
     "unaligned": "writer.alignment",
     "padding_overstated": "writer.extra-fields",
+    "legacy_container": "writer.container",
     "crc_zero": "writer.crc",
     "crc_wrong": "writer.crc",
     "big_endian_announced": "writer.byteorder",

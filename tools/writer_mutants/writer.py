@@ -1,5 +1,6 @@
 """A small writer with a switch for each bug: `--writer=writer_mutants.writer:BUG`. `save` has none."""
 
+import pickle
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,10 +16,12 @@ from ptformat_conformance.generator.writer_cases import PROFILES
 from ptformat_conformance.generator.writer_values import positions
 from ptformat_conformance.model.corpus import Json
 from ptformat_conformance.model.dtypes import DTYPES
+from ptformat_inspector.spec_data import facts as spec_facts
 from writer_mutants.archive import archive
 from writer_mutants.bugs import BUGS
 
 PTFORMAT_WRITER = {"profiles": list(PROFILES)}
+LEGACY = spec_facts("layouts")["legacy"]
 BATCH = 1000
 FLAGS = ("conj", "neg")
 
@@ -54,6 +57,16 @@ def save(value: object, path: str, bug: str = "") -> None:
     folder = f"{Path(path).stem}/".encode("latin1" if bug == "folder_in_latin1" else "utf-8", "replace")
     with open(path, "r+b" if bug == "old_file_not_truncated" and Path(path).exists() else "wb") as file:
         file.writelines(archive(b"" if bug == "no_folder" else folder, records, bug))
+
+
+def legacy_container(value: object, path: str) -> None:
+    """The one bug that is no switch: the same pickle, in the container that the newest torch refuses."""
+    pickler = Pickler("id_of_six_items")
+    body, storages = pickler.code(value), pickler.storages.values()
+    keys = [str(key) for key, _ in storages]
+    before = b"".join(pickle.dumps(part, 2) for part in (int(LEGACY["magic"], 16), LEGACY["version"], {}))
+    blocks = (struct.pack("<q", pickler.counts[key]) + data for key, data in storages)
+    Path(path).write_bytes(before + b"\x80\x02" + body + b"." + pickle.dumps(keys, 2) + b"".join(blocks))
 
 
 def __getattr__(name: str) -> Callable[[object, str], None]:
@@ -93,6 +106,7 @@ class Pickler:
     def __init__(self, bug: str) -> None:
         self.bug = bug
         self.storages: dict[object, tuple[int, bytes]] = {}
+        self.counts: dict[int, int] = {}
         self.memo: dict[object, int] = {}
 
     def code(self, value: Any) -> bytes:
@@ -220,6 +234,7 @@ class Pickler:
         name = name or dtype.name.title().replace("Uint", "UInt")
         kind = Name("torch", f"{name}Storage") if typed else Name("torch.storage", "UntypedStorage")
         count = len(data) // dtype.size if typed and bug != "count_in_bytes" else len(data)
+        self.counts[key] = count
         device = tensor.facts.get("device", "cpu")
         device = "cpu" if device == "cpu:0" and bug != "index_on_cpu_kept" else device
         device = device.partition(":")[0] if bug == "device_index_lost" else device
