@@ -77,7 +77,7 @@ def _cautions_and_unlisted(reading: TolerantReading) -> dict[str, Any]:
     shards = account.sharded_tensors()
     of_tensors = f"other ranks have the rest of {counted(len(set(shards)), 'tensor')} ({some(shards)})"
     if why := of_tensors if shards else file_is_a_shard(reading):
-        cautions.append({"id": "lone-shard", "message": f"this is a lone shard: {why}"})
+        cautions.append({"id": "lone-shard", "message": f"this is only one shard: {why}"})
     unlisted = [
         {"rule": omission.rule, "message": message, "record": omission.record, "offset": omission.offset, "number": n}
         for omission, n, message in account.unlisted()

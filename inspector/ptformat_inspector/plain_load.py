@@ -56,7 +56,7 @@ def _outcome(reading: TolerantReading, findings: list[Finding], torch: Torch) ->
     if is_safetensors(reading):
         return _of_safetensors(reading, findings, torch)
     if is_named_safetensors(reading, torch):
-        misnamed = "its name ends in .safetensors, so torch.load takes it for that format, which it is not"
+        misnamed = "its name ends in .safetensors, so torch.load reads it as safetensors, but it is not"
         return PlainLoad(
             False, True, first_error(reading, findings, torch), [misnamed, *_causes(reading, findings, torch)]
         )
@@ -136,7 +136,7 @@ def _causes(reading: TolerantReading, findings: list[Finding], torch: Torch) -> 
     if reading.faults and not reading.rows and _damage(findings):
         return
     if reading.wrapper == "folder":
-        yield "it is a checkpoint that was unzipped into a folder, and torch.load reads only the file that it was"
+        yield "it is a checkpoint that was unzipped into a folder, and torch.load needs the original file"
     elif reading.wrapper:
         yield f"it is compressed with {reading.wrapper}, and torch.load does not unpack it"
     elif reading.span is None and reading.kind in FOR_TORCH_LOAD:
@@ -153,7 +153,9 @@ def _causes(reading: TolerantReading, findings: list[Finding], torch: Torch) -> 
     if dtypes := lacking_dtypes(reading, torch):
         yield f"it has tensors of {some(dtypes)}, which torch {torch.series} does not load"
     if listed := [torch.name_of(name) for name in names if not (name.module == "torch" and name.name in dtypes)]:
-        cause = f"since torch 2.6, torch.load takes only what is on its safe list, and this needs {some(listed)}"
+        cause = (
+            f"since torch 2.6, torch.load allows only the types on its safe list, and this file needs {some(listed)}"
+        )
         having = [other for other in RELEASES if all(map(other.allows, names))]
         yield f"{cause}, which that list has only in torch {in_words(having)}" if having else cause
     said = {not_allowed(name, torch) for name in names}

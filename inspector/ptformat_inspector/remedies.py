@@ -63,10 +63,10 @@ def remedy(reading: TolerantReading, findings: list[Finding], outcome: PlainLoad
     if dtypes := lacking_dtypes(reading, torch):
         having = [each for each in RELEASES if not lacking_dtypes(reading, each)]
         use = f"Use torch {in_words(having)}" if having else "Use another release of torch"
-        return [Step(f"{use}: no line lets torch {torch.series} load a tensor of {some(dtypes)}.")]
+        return [Step(f"{use}: torch {torch.series} cannot load a tensor of {some(dtypes)}.")]
     if torch.unranged_marks and any(pickle.unranged_marks for pickle in reading.pickles):
         having = [each for each in RELEASES if not each.unranged_marks]
-        return [Step(f"Use one of torch {in_words(having)}: --torch={having[-1].series} gives the line.")]
+        return [Step(f"Use one of torch {in_words(having)}: add --torch={having[-1].series} to see how.")]
     return _in_python(reading, findings, torch) or _in_new_file(reading, findings, torch)
 
 
@@ -78,7 +78,7 @@ def if_trusted(reading: TolerantReading, findings: list[Finding], torch: Torch) 
             having = [each for each in RELEASES if each.jit_load]
             return Step(
                 f"To run the whole model, use torch {in_words(having)}: torch {torch.series} cannot run TorchScript. "
-                f"--torch={having[-1].series} gives the line."
+                f"Add --torch={having[-1].series} to see how."
             )
         text = "If you trust the file, try this for the whole model. It can run code from the file:"
         return Step(text, WITH_ITS_CODE[reading.kind].format(_literal(_path(reading))), "python")
@@ -99,14 +99,14 @@ def _for_damage(reading: TolerantReading, error: Finding) -> list[Step]:
         line = (
             f"ptformat convert {_argument(_path(reading))} --unlisted 1 -o {_argument(_new_name(reading, 'weights'))}"
         )
-        return [Step("Take one save at a time. For the weights of the first, run this in a shell:", line, "shell")]
+        return [Step("Convert one save at a time. For the weights of the first, run this in a shell:", line, "shell")]
     advice = split_advice(error.message)[1]
     if advice and "git lfs" in advice:
         return [Step("Download the real file. In a clone of its repository, run:", "git lfs pull", "shell")]
     if advice and (cut := re.match(r"`(tail -c \+[0-9]+)`", advice)):
         out = _new_name(reading, "cut")
         line = f"{cut[1]} {_argument(_path(reading))} > {_argument(out)} && ptformat explain {_argument(out)}"
-        return [Step("Cut the checkpoint out, and see whether anything else is in the way. In a shell:", line, "shell")]
+        return [Step("Extract the checkpoint, and check it for other problems. In a shell:", line, "shell")]
     if advice and (join := re.search(r"`(cat [^`]+)` in their folder", advice)):
         return [Step("Join the parts. In a shell, in their folder:", join[1], "shell")]
     if advice:
@@ -117,7 +117,7 @@ def _for_damage(reading: TolerantReading, error: Finding) -> list[Step]:
         return [Step("Check that this is the file that you meant, and download or copy it again.")]
     if error.rule.startswith(("zip.", "pickle.", "legacy.")):
         return [Step(f"{AGAIN} If the new copy is the same, its author has to save it again.")]
-    return [Step("ptformat knows no line that is sure to load this. Start from the cause above.")]
+    return [Step("ptformat knows no sure way to load this file. Start from the cause above.")]
 
 
 def _in_python(reading: TolerantReading, findings: list[Finding], torch: Torch) -> list[Step]:
@@ -148,7 +148,7 @@ def _loading(
     line = f"{imports}{allowing['line'] or 'import torch'}; checkpoint = torch.load({source}{on_cpu})"
     text += ", which keeps torch's safety check on"
     if allowing["line"]:
-        text += ". What it adds to the safe list makes only plain data"
+        text += ". It adds only plain data types to torch's safe list"
     return [Step(f"{text}:", line, "python"), *map(Step, allowing["provisos"])]
 
 
@@ -162,7 +162,7 @@ def _in_new_file(reading: TolerantReading, findings: list[Finding], torch: Torch
     steps = _by_converting(reading, options)
     if isinstance(reading.value, dict) and all(isinstance(item, Tensor) for item in reading.value.values()):
         return steps
-    return [*steps, *_as_a_zip(reading, findings, torch, "Or, for a program that expects the file as it was, copy")]
+    return [*steps, *_as_a_zip(reading, findings, torch, "Or, for a program that needs more than the weights, copy")]
 
 
 def _require_loadable_output(selection: Selection, reading: TolerantReading, findings: list[Finding]) -> None:

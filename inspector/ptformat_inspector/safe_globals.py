@@ -48,7 +48,7 @@ def allowing_line(pickles: list[Pickle], torch: Torch) -> str:
 def provisos(names: list[Global]) -> Iterator[str]:
     """What to heed with the line for `names`: it lasts for the process, and some were checked for this file only."""
     if not (NUMPY | OF_NESTED).isdisjoint(map(str, names)):
-        yield "The line suits this file only: call torch.serialization.clear_safe_globals() before you load another."
+        yield "Use it for this file only: call torch.serialization.clear_safe_globals() before you load another."
     for module, needed in RECENT_MODULES.items():
         if any(name.module.startswith(module) for name in names):
             yield f"If it finds no module {module}: the file was written with {needed}, and the line needs that too."
@@ -57,7 +57,7 @@ def provisos(names: list[Global]) -> Iterator[str]:
 def _require_fillable(pickles: list[Pickle]) -> None:
     for record in (call.result for pickle in pickles for call in pickle.calls if isinstance(call.result, Record)):
         if record.entries and record.name != "collections.Counter":
-            raise NoLine(f"weights_only fills no dict of another class, and the file has a {brief(record.name)}")
+            raise NoLine(f"weights_only cannot fill a subclass of dict, and the file has a {brief(record.name)}")
         if record.items and record.name != "builtins.list":
             raise NoLine(f"weights_only appends only to lists, and the file has a {brief(record.name)}")
 

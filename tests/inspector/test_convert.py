@@ -170,7 +170,7 @@ def test_colliding_names_are_refused_or_numbered(run, file):
 def test_a_lone_shard_is_refused_unless_allowed(run, file, name, value, kept):
     assert names(run, file(zipped({"w": tensor()}), "consolidated.00.pth"), out="whole.pt")[1] == ""
     status, _, err = run("convert", file(zipped(value), name), "-o", "out.safetensors")
-    assert (status, "lone shard" in err, os.path.exists("out.safetensors")) == (1, True, False)
+    assert (status, "only one shard" in err, os.path.exists("out.safetensors")) == (1, True, False)
     assert names(run, name, "--allow-shards")[0] == kept
 
 

@@ -121,7 +121,7 @@ def test_a_file_with_no_other_rank_beside_it(run, tmp_path, monkeypatch, name, v
     monkeypatch.chdir(tmp_path)
     write({name: saved({"model": {"a": A}} | value), "lora_rank_16.pt": WHOLE})
     result = converted(run, f"model/{name}", "--part", "model")
-    assert "lone shard" in result if is_rank else result == {"a": A.tolist()}
+    assert "only one shard" in result if is_rank else result == {"a": A.tolist()}
 
 
 @pytest.mark.parametrize("container", ["checkpoint", "legacy"])

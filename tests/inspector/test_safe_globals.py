@@ -57,7 +57,7 @@ def test_a_file_that_loads_gets_no_advice():
         ([Global("argparse", "Namespace"), Global("__main__", "Net")], "'__main__.Net', which is not known"),
         (Call(Global("numpy", "ndarray"), ((1,), "O", b"12345678")), "more than arrays of numbers"),
         (Global("torch._utils", "_rebuild_mlc_tensor"), "does not take"),
-        (Call(Global("collections", "defaultdict"), entries={1: 2}), "fills no dict"),
+        (Call(Global("collections", "defaultdict"), entries={1: 2}), "cannot fill a subclass of dict"),
         (Call(Global("collections", "deque"), items=[1]), "only to lists"),
         ([Global("argparse", "Namespace"), 1 << 4000], "not the only obstacle"),
     ],

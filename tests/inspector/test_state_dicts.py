@@ -136,7 +136,7 @@ def test_a_module_that_makes_its_own_state_dict_is_refused(run, file, layer):
 def test_values_that_are_left_behind_are_named(run, file, out):
     path = saved({"weight": {"0.weight": W}, "config": [1, 2], "epoch": 3, "nothing": None})
     for options in ([], ["--part", "weight"]):
-        assert "left out: 2 values beside the weights: 'config', 'epoch'" in names(run, path, *options, out=out)[1]
+        assert "left out: 2 values other than weights: 'config', 'epoch'" in names(run, path, *options, out=out)[1]
 
 
 def script(declarations, constants=(), **attributes):

@@ -54,7 +54,7 @@ def loader_lines(loaders: list[Json]) -> Iterator[str]:
             elif verdict == UNKNOWN:
                 reasons = [f"no result for {joined(map(describe, loader['untested']), 3) or 'files like it'}"]
             if verdict == READS and loader["beyond_reach"]:
-                reasons = [f"but does not look for {' or '.join(map(describe, loader['beyond_reach']))} unasked"]
+                reasons = [f"but by default it skips {' or '.join(map(describe, loader['beyond_reach']))}"]
             yield from wrapped(f"  {loader['name']:{width}}  {verdict:10}", "; ".join(reasons[:3]))
 
 

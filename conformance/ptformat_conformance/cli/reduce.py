@@ -25,11 +25,11 @@ from ptformat_inspector.reduction.reducer import Reduced, Reducer
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     reduce.add_arguments(parser)
-    parser.add_argument("--impl", metavar="X", help="shrink for as long as this loader fails in the same way")
+    parser.add_argument("--impl", metavar="X", help="shrink the file for as long as loader X fails in the same way")
     parser.add_argument("--trust-files", action="store_true", help=f"with --impl: {TRUST_HELP}")
     parser.add_argument("--python", metavar="PATH", help="run X with this interpreter, or in this environment")
     parser.add_argument(
-        "--case-timeout", type=float, default=600, metavar="SECONDS", help="for each load by X (default 600)"
+        "--case-timeout", type=float, default=600, metavar="SECONDS", help="time limit for each load by X (default 600)"
     )
 
 

@@ -86,7 +86,7 @@ def _empty_weights(visits: Visits) -> Iterator[Omission]:
     if empty:
         functions, names = some(call.name for call in empty.values()), some(map(dotted, empty))
         what = f"{counted(len(empty), 'weight')} made by {functions}, which is unknown, from no tensor: {names}"
-        advice = "if you trust the file, load it in torch beside its own library, and save plain tensors"
+        advice = "if you trust the file, load it in torch with its library installed, and save plain tensors"
         yield Omission("name.path", what, advice=advice, values=tuple(empty.values()))
 
 
@@ -118,13 +118,13 @@ def _of_pickle(pickle: Pickle, missing: dict[Storage, None], reading: Reading) -
     ]
     if rows:
         source = brief((pickle.span.record or pickle.part).removesuffix(":data.pkl"))
-        what = f"{counted(len(rows), 'tensor')} of {source} that the whole does not take: {some(r.name for r in rows)}"
+        what = f"{counted(len(rows), 'tensor')} of {source} that are left out: {some(r.name for r in rows)}"
         yield Omission("name.path", what, {row.name: row.tensor for row in rows})
     for storage in (storage for row in rows for storage in storages_of(row.tensor)):
         missing.pop(storage, None)
     if missing:
         size = counted(sum(storage.nbytes for storage in missing), "byte")
-        what = f"{counted(len(missing), 'storage')} of {size} that the pickle names, and then keeps nowhere"
+        what = f"{counted(len(missing), 'storage')} of {size} that the pickle loads but never uses"
         yield Omission("name.path", what, list(missing), record=pickle.span.record)
 
 

@@ -59,5 +59,5 @@ def omissions(reading: Reading, visits: Visits) -> Iterator[Omission]:
         folder = f"{os.path.basename(reading.path or '') if is_file else 'FILE'}.tensors"
         names = some(place.name for _, place in references)
         what = f"{counted(len(references), 'tensor')} that torch_xla saved in the folder {brief(folder)}: {names}"
-        advice = "ls and convert read them from there, if that folder lies whole beside the file and you give its path"
+        advice = "ls and convert read them if the whole folder is next to the file, and you give the file's path"
         yield Omission("value.record", what, advice=advice, values=tuple(value for value, _ in references))

@@ -30,7 +30,7 @@ def add_file(parser: argparse.ArgumentParser) -> None:
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
     """Add `options.resource` and `options.limits`."""
-    parser.add_argument("--resource", metavar="NAME", help="read this part of the file only")
+    parser.add_argument("--resource", metavar="NAME", help="read only this part; ls --resources lists them")
     parser.add_argument(
         "--limit",
         dest="limits",
@@ -43,14 +43,14 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 def add_content_options(parser: argparse.ArgumentParser) -> None:
     """Add the options of the commands that give out what a file holds."""
-    parser.add_argument("--ignore-crc", action="store_true", help="read damaged records as they are")
+    parser.add_argument("--ignore-crc", action="store_true", help="read the data even if its CRC is wrong")
     parser.add_argument(
         "--unlisted",
         type=int,
         action="append",
         default=[],
         metavar="N",
-        help="read what a warning names, such as a second save, instead of the file's own value",
+        help="read extra data instead, such as a second save; a warning gives you N",
     )
 
 
@@ -61,7 +61,7 @@ def add_torch_option(parser: argparse.ArgumentParser) -> None:
         except BadRequest as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 
-    text = f"answer for this release of torch, of {in_words(RELEASES)} (default {NEWEST.release}, the newest known)"
+    text = f"answer for this release of torch: {in_words(RELEASES)} (default {NEWEST.release}, the newest known)"
     parser.add_argument("--torch", type=release, default=NEWEST, metavar="VERSION", help=text)
 
 

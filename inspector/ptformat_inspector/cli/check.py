@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_torch_option(parser)
     parser.add_argument("--json", action="store_true", help="print a JSON object")
     parser.add_argument("--strict", action="store_true", help="exit with 1 on a warning too")
-    parser.add_argument("--all", action="store_true", help=f"show more than {SHOWN_OF_A_RULE} findings of one rule")
+    parser.add_argument("--all", action="store_true", help=f"show all findings, not {SHOWN_OF_A_RULE} per rule")
 
 
 def run(options: argparse.Namespace) -> int:

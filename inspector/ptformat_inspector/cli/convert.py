@@ -32,16 +32,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add_content_options(parser)
     parser.add_argument(
-        "-o", "--output", required=True, type=Path, metavar="OUT", help="a name ending in .safetensors, or a checkpoint"
+        "-o", "--output", required=True, type=Path, metavar="OUT", help="the file to write: NAME.safetensors or NAME.pt"
     )
     parser.add_argument(
-        "--part", metavar="NAME", help="take what is under NAME, such as state_dict, without the prefix"
+        "--part", metavar="NAME", help="take only the tensors under NAME, such as state_dict, and remove that prefix"
     )
-    parser.add_argument("--all", action="store_true", help="also take what a module keeps outside its state dict")
+    parser.add_argument("--all", action="store_true", help="also write tensors that are outside a module's state dict")
     parser.add_argument("--partial", action="store_true", help="write the rest if some tensors cannot be converted")
-    parser.add_argument("--allow-raw", action="store_true", help="write what may not be the weights, as it is stored")
-    parser.add_argument("--allow-collisions", action="store_true", help="add #2, #3 to a name that is taken")
-    parser.add_argument("--allow-shards", action="store_true", help="convert one shard of a model as it is")
+    parser.add_argument(
+        "--allow-raw",
+        action="store_true",
+        help="also write tensors that may not be the real weights, such as packed integers",
+    )
+    parser.add_argument(
+        "--allow-collisions", action="store_true", help="if tensors have the same name, add #2, #3 and so on"
+    )
+    parser.add_argument(
+        "--allow-shards", action="store_true", help="convert a single shard, though it is only part of the model"
+    )
     parser.add_argument("--verbose", action="store_true", help="name every tensor that is left out")
 
 
@@ -49,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     suffix = options.output.suffix.lower()
     if suffix in OTHER_FORMATS:
-        return complain(f"{options.output}: convert writes .safetensors or a checkpoint, and no {suffix}", BAD_USAGE)
+        return complain(f"{options.output}: convert cannot write {suffix}: use .safetensors or .pt", BAD_USAGE)
     output = output_for(options.output)
     try:
         with progress(f"reading {options.file}"):
@@ -58,13 +66,13 @@ def run(options: argparse.Namespace) -> int:
             )
         if is_an_input(options.output, options.file, account):
             return complain(
-                f"{options.output} belongs to the input, which is never changed: give -o another name", BAD_USAGE
+                f"{options.output} is part of the input, which is never changed: give -o another name", BAD_USAGE
             )
         selection = selection_for(account, options, options.part)
         if not selection.is_whole and not (options.partial and selection.tensors):
             for line in losses(selection, options.verbose):
                 complain(f"{options.file}: {line}", BAD_FILE)
-            raise Refusal(f"nothing is written{ways_around(account, selection, options)}")
+            raise Refusal(f"nothing was written{ways_around(account, selection, options)}")
         for line in warnings(account, selection, options.verbose):
             warn(f"{options.file}: {line}")
         if not selection.tensors:

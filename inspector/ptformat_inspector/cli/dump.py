@@ -15,7 +15,7 @@ from ptformat_inspector.json_text import json_pieces
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add_content_options(parser)
-    parser.add_argument("--partial", action="store_true", help="print the first save, though more follows it")
+    parser.add_argument("--partial", action="store_true", help="if the file has several saves, print the first")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     if later and not options.partial:
         for line in later:
             complain(f"{options.file}: {line}", BAD_FILE)
-        return complain(f"{options.file}: nothing is printed. --partial prints the first save alone", BAD_FILE)
+        return complain(f"{options.file}: nothing was printed. --partial prints only the first save", BAD_FILE)
     sys.stdout.writelines(json_pieces(within_limits(reading.value, reading.limits, reading.input_size())))
     print(flush=True)  # Warnings come last, where they are seen.
     for line in [*reading.warnings, *(f"left out: {line}" for line in later)]:

@@ -23,11 +23,19 @@ HEX_BYTES = 8
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
     add_torch_option(parser)
-    parser.add_argument("-v", "--verbose", action="store_true", help="also show its features, and every loader")
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="also show the file's features, and a forecast for each loader"
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON object")
     parser.add_argument("--bytes", action="store_true", help="show the container's bytes, field by field")
     parser.add_argument("--pickle", action="store_true", help="show each pickle, opcode by opcode")
-    parser.add_argument("--most", type=int, default=2000, metavar="N", help="lines of each listing (default 2000)")
+    parser.add_argument(
+        "--most",
+        type=int,
+        default=2000,
+        metavar="N",
+        help="the most lines for --bytes and --pickle to print (default 2000)",
+    )
 
 
 @kept_to_the_end()

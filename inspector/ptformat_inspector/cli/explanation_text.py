@@ -18,7 +18,7 @@ def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]
     yield f"{file}: {verdict(report)} (torch {answer['release']}, on a machine with no GPU)"
     yield from paragraph("Releases", list(release_lines(answer)))
     if not answer["loads"] and answer["certain"]:
-        yield from paragraph("Error", [answer["error"] or "ptformat does not know which words torch prints for this"])
+        yield from paragraph("Error", [answer["error"] or "ptformat does not know which message torch prints for this"])
     causes = answer["causes"]
     if len(causes) > 1:
         causes = [f"({number}) {cause}" for number, cause in enumerate(causes, 1)]
@@ -30,7 +30,7 @@ def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]
     yield from paragraph("Beware", [caution["message"] for caution in report["cautions"]])
     yield from paragraph("Not listed", [unlisted["message"] for unlisted in report["unlisted"]])
     if report["data_unread"]:
-        unread = "the weights were not read, so damage to them is not seen: run ptformat check"
+        unread = "the weights were not read, so they may be damaged: run ptformat check to find out"
         yield from paragraph("Not checked", [unread])
     if not report["errors"]:
         yield from paragraph("Holds", [contents(report)])
@@ -45,7 +45,7 @@ def release_lines(answer: Report) -> Iterator[str]:
     if others := [each for each in answers if answer["release"] not in each["releases"]]:
         yield from (f"in {named(each['releases'])}: {each['error']}" for each in others if each["error"])
         if not all(each["loads"] for each in others):
-            yield f"what follows is for {answer['release']}: --torch=VERSION asks about another"
+            yield f"the lines below are for {answer['release']}: for another release, add --torch=VERSION"
 
 
 def verdict(report: Report) -> str:
@@ -61,7 +61,7 @@ def verdict(report: Report) -> str:
 def contents(report: Report) -> str:
     text = f"{counted(report['tensors'], 'tensor')}, {counted(report['elements'], 'element')}"
     if report["numpy_values"]:
-        text += f" (NumPy's arrays and numbers are counted: {report['numpy_values']})"
+        text += f" (NumPy arrays and scalars among them: {report['numpy_values']})"
     if report["model_parts"]:
         text += f". The model's weights seem to be those whose names begin with {some(report['model_parts'][:1])}"
     return text

@@ -15,10 +15,10 @@ Commands = dict[str, tuple[str, str]]
 
 SUMMARIES = {
     "ls": "list the tensors in a file",
-    "show": "print a file's value as a short tree, with its settings",
-    "dump": "print a file's whole value, in the canonical JSON form",
+    "show": "print a file's contents as a short tree, with its settings",
+    "dump": "print everything in a file as JSON, with the tensors' data",
     "convert": "write a file's weights as safetensors, or as a plain state dict",
-    "check": "report every rule that a file breaks",
+    "check": "check a file for damage, and report every rule that it breaks",
     "explain": "say what torch.load does with a file, why, and what to do about it",
     "reduce": "make a file of a few KB with the same features, for a bug report",
 }

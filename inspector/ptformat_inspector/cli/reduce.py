@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--anonymous",
         action=argparse.BooleanOptionalAction,
         default=True,
-        help="replace your names, text, numbers and classes, as by default; or keep them, and list all that remains",
+        help="replace your names, text, numbers and classes (the default); --no-anonymous keeps and lists them",
     )
     parser.add_argument("--json", action="store_true", help="print a JSON object")
 
@@ -43,7 +43,7 @@ def as_usual(reducer: Reducer, advance: Callable[[int], None]) -> tuple[Reduced,
 
 def run(options: argparse.Namespace, shrink: Shrink = as_usual) -> int:
     if options.resource is not None:
-        return complain("reduce takes a whole file, and no --resource", BAD_USAGE)
+        return complain("reduce works on a whole file: leave out --resource", BAD_USAGE)
     if options.file == "-" and options.output.exists() and os.path.samestat(os.fstat(0), options.output.stat()):
         return complain(f"{options.output} is an input of this command, so give another name", BAD_USAGE)
     try:
@@ -125,10 +125,8 @@ def lines(report: Json) -> Iterator[str]:
     for change in ("lost", "gained"):
         yield from paragraph(f"Features {change}", [joined(map(describe, report["features"][change]))])
     if changed := joined(report["may_not_load"], 6):
-        risk = f"torch may not load it, since objects of these are changed, and their own code may object: {changed}"
-        advice = (
-            "" if report["loader"] else "--impl=X keeps only changes that leave the failure of the loader X as it is"
-        )
+        risk = f"torch may not load the small file, because objects of these classes were changed: {changed}"
+        advice = "" if report["loader"] else "to make sure that loader X still fails in the same way, add --impl=X"
         yield from paragraph("Beware", [risk, advice])
     yield from what_remains(report["remains"], report["anonymous"])
 
@@ -138,9 +136,9 @@ def measured(file: Json) -> str:
 
 
 def what_remains(remains: Json, anonymous: bool) -> Iterator[str]:
-    replaced = "The weights, and your names, text and numbers, are" if anonymous else "The weights are"
-    yield from ["", f"{replaced} replaced. Of the original, this remains:"]
-    yield from paragraph("Structure", ["nesting, dtypes, ranks, axes up to 3 long, and flags"])
+    replaced = "Your weights, names, text and numbers were" if anonymous else "The weights were"
+    yield from ["", f"{replaced} replaced. This remains from the original:"]
+    yield from paragraph("Structure", ["nesting, dtypes, flags, numbers of dimensions, and sizes up to 3"])
     yield from paragraph("Text", [", ".join(map(repr, remains["texts"]))])
     for part in ("numbers", "globals") if anonymous else ("numbers", "globals", "members"):
         yield from paragraph(part.capitalize(), [", ".join(remains[part])])

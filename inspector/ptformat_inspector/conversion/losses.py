@@ -14,11 +14,11 @@ from ptformat_inspector.accounting.walk import storages_of, walk
 AS_A_CHECKPOINT = "Give -o a name that ends in .pt"
 AS_STORED = "--allow-raw writes such tensors as they are stored"
 SAVE_WITH_VALUES = "Their values are not in this file: save the model again with its weights in memory"
-SAVE_PLAIN = "If you trust the file, load it in torch beside its own library, and save plain tensors"
+SAVE_PLAIN = "If you trust the file, load it in torch with its library installed, and save plain tensors"
 SAVE_STATE_DICT = "If you trust the file, load it in torch, save the module's state_dict(), and convert that"
 SAVE_EAGER = "Save the state_dict() of the module that was scripted, and convert that"
 USE_AS_IT_IS = "Use the file as it is: ptformat explain says how to load it"
-BY_ITS_INDEX = "For one sharded model alone, give the path of its .index.json"
+BY_ITS_INDEX = "To convert just one sharded model, give the path of its .index.json"
 
 
 class Reason(NamedTuple):

@@ -43,11 +43,11 @@ from ptformat_inspector.errors import BadRequest
 
 NOT_IN_STATE_DICT = Reason("kept by a module outside its state dict (--all takes such tensors)")
 AN_ATTRIBUTE = Reason("kept in the attributes of another tensor (--all takes such tensors)")
-FLAT = Reason("of unknown shape, behind an unknown reconstructor", f"{SAVE_PLAIN}. Or --all takes the flat storages")
+FLAT = Reason("of unknown shape, built by an unknown function", f"{SAVE_PLAIN}. Or --all takes the flat storages")
 NOT_PLAIN = Reason("of the state dict with objects that only their own code can make", USE_AS_IT_IS, "value")
 IN_AN_OBJECT = Reason("in an object that only its own code can make", f"{USE_AS_IT_IS}. Or {AS_STORED}")
 ADDED = Reason("that a module's own code adds to its state dict", f"{SAVE_STATE_DICT}. Or {AS_STORED}", "value")
-BESIDE = Reason("beside the weights", noun="value")
+BESIDE = Reason("other than weights", noun="value")
 
 Obstacle = Callable[[str, object], str | None]
 """Why the output cannot hold a value under a name."""
@@ -194,7 +194,7 @@ def _take_tensors(
             selection.remarks.setdefault(f"with only this rank's shard of a {brief(wrapper.subclass)}", []).append(name)
     chosen = [candidate.row for candidate in candidates if not candidate.reason]
     if not choices.allow_shards and (why := _why_a_shard(account, shards, selection, chosen)):
-        raise Refusal(f"this is a lone shard: {why}. --allow-shards converts it as it is")
+        raise Refusal(f"this is only one shard: {why}. --allow-shards converts it as it is")
     if collisions and not choices.allow_collisions:
         raise Refusal(f"different tensors have the same name: {some(collisions)}. --allow-collisions numbers them")
 
