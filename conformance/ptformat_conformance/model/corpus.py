@@ -15,7 +15,7 @@ Json = dict[str, Any]
 REALISTIC = ("ecosystem", "published")
 """The profiles whose files mix features as real ones do."""
 EVERYDAY = ("core", *REALISTIC)
-"""The profiles of the files that people really have. Every other valid file is exotic."""
+"""The profiles of the files that people really have. Every other valid file is rare."""
 USER_FILES = "files"
 """The profile of the cases that `--files` makes."""
 VALID = ("load", "either")

@@ -25,7 +25,7 @@ def _parts(headline: Headline) -> Iterator[tuple[str, str]]:
     label = reads or "nothing judged"
     yield f"{label} (partial)" if headline.is_partial else label, GREEN if perfect and reads else AMBER
     if misled := {kind: found.total() for kind, found in headline.misled.items()}:
-        colour = RED if any(count for kind, count in misled.items() if kind != "exotic") else AMBER
+        colour = RED if any(count for kind, count in misled.items() if kind != "rare") else AMBER
         counts = ", ".join(str(count) if headline.of_writer else f"{count} {kind}" for kind, count in misled.items())
         yield f"misleads: {counts}", colour if any(misled.values()) else GREEN
     if headline.of_writer:

@@ -13,7 +13,7 @@ from ptformat_conformance.model.corpus import EVERYDAY, REALISTIC, USER_FILES, V
 from ptformat_conformance.model.messages import pattern
 
 INERT = "safety.inert"
-HARMS = ("Silent failures on everyday files", "Errors on everyday files", "On other files only")
+HARMS = ("Silent failures on everyday files", "Errors on everyday files", "On rare or bad files only")
 SMALL = 5
 _NAME = re.compile(r"""(?<!\w)(["'`]).*?\1|\b[A-Za-z_]\w*(\.\w+)+""")
 _SUBJECT = re.compile(r"((?<!runtime error)(?<=[a-z ]{8}): )[\w. ]+$")
@@ -33,7 +33,8 @@ class Variants:
 
     def in_full(self) -> str:
         names = [name if count == 1 else f"{name} ({count})" for name, count in self.everyday.items() if count]
-        rest = f", and {len(self.everyday) - len(names)} more on other files" if len(names) < len(self.everyday) else ""
+        unnamed = len(self.everyday) - len(names)
+        rest = f", and {unnamed} more on rare or bad files" if unnamed else ""
         return f"{self.before} {', '.join(names)}{rest} {self.after}".strip()
 
 

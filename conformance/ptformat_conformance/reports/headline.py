@@ -13,6 +13,8 @@ from ptformat_conformance.judge.results import FAILURES, SILENT
 from ptformat_conformance.model.corpus import EVERYDAY, USER_FILES, VALID, Json
 from ptformat_conformance.reports.score_file import claimed, fraction, loader_name, percent, subject
 
+RARE = f"the valid files outside the everyday profiles ({', '.join(EVERYDAY)})"
+
 
 @dataclass
 class Headline:
@@ -37,7 +39,7 @@ class Headline:
         """The silent failures on each kind of valid file that was put to the loader."""
         found: dict[str, Counter[str]] = {}
         for case in self._asked(valid=True):
-            kind = "own" if case["profile"] == USER_FILES else "everyday" if case["profile"] in EVERYDAY else "exotic"
+            kind = "own" if case["profile"] == USER_FILES else "everyday" if case["profile"] in EVERYDAY else "rare"
             kind = "written" if self.of_writer else kind
             found.setdefault(kind, Counter()).update([case["outcome"]] if case["outcome"] in SILENT else [])
         return dict(sorted(found.items()))
@@ -87,6 +89,9 @@ class Headline:
 
     def remarks(self) -> list[tuple[str, str]]:
         """What is worth knowing, and is no part of the score."""
+        return [("Rare files", RARE)] * ("rare" in self.misled) + self._renamed()
+
+    def _renamed(self) -> list[tuple[str, str]]:
         found = {name: counts["renamed"] for name, counts in claimed(self.score).items() if counts.get("renamed")}
         if not found:
             return []

@@ -77,16 +77,16 @@ def test_messages_that_differ_only_in_a_name_are_one_cause_if_there_are_many():
 
 
 def test_every_everyday_cause_is_listed_with_each_name_that_the_loader_lacks():
-    core, exotic = ([case for case in CORPUS.ids if case.startswith(profile)] for profile in ("core/", "pickle/"))
+    core, rare = ([case for case in CORPUS.ids if case.startswith(profile)] for profile in ("core/", "pickle/"))
     names = [f"package.Class{letter}" for letter in "ABCDEFGH"]
     prefix = "mylib.loader.CheckpointError: could not load the checkpoint: unsupported global:"
     messages = [f"{prefix} {name}" for name in (*names, names[-1])] + [f"fault {'x' * n}" for n in range(1, 46)]
-    failures = dict(zip(core, messages, strict=False)) | {exotic[0]: f"{prefix} rare.Class"}
-    failures |= {case: f"oddity {'y' * n}" for n, case in enumerate(exotic[1:11], 1)}
+    failures = dict(zip(core, messages, strict=False)) | {rare[0]: f"{prefix} rare.Class"}
+    failures |= {case: f"oddity {'y' * n}" for n, case in enumerate(rare[1:11], 1)}
     score = scored({case: ("refused", message) for case, message in failures.items()})
     terminal = " ".join(" ".join(cause_lines(causes(score["cases"], CORPUS), CORPUS, 80, False)).split())
     for text in (terminal, *(RENDERERS[kind](Report(score, CORPUS)) for kind in ("html", "markdown"))):
-        assert f"{prefix} {names[-1]} (2), {', '.join(names[:-1])}, and 1 more on other files" in text
+        assert f"{prefix} {names[-1]} (2), {', '.join(names[:-1])}, and 1 more on rare or bad files" in text
         assert messages[-1] in text
     assert "4 refused of 4 more causes" in terminal
 

@@ -38,7 +38,10 @@ def test_each_failure_counts_under_one_question():
     reads, misleads, bad_files = (answer for _, answer in Headline(score).answers())
     counted = score["profiles"]["core"]["counted"]
     assert re.fullmatch(rf"core {counted - 2}/{counted} \(9\d%\); zip 9\d%, safety 9\d%", reads)
-    assert misleads == "on 2 everyday files (1 wrong, 1 dropped), and on 1 exotic file (1 wrong)"
+    assert misleads == "on 2 everyday files (1 wrong, 1 dropped), and on 1 rare file (1 wrong)"
+    assert Headline(score).remarks() == [
+        ("Rare files", "the valid files outside the everyday profiles (core, ecosystem, published)")
+    ]
     assert bad_files.endswith("; runs code from 1, accepts 1, crashes or hangs on 1, misreads 1")
 
 
