@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tarfile
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -133,6 +134,16 @@ def test_the_site_has_no_withheld_outcome():
     assert withheld.leaks((name, path.read_bytes()) for name, path in files.items()) == []
 
 
+def test_the_install_page_offers_the_source_which_has_no_withheld_outcome(page):
+    visit(page, "docs/install.html")
+    with page.expect_download() as download:
+        page.get_by_role("link", name=re.compile(r"^ptformat-.*\.tar\.gz$")).click()
+    with tarfile.open(download.value.path()) as sdist:
+        files = {member.name: sdist.extractfile(member).read() for member in sdist if member.isfile()}
+    assert {"pyproject.toml", "docs/results/torch.json"} <= {name.partition("/")[2] for name in files}
+    assert withheld.leaks(files.items()) == []
+
+
 def test_a_hostile_case_shows_only_the_rows_that_are_not_withheld(page):
     visit(page, "cases/safety/run-by-reduce.html")
     assert set(page.locator(".results td:first-child").all_inner_texts()) == ROWS.keys() - withheld.unreported()
@@ -166,12 +177,18 @@ def test_the_contents_button_opens_the_contents_of_a_wide_page(page, width):
     expect(page.locator(".toc-tree")).to_be_in_viewport()
 
 
-def test_a_code_block_can_be_copied(page):
-    visit(page, "index.html")
-    page.evaluate("document.addEventListener('copy', (event) => window.copied = event.target.value)")
-    page.locator(".highlight").first.hover()
-    page.locator(".copybtn").first.click()
-    assert page.evaluate("copied").endswith("\npip install .")
+@pytest.mark.parametrize(
+    ("path", "words"), [("docs/install.html", "pip install"), ("docs/diagnosis.html", "$ ptformat")]
+)
+def test_a_copy_button_copies_whole_lines_without_prompts_or_output(page, path, words):
+    visit(page, path)
+    page.evaluate("addEventListener('copy', (event) => window.copied = event.clipboardData.getData('text/plain'))")
+    block = page.locator("div.highlight", has_text=words).first
+    block.hover()
+    block.locator(".copybtn").click()
+    lines = block.locator("pre").inner_text().splitlines()
+    commands = [line[2:] for line in lines if line.startswith("$ ")] or lines
+    assert page.evaluate("copied") == "".join(f"{line}\n" for line in commands)
 
 
 def test_a_folder_case_says_how_to_unpack_it(page, tmp_path):
@@ -287,6 +304,17 @@ def test_the_corpus_browser_keeps_its_filters_in_the_address(page):
     expect(rows).to_have_count(len(cases))
     page.get_by_label("Contains").fill("core/transposed-square")
     expect(rows).to_have_count(1)
+    page.get_by_label("Contains").fill("yolo")
+    expect(rows).to_have_count(sum(case.id.startswith("ecosystem/ultralytics-") for case in cases))
+
+
+def test_a_count_of_misread_files_leads_to_those_files(page):
+    for column in ("Everyday files misread:", "Rare files misread:"):
+        visit(page, "docs/matrix.html")
+        link = page.locator(f"#summary-table td[data-label='{column}'] a").first
+        count = int(re.search(r"\d+", link.inner_text())[0])
+        link.click()
+        expect(page.locator("#failure-table tbody tr:visible")).to_have_count(count)
 
 
 def test_a_case_page_follows_the_theme(page):

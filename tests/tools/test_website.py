@@ -6,22 +6,24 @@ import re
 import pytest
 from markupsafe import Markup
 
-from ptformat_conformance.model.corpus import Case
+from ptformat_conformance.model.corpus import EVERYDAY, Case
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.report import Report
 from ptformat_conformance.reports.score_file import tally
 from specification.exhibits import Exhibit
 from specification.rules import PROJECT
-from website import choosing, loader_pages, plain_pages, search, tables
+from website import choosing, loader_pages, mending, plain_pages, search, tables
 from website.build import run_sphinx
 from website.catalogue import catalogue
 from website.directives import HELPERS
+from website.downloads import SDIST
 from website.links import broken_links
 from website.navigation import toctrees
 from website.rendering import numerals, render
 from website.staging import Stage
 
 HOSTILE = "<script>alert(1)</script>\x1b"
+PARTS = ("mend", "failures")
 
 
 def write(folder, files):
@@ -99,6 +101,7 @@ def test_the_link_check(tmp_path, tag, problem):
 def site_with(result):
     site = copy.copy(catalogue())
     vars(site).pop("broken_rules", None)  # Cached for the real rows, if the site has been built.
+    site._declarations = {}
     score = site.results["reference"]
     cases = {"core/transposed": {"profile": "core", "verdict": "load"} | result}
     site.results = {
@@ -109,9 +112,9 @@ def site_with(result):
     return site
 
 
-@pytest.mark.parametrize("part", ["headline", "loader", "failures", "by-profile", "summary", "by-framework"])
+@pytest.mark.parametrize("part", ["headline", "loader", "mend", "failures", "by-profile", "summary", "by-framework"])
 def test_text_from_a_loader_stays_text(part):
-    site = site_with({"outcome": "wrong", "detail": HOSTILE})
+    site = site_with({"outcome": "refused", "detail": HOSTILE})
     html = render(f"generated/{part}", "docs/page", site=site, subject="odd", **HELPERS)
     assert "&lt;script&gt;" in html
     assert not re.search("<script|javascript:|\x1b", html)
@@ -128,7 +131,7 @@ def test_a_result_says_which_corpus_it_was_made_on(part):
 
 def test_a_loader_gets_no_tick_for_files_that_it_was_not_scored_on():
     html = render("generated/by-framework", "docs/page", site=site_with({"outcome": "pass"}), **HELPERS)
-    assert "0/0" in html and "✓" not in html
+    assert "0/3" in html and "✓" not in html
 
 
 def test_text_from_a_file_stays_text(tmp_path):
@@ -171,9 +174,75 @@ def test_a_rule_blames_a_loader_only_as_the_runner_does():
 
 
 def test_what_to_mend_first_is_what_is_silent_on_everyday_files():
-    (heading, tasks), *_ = loader_pages.to_mend(catalogue(), "tinygrad").items()
+    (heading, tasks), *_ = mending.first_tasks(catalogue(), "tinygrad").items()
     assert heading == "Silent failures on everyday files"
-    assert tasks[0].finding.title == "The strides of a slice are ignored" and "core/every-second" in tasks[0].cases
+    assert tasks[0].finding.title == "The strides of a slice are ignored"
+    assert set(tasks[0].cases) == {example.case for example in tasks[0].finding.examples}
+
+
+@pytest.mark.parametrize("loader", ["torch", "candle"])
+def test_each_count_of_what_to_mend_links_to_exactly_its_cases(loader):
+    mend, failures = (render(f"generated/{part}", "a", site=catalogue(), subject=loader, **HELPERS) for part in PARTS)
+    rows = re.findall(r'data-cause="(.*?)" data-files="(.*?)"', failures)
+    links = re.findall(r'href="\?cause=([\w-]+)(?:&amp;files=(\w+))?#failed-cases">(\d+)', mend)
+    assert len(links) > 5 and len(rows) == len(catalogue().failures(loader))
+    for cause, files, count in links:
+        assert sum(own == cause and files in kinds for own, kinds in rows) == int(count)
+
+
+def test_no_error_is_mended_before_a_silent_failure_and_a_missing_module_is_no_fault():
+    results = catalogue().results["torch"]["cases"]
+    tasks = [task for group in mending.first_tasks(catalogue(), "torch").values() for task in group]
+    is_error = [task.outcome not in ("wrong", "dropped") for task in tasks]
+    assert is_error == sorted(is_error) and set(is_error) == {False, True}
+    assert results[tasks[0].cases[0]]["profile"] not in EVERYDAY
+    assert not any("No module named" in results[case].get("detail", "") for task in tasks for case in task.cases)
+    assert "ecosystem/ultralytics-best" in mending.not_installed(catalogue(), "torch")
+
+
+def readings(slug):
+    (cases,) = (cases for own, cases in choosing.frameworks(catalogue()).items() if own.slug == slug)
+    return {own.loader: own for own in choosing.readings(catalogue(), cases)}
+
+
+def test_a_framework_counts_every_file_and_says_why_one_is_not_read():
+    own = readings("stable-baselines3")["torch"]
+    assert (own.cell.passed, own.cell.counted) == (2, 3)
+    assert [(case.id, why[:19]) for case, _, why in own.unread] == [("ecosystem/sb3-zip", "a loader may refuse")]
+    for framework, cases in choosing.frameworks(catalogue()).items():
+        for own in choosing.readings(catalogue(), cases):
+            assert own.cell.passed + len(own.unread) == own.cell.counted == len(cases), framework
+
+
+def test_torchs_loader_for_a_format_is_on_the_pages_of_that_format():
+    special = {
+        slug: {name: own.cell.passed for name, own in readings(slug).items() if name in choosing.TORCHS_OWN}
+        for slug in ("deployed", "distributed", "lightning")
+    }
+    assert special == {
+        "deployed": {"torch-jit": 3, "torch-export": 1},
+        "distributed": {"torch-distributed": 1},
+        "lightning": {},
+    }
+
+
+def test_a_writers_failure_shows_the_rule_that_its_file_broke():
+    html = render("writer-cases", "writer-cases", site=catalogue())
+    row = Markup(re.search(r'<tr id="values/beside-empty-bytes".*?</tr>', html, re.S)[0]).striptags()
+    assert "torch-save ! invalid, breaks writer.globals" in row
+
+
+def test_a_feature_finds_every_file_that_has_it():
+    site = catalogue()
+    having = {feature: {case.id for case in cases} for feature, cases in site.by_feature(site.cases).items()}
+    assert {name for name in site.corpus.ids if "big-endian" in name} <= having["big-endian"]
+    for dtype in ("bfloat16", "float16", "int8"):
+        expected = (case for case in site.open_cases if dtype in [row["dtype"] for row in case.expect["tensors"]])
+        assert {case.id for case in expected if case.profile in EVERYDAY} <= having[dtype]
+    assert {"ecosystem/transformers-bert", "ecosystem/transformers-t5"} <= having["tied"]
+    assert "ecosystem/transformers-vit" not in having["tied"]
+    words = choosing.search_words(site)
+    assert {name for name in words if "yolo" in words[name].lower()} == {n for n in words if "/ultralytics-" in n}
 
 
 def test_every_skipped_case_is_named_with_its_reason():
@@ -187,7 +256,8 @@ def test_every_skipped_case_is_named_with_its_reason():
 
 def test_each_framework_has_its_own_files():
     groups = {own.slug: {case.id for case in cases} for own, cases in choosing.frameworks(catalogue()).items()}
-    assert list(groups) == [framework.slug for framework in choosing.FRAMEWORKS]
+    assert list(groups) == ["published", *(framework.slug for framework in choosing.FRAMEWORKS)]
+    assert groups["published"] == {name for name in catalogue().corpus.ids if name.startswith("published/")}
     assert groups["lightning"] == {name for name in catalogue().corpus.ids if name.startswith("ecosystem/lightning-")}
     assert "ecosystem/transformers-bert" in groups["hugging-face"]
     assert "ecosystem/transformers-sharded" in groups["hugging-face-shards"]
@@ -220,3 +290,4 @@ def test_powers_are_typeset(words, shown):
 def test_the_front_page_gives_an_address_only_if_it_is_told_one(repository):
     html = render("generated/source-address", "index", repository=repository)
     assert re.findall(r"git clone ([^<]*)", html) == [repository] * bool(repository)
+    assert f'href="{SDIST}"' in html

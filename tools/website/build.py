@@ -10,7 +10,7 @@ from sphinx.cmd.build import build_main
 from specification.rules import PROJECT
 from website import checks
 from website.catalogue import catalogue
-from website.downloads import copy_downloads
+from website.downloads import build_sdist, copy_downloads
 from website.links import broken_links
 from website.loader_pages import loader_page
 from website.navigation import toctrees
@@ -44,6 +44,7 @@ def build(site: Path) -> list[str]:
     if not (site / WRITTEN_LAST).exists():
         return problems
     copy_downloads(contents.corpus, site)
+    build_sdist(site)
     copy_search_library(site)
     return [*problems, *broken_links(site)]
 

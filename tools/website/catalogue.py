@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ptformat_conformance.generator.writer_cases import writer_corpus
+from ptformat_conformance.judge.outcomes import requests
 from ptformat_conformance.judge.results import FAILURES
-from ptformat_conformance.model.corpus import Case, Corpus, Json, frozen_corpus
+from ptformat_conformance.model.corpus import EVERYDAY, VALID, Case, Corpus, Json, frozen_corpus
+from ptformat_conformance.model.protocol import Declaration
 from ptformat_conformance.reports import published_rows
 from ptformat_conformance.reports.causes import rule_by_case
-from ptformat_conformance.reports.score_file import tally
 from ptformat_conformance.reports.withholding import is_open
 from specification.rules import PROJECT, read_chapters, read_rules
 from website.citations import Citation, citations, read_sources
+from website.features import features_by_case
 from website.findings import Finding, Findings, read_findings
 from website.writers import Writers
 
@@ -35,7 +37,23 @@ class Catalogue:
         self.cases_by_rule = grouped(self.cases, "rules")
         self.open_cases = [case for case in self.cases if is_open(case.profile, case.verdict)]
         """The valid files: every loader's outcome on them is published, so they are what loaders are compared on."""
-        self.cases_by_tag = dict(sorted(grouped(self.cases, "tags").items()))
+        self._declarations: dict[str, Declaration] = {}
+
+    @cached_property
+    def features(self) -> dict[str, list[str]]:
+        return features_by_case(self.cases)
+
+    def by_feature(self, cases: Iterable[Case]) -> dict[str, list[Case]]:
+        groups: dict[str, list[Case]] = {}
+        for case in cases:
+            for feature in self.features[case.id]:
+                groups.setdefault(feature, []).append(case)
+        return dict(sorted(groups.items()))
+
+    @staticmethod
+    def kinds(case: Case) -> str:
+        """The words that the filter of files knows it by."""
+        return "bad" if case.verdict not in VALID else "valid everyday" if case.profile in EVERYDAY else "valid rare"
 
     def rule_url(self, rule: str) -> str:
         chapter = self.rules[rule]["chapter"] if rule in self.rules else "rules"
@@ -51,11 +69,29 @@ class Catalogue:
         is_closed = not is_open(case.profile, case.verdict)
         return [name for name, row in self.results.items() if is_closed and "withheld" in row]
 
-    def reads_all(self, loader: str, cases: list[Case]) -> bool:
-        """Not if it has yet to be scored on one of them."""
-        results = self.results_on(loader, cases)
-        counts = tally(results)
-        return len(results) == len(cases) and counts["passed"] == counts["counted"]
+    def why_skipped(self, loader: str, case: Case) -> str:
+        """A row keeps no reasons, so they are worked out."""
+        row = self.results[loader]
+        if loader not in self._declarations:
+            self._declarations[loader] = Declaration.parse(row["impl"] | row["declaration"], self.corpus)
+        declaration = self._declarations[loader]
+        planned = requests(case, declaration, self.corpus.case)
+        if case.profile in declaration.profiles and case.verdict in VALID and row["cases"][case.id].get("beyond_level"):
+            return "the file has no tensor that a loader must find, and this loader is judged only on tensors"
+        if isinstance(planned, str):
+            return planned
+        # The loader was given the file, and its answer earned neither a pass nor a failure.
+        if "twin" in case.data and row["cases"].get(case.data["twin"], {}).get("outcome") != "pass":
+            return "the loader does not pass the valid twin of this file, so its answer proves nothing"
+        if case.verdict == "either":
+            return "a loader may refuse this file, and it gave no answer that could be judged"
+        if case.verdict in VALID and declaration.reach != "everything":
+            return "what the case is about lies beyond the loader's reach"
+        return "the loader's answer could not be compared with the expectation"
+
+    def explained(self, loader: str, case: Case, result: Json) -> str:
+        """The loader's message, the judge's finding, or why the case was skipped."""
+        return self.why_skipped(loader, case) if result["outcome"] == "skipped" else str(result.get("detail", ""))
 
     def published_findings(self, loader: str) -> list[Finding]:
         return self.findings.get(loader, Findings()).holding(self.results[loader])

@@ -4,12 +4,15 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ptformat_conformance.judge.results import SILENT
-from ptformat_conformance.model.corpus import EVERYDAY, Case
+from ptformat_conformance.model.corpus import EVERYDAY, REALISTIC, Case, Json
+from ptformat_conformance.reports import score_file
 from ptformat_conformance.reports.headline import Headline
 from website import tables
 from website.catalogue import Catalogue
 
-ECOSYSTEM = "ecosystem"
+ECOSYSTEM, PUBLISHED = "ecosystem", "published"
+TORCHS_OWN = {"torch-jit": "jit", "torch-export": "export", "torch-distributed": "distributed"}
+"""torch's loaders for one format each, and the mode under which a case records what they did with it."""
 
 
 class Framework(NamedTuple):
@@ -25,7 +28,8 @@ class Framework(NamedTuple):
         return f"frameworks/{self.slug}"
 
 
-# A case belongs to the first that fits.
+DOWNLOADED = Framework("published", "Downloaded weights", "`.pth` and `.pt`, as models have been published", "")
+# A case of `ecosystem` belongs to the first that fits.
 FRAMEWORKS = (
     Framework(
         "hugging-face",
@@ -62,23 +66,47 @@ class Summary(NamedTuple):
     basics: tables.Cell
     misread: dict[str, int]
     """Everyday files, by outcome."""
-    rarer_misread: int
+    rare_misread: int
+
+
+class Reading(NamedTuple):
+    """How one loader fared on a framework's files."""
+
+    loader: str
+    cell: tables.Cell
+    unread: list[tuple[Case, str, str]]
+    """Each with its outcome and the reason."""
 
 
 def frameworks(site: Catalogue) -> dict[Framework, list[Case]]:
-    groups: dict[Framework, list[Case]] = {framework: [] for framework in FRAMEWORKS}
+    groups: dict[Framework, list[Case]] = {DOWNLOADED: [case for case in site.cases if case.profile == PUBLISHED]}
+    groups |= {framework: [] for framework in FRAMEWORKS}
     for case in (case for case in site.cases if case.profile == ECOSYSTEM):
         name = case.id.partition("/")[2]
         groups[next(f for f in FRAMEWORKS if any(fnmatchcase(name, own) for own in f.patterns.split()))].append(case)
     return {framework: cases for framework, cases in groups.items() if cases}
 
 
+def search_words(site: Catalogue) -> dict[str, str]:
+    """For each case, what the text filter knows beside its row's text."""
+    words = {case.id: [*site.features[case.id], case.data["provenance"].get("writer", "")] for case in site.cases}
+    for framework, cases in frameworks(site).items():
+        # A group of several frameworks would give each of its cases all their names.
+        for case in cases if "," not in framework.name else ():
+            words[case.id].append(framework.name)
+    return {case: " ".join(own) for case, own in words.items()}
+
+
 def general_loaders(site: Catalogue) -> list[str]:
-    """Those that claim everyday files, with the most real files first."""
+    """Those that claim everyday files. First is the one that reads the most real files and published weights."""
+
+    def passes(name: str) -> int:
+        return sum(tables.cell(site.results[name]["profiles"].get(profile)).passed for profile in REALISTIC)
+
     claiming = (
         name for name in tables.ranked(site) if set(EVERYDAY) & set(site.results[name]["declaration"]["profiles"])
     )
-    return sorted(claiming, key=lambda name: -tables.cell(site.results[name]["profiles"].get(ECOSYSTEM)).passed)
+    return sorted((name for name in claiming if name.partition("@")[0] not in TORCHS_OWN), key=passes, reverse=True)
 
 
 def by_language(site: Catalogue) -> dict[str, list[str]]:
@@ -88,19 +116,42 @@ def by_language(site: Catalogue) -> dict[str, list[str]]:
     return groups
 
 
-def best_first(site: Catalogue, cases: list[Case]) -> list[str]:
-    return sorted(general_loaders(site), key=lambda name: -tables.feature_cell(site, name, cases).passed)
+def reading(site: Catalogue, loader: str, cases: list[Case]) -> Reading:
+    """Unlike a score, this counts every file: also one that a loader may refuse, or that has no tensor."""
+    results: list[Json] = []
+    unread = []
+    for case in cases:
+        result = site.results[loader]["cases"].get(case.id)
+        why = site.explained(loader, case, result) if result else "the case is newer than this loader's score"
+        if loader in TORCHS_OWN and (not result or result["outcome"] == "skipped"):
+            result, why = _recorded(loader, case), "the file is not in this loader's format"
+        results.append((result or {"outcome": "skipped"}) | {"verdict": "load", "beyond_level": False})
+        if (outcome := results[-1]["outcome"]) != "pass":
+            unread.append((case, outcome, why if outcome == "skipped" or loader not in TORCHS_OWN else ""))
+    return Reading(loader, tables.cell(score_file.tally(results)), unread)
+
+
+def _recorded(loader: str, case: Case) -> Json | None:
+    outcome = case.data.get("torch", {}).get("outcomes", {}).get(TORCHS_OWN[loader])
+    return {"outcome": outcome} if outcome else None
+
+
+def readings(site: Catalogue, cases: list[Case]) -> list[Reading]:
+    """Best first. A loader of torch's for one format is there if one of the files is in that format."""
+    special = [name for name in TORCHS_OWN if name in site.results and any(_recorded(name, case) for case in cases)]
+    found = (reading(site, name, cases) for name in [*special, *general_loaders(site)])
+    return sorted(found, key=lambda own: -own.cell.passed)
 
 
 def summary(site: Catalogue, loader: str) -> Summary:
     """The runner's own headline, as figures."""
     row = site.results[loader]
     headline = Headline(row)
-    everyday, rarer = (dict(headline.misled.get(kind, {})) for kind in ("everyday", "exotic"))
+    everyday, rare = (dict(headline.misled.get(kind, {})) for kind in ("everyday", "rare"))
     return Summary(
         tables.cell(row["profiles"].get(ECOSYSTEM)),
-        tables.cell(row["profiles"].get("published")),
+        tables.cell(row["profiles"].get(PUBLISHED)),
         tables.cell(row["profiles"].get("core")),
         {outcome: everyday[outcome] for outcome in SILENT if outcome in everyday},
-        sum(rarer.values()),
+        sum(rare.values()),
     )

@@ -24,8 +24,15 @@ html_theme = "furo"
 html_title = "ptformat"
 html_static_path = ["static"]
 html_css_files = ["site.css"]
-html_js_files = [("filters.js", {"defer": "defer"})]
+html_js_files = [("filters.js", {"defer": "defer"}), ("copying.js", {"defer": "defer"})]
 html_copy_source = False
 html_show_copyright = False
 html_use_index = False
 templates_path = ["theme"]
+
+# Of a block with prompts, only the commands are copied. A view of a source file has no button.
+copybutton_selector = "div[class*=highlight-] > div.highlight pre"
+copybutton_prompt_text = r"\$ |>>> "
+copybutton_prompt_is_regexp = True
+copybutton_line_continuation_character = "\\"
+copybutton_copy_empty_lines = False

@@ -18,7 +18,7 @@ EXAMPLE = re.compile(r"^\| `([a-z0-9-]+/[a-z0-9.-]+)` \| (\w+) \|.*\| `([a-z0-9.
 HARMS = (
     "Silent, on everyday files",
     "Runs code from a file",
-    "Silent, on rarer files",
+    "Silent, on rare files",
     "Crashes on valid files",
     "On damaged or hostile files",
 )

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from ptformat.errors import printable
 from ptformat.wording import counted
+from website.downloads import SDIST
 from website.staging import source_view
 from website.tables import severity
 
@@ -51,6 +52,7 @@ def environment() -> Environment:
         "source_view": source_view,
         "severity": severity,
     }
+    templates.globals["sdist"] = SDIST
     return templates
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ptformat_conformance.model.corpus import EVERYDAY, Case, Json
 from ptformat_conformance.reports import score_file
 from ptformat_conformance.reports.headline import Headline
-from website.catalogue import Catalogue, grouped
+from website.catalogue import Catalogue
 
 # The kinds of failure that the matrix sets apart, worst first.
 SEVERITIES = {
@@ -36,7 +36,7 @@ PROFILE_HEADINGS = {
 
 WRITER_HEADINGS = {
     "flat": "A plain state dict",
-    "dtypes": "Rarer dtypes",
+    "dtypes": "More dtypes",
     "views": "Strides, offsets",
     "tied": "Tied weights",
     "nested": "Nested dicts",
@@ -137,4 +137,4 @@ def valid_by_profile(site: Catalogue) -> dict[str, list[Case]]:
 
 
 def valid_by_feature(site: Catalogue) -> dict[str, list[Case]]:
-    return dict(sorted(grouped(site.open_cases, "tags").items()))
+    return site.by_feature(site.open_cases)

@@ -21,12 +21,17 @@ class Writers:
     def cases_of(self, rule: str) -> list[Case]:
         return [case for case in self.cases if rule in case.data["rules"]]
 
+    @staticmethod
+    def broken(result: Json) -> list[str]:
+        """The MUSTs that a written file breaks. An older row has only the first, at the start of the detail."""
+        first = [result["detail"].partition(":")[0]] if result["outcome"] == "invalid" and "detail" in result else []
+        return list(result.get("rules", first))
+
     def breakers(self, rule: str) -> list[str]:
-        """The detail of an invalid file begins with the MUST that it breaks, and a warning names a SHOULD."""
+        """A warning names a SHOULD."""
 
         def breaks(result: Json) -> bool:
-            is_invalid = result["outcome"] == "invalid" and result.get("detail", "").startswith(f"{rule}:")
-            return is_invalid or rule in result.get("warnings", ())
+            return rule in (*self.broken(result), *result.get("warnings", ()))
 
         return [name for name, row in self.results.items() if any(map(breaks, row["cases"].values()))]
 
@@ -37,6 +42,10 @@ class Writers:
         """Worst first."""
         failed = (item for item in self.results[name]["cases"].items() if item[1]["outcome"] in FAILURES)
         return sorted(failed, key=lambda item: FAILURES.index(item[1]["outcome"]))
+
+    def failures_on(self, case: Case) -> list[tuple[str, Json]]:
+        results = ((name, row["cases"].get(case.id)) for name, row in self.results.items())
+        return [(name, result) for name, result in results if result and result["outcome"] in FAILURES]
 
     def page(self, name: str) -> str:
         parts = [f"---\norphan: true\n---\n\n# {name}, as a writer", f"```{{generated}} writer {name}\n```"]

@@ -1,13 +1,13 @@
 // Filters for the generated tables. The choices are kept in the address, so that a filtered view can be linked to.
 //
-// A search field matches a row's text. A field whose name begins with "column" keeps one column. Any other field
-// matches a word in the data attribute of that name, on the row or on one of its visible cells.
+// A search field matches a row's text and its data-words. A field whose name begins with "column" keeps one column.
+// Any other field matches a word in the data attribute of that name, on the row or on one of its visible cells.
 
 "use strict";
 
 function matches(row, field) {
   if (field.type === "search") {
-    const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
+    const text = [row.dataset.words, ...[...row.cells].map((cell) => cell.textContent)].join(" ").toLowerCase();
     return field.value.toLowerCase().split(/\s+/).every((word) => text.includes(word));
   }
   return [row, ...row.cells].some(
