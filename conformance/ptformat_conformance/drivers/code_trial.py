@@ -13,7 +13,7 @@ from ptformat_conformance.model.containers import CONTAINERS
 from ptformat_conformance.model.corpus import Case, Json, frozen_corpus
 from ptformat_conformance.model.protocol import AdapterError, Request
 
-TRUST_HELP = "give any file of yours to the loader, even if the loader runs what a file names"
+TRUST_HELP = "give your files to the loader even if it may run code from them"
 TRUST_ADVICE = "if you trust the file, add --trust-files"
 MARKING_PICKLE = f"c{fixtures.__name__}\n{fixtures.leave_mark.__name__}\n)R.".encode()
 TRUSTED_PACKAGES = ("builtins", "collections", "numpy", "torch")

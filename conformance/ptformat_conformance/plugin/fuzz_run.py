@@ -178,7 +178,7 @@ class Fuzzing:
         counts = f"{counted(len(excused) - len(listed), 'refusal')}, and {len(listed):,} with a known cause"
         shown = excused if self.config.get_verbosity() > 0 else listed
         return [
-            f"{counted(len(excused), 'distinct failure')} passed over: {counts}",
+            f"{counted(len(excused), 'distinct failure')} ignored: {counts}",
             *(f"  {find.result.outcome:8} {features(find.file)}: {find.excuse}" for find in shown),
         ]
 

@@ -63,7 +63,7 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--writer",
         metavar="X",
-        help="score a writer, in place of a loader: reference, MODULE, MODULE:FUNCTION, FILE.py, bundled:NAME "
+        help="score a writer instead of a loader: reference, MODULE, MODULE:FUNCTION, FILE.py, bundled:NAME "
         "or 'cmd:COMMAND'",
     )
     add("--writer-dtypes", metavar="NAME,...", type=names, help="override the dtypes that the writer declares")
@@ -74,33 +74,35 @@ def add_options(parser: pytest.Parser) -> None:
     add("--python", metavar="PATH", help="run a Python loader or writer with this interpreter, or in this environment")
     for field in ("name", "version", "language"):
         add(f"--impl-{field}", metavar="TEXT", help=f"the loader's {field}, for the score file")
-    add("--level", choices=LEVELS, help="override the declared level")
-    add("--reach", choices=REACHES, help="override the declared reach")
-    add("--claim", metavar="PROFILE,...", type=names, help="override the declared profiles")
-    add("--conversions", metavar="NAME,...", type=names, help="override the declared conversions; 'none' for none")
-    add("--file-name", metavar="NAME", help="override what each input is called, as in pytorch_model.bin")
+    add("--level", choices=LEVELS, help="what the loader returns: only tensors, or every value")
+    reach = "where the loader looks for tensors: in one dict (root), in nested dicts, or everywhere"
+    add("--reach", choices=REACHES, help=reach)
+    add("--claim", metavar="PROFILE,...", type=names, help="the profiles (groups of cases) that the loader supports")
+    conversions = "how an answer may differ from the file, such as tuples-as-lists; 'none' allows no difference"
+    add("--conversions", metavar="NAME,...", type=names, help=conversions)
+    add("--file-name", metavar="NAME", help="give each input file this name, such as pytorch_model.bin")
     add(
         "--refusal-status",
         metavar="N,...",
         type=statuses,
         default=REFUSAL_STATUSES,
-        help="the exit statuses by which a once: or convert: command refuses a file (default: 1)",
+        help="the exit statuses that mean a once: or convert: command refused the file (default: 1)",
     )
     for kind in ("profile", "tag", "rule"):
         described = f"run only the cases of these {kind}s; globs are allowed"
         add(f"--{kind}", metavar="NAME,...", type=names, action="extend", default=[], help=described)
-    own = "judge the loader on copies of these files, against the reference, in place of the corpus; may be repeated"
+    own = "test on copies of your own files instead of the corpus, comparing with ptformat's reader; may be repeated"
     add("--files", metavar="GLOB", action="append", default=[], help=own)
     add("--trust-files", action="store_true", help=f"with --files: {TRUST_HELP}")
     for flag, unit, described in (
-        ("--case-timeout", "SECONDS", f"the time for one file (default: {Caps.case_seconds})"),
-        ("--start-timeout", "SECONDS", f"the time for an adapter to start (default: {Caps.start_seconds})"),
-        ("--memory-limit", "MIB", f"the cap on the loader's resident memory (default: {Caps.memory_mib})"),
+        ("--case-timeout", "SECONDS", f"the time limit for one file (default: {Caps.case_seconds})"),
+        ("--start-timeout", "SECONDS", f"the time limit for an adapter to start (default: {Caps.start_seconds})"),
+        ("--memory-limit", "MIB", f"the limit on the loader's resident memory (default: {Caps.memory_mib})"),
     ):
         add(flag, metavar=unit, type=positive, help=described)
     add("--known-failures", metavar="FILE", help="pass only if the failures are exactly those listed in FILE")
-    add("--update-known-failures", action="store_true", help="write or update that file, and keep its comments")
-    add("--score-json", metavar="FILE", help="write the score file")
+    add("--update-known-failures", action="store_true", help="write the current failures to that file")
+    add("--score-json", metavar="FILE", help="write every case's outcome to FILE, as JSON")
     add(
         "--report",
         metavar="FILE",
@@ -110,14 +112,14 @@ def add_options(parser: pytest.Parser) -> None:
         help="write a report: .html, .md, .xml (JUnit) or .svg (a badge); may be repeated",
     )
     add("--spec-url", metavar="URL", type=web_address, help=SPEC_URL_HELP)
-    add("--trace-adapter", metavar="FILE", help="write all that passes between the runner and the adapter")
-    add("--fuzz", metavar="N", type=whole_number, help="also judge N generated files, and shrink what fails")
+    add("--trace-adapter", metavar="FILE", help="log the adapter's requests, replies and stderr to FILE")
+    add("--fuzz", metavar="N", type=whole_number, help="also test N generated files, and shrink those that fail")
     add("--fuzz-out", metavar="DIR", help=f"where failing inputs are saved (default: {FINDS_FOLDER})")
     add("--fuzz-seed", metavar="N", type=whole_number, help="generate the same files again (default: a new seed)")
-    add("--fuzz-only", action="store_true", help="leave the frozen cases out")
-    known = "pass over generated files that are refused, or that fail for a cause that --known-failures lists"
+    add("--fuzz-only", action="store_true", help="test only generated files, and not the corpus")
+    known = "ignore generated files that are refused, or that fail like a case in --known-failures"
     add("--fuzz-skip-known", action="store_true", help=known)
-    replay = "judge a saved failing input, or a folder of them, in place of the frozen cases; may be repeated"
+    replay = "test a saved failing input, or a folder of them, instead of the corpus; may be repeated"
     add("--fuzz-replay", metavar="PATH", action="append", default=[], help=replay)
 
 

@@ -178,7 +178,7 @@ class Run:
         try:
             return self_test(self.loader, self.corpus, self.context.judge, () if goes_on else self.cases)
         except ReadsNothing as error:
-            advice = "To run cases all the same, pick them with -k, or give --known-failures."
+            advice = "To run cases anyway, pick them with -k, or give --known-failures."
             raise AdapterError(f"it read none of the simple files that it was given\n{error}\n{advice}") from None
         except AdapterError as error:
             lines = [f"the adapter failed its self-test: {error}", *self.loader.transcript.show()]

@@ -70,7 +70,7 @@ def _case(name: str, path: Path) -> UserFile:
     spelled = "".join(map(_in_an_id, Path(name).as_posix().lstrip("/")))
     before_reading = {path: stamp(path)} if path.is_file() else {}
     data: Json = {"id": f"{USER_FILES}/{spelled}", "profile": USER_FILES, "rules": [], "tags": [], "since": 1}
-    data |= {"description": "A file of yours. What is wanted is what ptformat's reference reader finds in it."}
+    data |= {"description": "A file of yours. The expected answer comes from ptformat's reference reader."}
     try:
         found = _read(path)
         rows = expected_rows(found)

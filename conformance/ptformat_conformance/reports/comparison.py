@@ -65,7 +65,7 @@ class Comparison:
                     listed.append(f"{quote(case)}: {quote(detail)}" if detail and new in FAILURES else quote(case))
                 lines += [inner + line for line in (listed if everything else first_lines(listed, MOST_LISTED))]
         if not any(changes.values()):
-            lines += ["", "No case that both ran has another outcome."]
+            lines += ["", "Every case that is in both scores has the same outcome."]
         if self.is_less_safe:
             was, now = (
                 f"{own.bad_files['pass']} and fails on {own.unsafe}" for own in map(Headline, (self.old, self.new))
@@ -77,7 +77,7 @@ class Comparison:
         if self.old["corpus"] != self.new["corpus"]:
             lines += ["", "The versions of the corpus differ, so a case may have changed because the suite changed."]
         if self.old["declaration"] != self.new["declaration"]:
-            lines += ["", "The declarations differ, so the two were not asked quite the same."]
+            lines += ["", "The declarations differ, so the two runs did not test exactly the same things."]
         return "\n".join(lines) + "\n"
 
 

@@ -68,7 +68,7 @@ class Headline:
     @property
     def basis(self) -> str:
         if USER_FILES in self.score["profiles"]:
-            return "your files, with ptformat's reference reader standing in for the truth"
+            return "your files, compared with ptformat's reference reader"
         corpus = f"corpus {self.score['corpus']}"
         if self.of_writer:
             corpus += " for writers"
@@ -121,7 +121,7 @@ class Headline:
         first = ", ".join(f"{name} {fraction(counts)}" for name, counts in self.leading.items())
         others = {n: counts for n, counts in claimed(self.score).items() if n not in self.leading and counts["counted"]}
         rest = ", ".join(f"{name} {percent(counts)}" for name, counts in others.items())
-        return "; ".join(filter(None, [first, rest])) or "nothing that was run is claimed"
+        return "; ".join(filter(None, [first, rest])) or "none of the selected cases is in a claimed profile"
 
     def _misleads(self) -> str:
         parts = []
@@ -129,12 +129,12 @@ class Headline:
             files = f"{found.total()} of your files" if kind == "own" else counted(found.total(), f"{kind} file")
             counts = ", ".join(f"{found[outcome]} {outcome}" for outcome in SILENT if found[outcome])
             parts.append(f"on {files} ({counts})" if counts else f"on {files}")
-        return ", and ".join(parts) or "no valid file was put to it"
+        return ", and ".join(parts) or "no valid files were tested"
 
     def _safety(self) -> str:
         found = self.bad_files
         if not found:
-            return "not tested: no damaged or hostile file was put to it"
+            return "no damaged or malicious files were tested"
         ways = {
             "runs code from": found["ran"],
             "accepts": found["accepted"],
@@ -144,7 +144,7 @@ class Headline:
             "is unproven on": found["skipped"],
         }
         failures = ", ".join(f"{way} {count}" for way, count in ways.items() if count)
-        parts = [f"safe on {found['pass']} of {found.total()} damaged or hostile files", failures]
+        parts = [f"safe on {found['pass']} of {found.total()} damaged or malicious files", failures]
         is_withheld = "withheld" in self.score
         if (is_withheld or "safety" in self.score["profiles"]) and "safety" not in self.score["declaration"][
             "profiles"

@@ -22,11 +22,11 @@ MEANINGS = {
     "crash": "The loader died, panicked or ran out of memory.",
     "timeout": "The loader gave no answer in time.",
     "refused": "A clean error on a file that has to be read.",
-    "skipped": "Not claimed, out of reach, or a refusal that proves nothing. Never a pass.",
-    "pass": "The right answer, or the refusal of a faulty file whose valid twin was read.",
+    "skipped": "Not claimed, deeper than the loader looks, or a refusal that proves nothing. Never a pass.",
+    "pass": "The right answer. Or the loader refused a damaged file, and read its undamaged version.",
 }
 FOR_WRITERS = {
-    "wrong": "The file holds another value than was sent, and there was no error.",
+    "wrong": "The file does not hold the value that was sent, and there was no error.",
     "crash": "The writer died, panicked or ran out of memory.",
     "timeout": "The writer gave no answer in time.",
     "refused": "A clean error on a value that the writer claims.",

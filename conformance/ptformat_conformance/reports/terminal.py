@@ -51,7 +51,7 @@ def header(declaration: Declaration, corpus: Corpus) -> list[str]:
     lines = [
         f"{corpus.subject}: {' '.join([declaration.name, *known])}: {declaration.resolved}",
         f"{takes}; profiles: {claimed or 'none'}; conversions: {', '.join(declaration.conversions) or 'none'}",
-        "files: your own, with ptformat's reference reader standing in for the truth"
+        "files: your own, compared with ptformat's reference reader"
         if USER_FILES in corpus.profiles
         else f"corpus: version {corpus.version}, {len(corpus.ids)} cases",
     ]

@@ -180,7 +180,7 @@ def test_refusals_are_passed_over_only_when_asked(run, monkeypatch):
     options = impl, "--claim=core", "--fuzz=30", "--fuzz-seed=1", "--fuzz-only"
     assert run(*options, cases=[]).status == 1
     ran = run(*options, "--fuzz-skip-known", cases=[])
-    assert ran.status == 0 and "passed over: 1 refusal" in ran.output
+    assert ran.status == 0 and "ignored: 1 refusal" in ran.output
 
 
 def test_passing_over_refusals_earns_nothing_for_a_loader_that_refuses_all(run, fake):

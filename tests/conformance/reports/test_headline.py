@@ -62,5 +62,5 @@ def test_a_run_of_whole_profiles_is_not_partial_and_its_badge_names_them():
 
 
 def test_what_was_not_tested_is_not_called_safe():
-    assert Headline(scored(["core"])).answers()[2][1].startswith("not tested")
+    assert Headline(scored(["core"])).answers()[2][1].startswith("no damaged")
     assert "safety is not claimed" in Headline(scored(["zip", "safety"], ["zip"])).answers()[2][1]
