@@ -67,7 +67,7 @@ def test_a_misread_slice_is_found_by_element_or_by_hash(files, monkeypatch, spel
     ran = files("ignoring_offsets", "--files=model.pt")
     assert (ran.status, ran.outcomes) == (1, {"files/model.pt": "wrong"})
     assert f"tensor 'tail': {'content: wanted SHA-256' if spelled_out == 100 else 'element [0, 0]'}" in ran.output
-    assert "reference reader standing in" in ran.output
+    assert "compared with ptformat's reference reader" in ran.output
 
 
 def test_each_file_is_a_case_and_an_unreadable_one_is_not_judged(files):
@@ -81,7 +81,7 @@ def test_each_file_is_a_case_and_an_unreadable_one_is_not_judged(files):
     assert ran.failures == {"files/a%20folder/notes.pt": "skipped"}
     assert (ran.status, len(ran.outcomes), ran.score["profiles"]["files"]["counted"]) == (0, 5, 4)
     assert "unjudged  a%20folder/notes.pt: the reference cannot read it" in ran.output
-    assert "standing in" in Path("report.html").read_text("utf-8")
+    assert "your files, compared with" in Path("report.html").read_text("utf-8")
 
 
 def test_known_failures_can_list_them(files):
