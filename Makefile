@@ -9,7 +9,7 @@ ENV := $(BIN)/.installed
 # The recipes, the tools and the tests belong to the checkout, not to the installed package.
 RUN := PYTHONPATH=corpus:tools $(BIN)/python
 
-.PHONY: score test lint site browser-test install-test derived release-check corpus crosscheck results
+.PHONY: score test lint site serve browser-test install-test derived release-check corpus crosscheck results
 .PHONY: writer-mutants torch-release
 .PHONY: large-files mutants differential coverage fuzz bench trials
 .PHONY: lint-workflows slow-test wine-test examples-test
@@ -45,11 +45,21 @@ build/npm/.installed: tools/website/package.json
 	npm install --prefix $(@D) --silent --ignore-scripts --no-audit --no-package-lock
 	touch $@
 
-site: $(ENV) build/npm/.installed
+# The Python and the platform are those of the Pyodide in package.json.
+build/wheels/.fetched: tools/website/wheels.txt | $(ENV)
+	rm -rf $(@D)
+	$(BIN)/python -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+		--python-version 3.14 --platform pyemscripten_2026_0_wasm32 --dest $(@D) --requirement $<
+	touch $@
+
+site: $(ENV) build/npm/.installed build/wheels/.fetched
 	$(RUN) -m website.build
 
+serve: site
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site $(or $(PORT),8000)
+
 browser-test: site
-	$(BIN)/pytest tests/tools/site_in_chromium.py
+	$(BIN)/pytest tests/tools/site_in_chromium.py tests/tools/opener_in_chromium.py
 
 install-test: $(ENV)
 	$(BIN)/pytest tests/installation.py
@@ -100,10 +110,11 @@ fuzz: $(ENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	$(RUN) -m fuzz_parsers -max_total_time=$(or $(FUZZ_SECONDS),1800)
 
-bench: $(ENV)
+bench: site
 	$(RUN) -m benchmarks.speed
 	$(RUN) -m benchmarks.converting
 	$(RUN) -m benchmarks.scoring
+	$(RUN) -m benchmarks.browser
 
 trials: $(ENV)
 	$(RUN) -m trials.generator reference

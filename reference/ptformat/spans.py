@@ -43,6 +43,9 @@ class Span:
     def __len__(self) -> int:
         return self.end - self.start
 
+    def __bool__(self) -> bool:
+        return self.end > self.start  # Not by its length, which overflows in a 32-bit Python.
+
     def require(self, condition: object, rule: str, message: str, *values: object, at: int = 0) -> None:
         if not condition:
             self.refuse(rule, message, *values, at=at)

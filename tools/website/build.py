@@ -14,6 +14,7 @@ from website.downloads import build_sdist, copy_downloads
 from website.links import broken_links
 from website.loader_pages import loader_page
 from website.navigation import toctrees
+from website.opener import copy_opener
 from website.search import copy_search_library
 from website.staging import RESULTS, Stage
 
@@ -46,6 +47,7 @@ def build(site: Path) -> list[str]:
     copy_downloads(contents.corpus, site)
     build_sdist(site)
     copy_search_library(site)
+    copy_opener(contents, site)
     return [*problems, *broken_links(site)]
 
 

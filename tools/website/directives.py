@@ -14,13 +14,20 @@ from specification.exhibits import Exhibit
 from specification.passages import layouts
 from specification.passages.examples import PARTS
 from specification.sources import sources_in
-from website import choosing, loader_pages, mending, tables
+from website import choosing, loader_pages, mending, opener, tables
 from website.catalogue import catalogue
 from website.rendering import render
 
 KINDS = {"read": "Read", "refuse": "Refuse", "may": "May refuse", "write": "Write"}
 BASES = {"observed": "observed", "source": "read in source", "defined": "defined here"}
-HELPERS = {"tables": tables, "choosing": choosing, "loader_pages": loader_pages, "mending": mending, "surveys": surveys}
+HELPERS = {
+    "tables": tables,
+    "choosing": choosing,
+    "loader_pages": loader_pages,
+    "mending": mending,
+    "opener": opener,
+    "surveys": surveys,
+}
 
 
 class Templated(SphinxDirective):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from specification.rules import BASIC_CHAPTERS
 
 SECTIONS = {
-    "Start": "docs/install docs/diagnosis docs/library",
+    "Start": "docs/open docs/install docs/diagnosis docs/library",
     "Test a loader or writer": "docs/write-a-loader docs/scoring docs/adapters docs/writers docs/ci docs/fuzzing",
     "Results and cases": "docs/matrix docs/cases docs/corpus",
     "Specification": " ".join(f"spec/{chapter}" for chapter in BASIC_CHAPTERS),

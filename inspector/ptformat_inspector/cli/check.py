@@ -72,15 +72,22 @@ def label(finding: Finding) -> str:
     return UNKNOWN if finding.unknown else finding.severity
 
 
-def lines(file: str, findings: list[Finding], everything: bool) -> list[str]:
+def summary(findings: list[Finding]) -> str:
     counts = Counter(map(label, findings))
-    summary = ", ".join(counted(counts[kind], noun) for kind, noun in NOUNS.items() if counts[kind])
-    by_rule: dict[tuple[str, str], list[Finding]] = {}
+    return ", ".join(counted(counts[kind], noun) for kind, noun in NOUNS.items() if counts[kind]) or "fine"
+
+
+def by_rule(findings: list[Finding]) -> dict[tuple[str, str], list[str]]:
+    """The messages, by their label and their rule."""
+    groups: dict[tuple[str, str], list[str]] = {}
     for finding in findings:
-        by_rule.setdefault((label(finding), finding.rule), []).append(finding)
-    shown = [f"{file}: {summary or 'fine'}"]
-    for (severity, rule), group in by_rule.items():
+        groups.setdefault((label(finding), finding.rule), []).append(finding.placed_message())
+    return groups
+
+
+def lines(file: str, findings: list[Finding], everything: bool) -> list[str]:
+    shown = [f"{file}: {summary(findings)}"]
+    for (severity, rule), group in by_rule(findings).items():
         most = len(group) if everything or len(group) == SHOWN_OF_A_RULE + 1 else SHOWN_OF_A_RULE
-        of_rule = first_lines([finding.placed_message() for finding in group], most, " (--all shows them)")
-        shown += [f"  {severity:7}  {rule}: {line}" for line in of_rule]
+        shown += [f"  {severity:7}  {rule}: {line}" for line in first_lines(group, most, " (--all shows them)")]
     return shown

@@ -118,8 +118,11 @@ def table(rows: list[dict[str, Any]]) -> str:
         "  ".join(cell + " " * (wanted - width(cell)) for cell, wanted in zip(line, widths, strict=True)).rstrip()
         for line in cells
     ]
-    elements = sum(prod(row["shape"]) for row in rows)
-    return "\n".join([*lines, f"{counted(len(rows), 'tensor')}, {counted(elements, 'element')}"])
+    return "\n".join([*lines, totals([row["shape"] for row in rows])])
+
+
+def totals(shapes: list[tuple[int, ...]]) -> str:
+    return f"{counted(len(shapes), 'tensor')}, {counted(sum(map(prod, shapes)), 'element')}"
 
 
 def width(text: str) -> int:

@@ -39,13 +39,16 @@ class Node:
     is_object: bool = False
 
 
+def tree(value: Any) -> Node:
+    """The tree of a whole file, before anything is folded."""
+    root = Node("", beginning(value) or "")
+    if not root.text:
+        _TreeBuilder().build([(root, unwrapped(value), "")])
+    return root
+
+
 def lines(value: Any) -> list[str]:
-    """The tree of a whole file."""
-    if text := beginning(value):
-        return [printable(text)]
-    root = Node("")
-    _TreeBuilder().build([(root, unwrapped(value), "")])
-    return _finished(_lines(root, 0, MOST_NUMBERED_AT_THE_TOP))
+    return _finished(_lines(tree(value), 0, MOST_NUMBERED_AT_THE_TOP))
 
 
 def lines_of_part(found: list[Entry]) -> list[str]:

@@ -1,5 +1,6 @@
 """One value in a few words. The work is small however large, deep or cyclic the value is."""
 
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -68,7 +69,8 @@ def _tensor(tensor: Tensor) -> str:
     if tensor.device not in ("cpu", tensor.kind):
         words.append(f"on {clipped(tensor.device)}")
     if _is_small_scalar(tensor):
-        words.append(f"= {tensor.numpy()[()]!s}")
+        with suppress(ModuleNotFoundError):  # A browser has no ml_dtypes, which bfloat16 needs.
+            words.append(f"= {tensor.numpy()[()]!s}")
     return " ".join(words)
 
 
