@@ -1,4 +1,4 @@
-"""The Python side of the page that opens a file. It runs under Pyodide, and only arranges what the inspector returns."""
+"""The Python side of the page that opens a file. It runs under Pyodide, and arranges what the inspector returns."""
 
 import builtins
 import json

@@ -39,6 +39,10 @@ else:
 
     def read_into(descriptor: int, buffer: memoryview, offset: int) -> int:
         """It moves no position, so threads and forked processes can share the descriptor."""
+        if sys.platform == "emscripten":  # Python in a browser has no preadv.
+            data = os.pread(descriptor, len(buffer), offset)
+            buffer[: len(data)] = data
+            return len(data)
         return os.preadv(descriptor, [buffer], offset)
 
 
