@@ -125,7 +125,7 @@ def test_markup_in_a_file_stays_text(page, command, tmp_path):
 
 def test_a_sample_is_answered_for_the_chosen_release(page, command):
     path = case("published/1-0-epoch-cuda")
-    page.get_by_role("button", name="an old file from a GPU").click()
+    page.get_by_role("button", name="an old GPU file").click()
     expect(page.locator("#answer")).to_contain_text(path.name)
     assert_same_answer(page, command, path)
     oldest = texts(page, "#release option")[-1]

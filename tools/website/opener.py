@@ -13,9 +13,9 @@ PYODIDE = PROJECT / "build" / "npm" / "node_modules" / "pyodide"
 PYODIDE_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json", "python_stdlib.zip")
 WHEELS = PROJECT / "build" / "wheels"
 SAMPLES = {
-    "a training checkpoint": "ecosystem/lightning-namespace",
+    "a checkpoint": "ecosystem/lightning-namespace",
     "a YOLO model": "ecosystem/ultralytics-best",
-    "an old file from a GPU": "published/1-0-epoch-cuda",
+    "an old GPU file": "published/1-0-epoch-cuda",
     "a sharded folder": "ecosystem/transformers-sharded",
     "a truncated file": "zip/truncated",
 }
