@@ -134,7 +134,7 @@ class Headline:
     def _safety(self) -> str:
         found = self.bad_files
         if not found:
-            return "no damaged or malicious files were tested"
+            return "no damaged or hostile files were tested"
         ways = {
             "runs code from": found["ran"],
             "accepts": found["accepted"],
@@ -144,7 +144,7 @@ class Headline:
             "is unproven on": found["skipped"],
         }
         failures = ", ".join(f"{way} {count}" for way, count in ways.items() if count)
-        parts = [f"safe on {found['pass']} of {found.total()} damaged or malicious files", failures]
+        parts = [f"safe on {found['pass']} of {found.total()} damaged or hostile files", failures]
         is_withheld = "withheld" in self.score
         if (is_withheld or "safety" in self.score["profiles"]) and "safety" not in self.score["declaration"][
             "profiles"
