@@ -315,6 +315,7 @@ def test_a_count_of_misread_files_leads_to_those_files(page):
         count = int(re.search(r"\d+", link.inner_text())[0])
         link.click()
         expect(page.locator("#failure-table tbody tr:visible")).to_have_count(count)
+        expect(page.locator("form[data-table=failure-table]")).to_be_in_viewport()
 
 
 def test_a_case_page_follows_the_theme(page):

@@ -131,7 +131,7 @@ def test_a_result_says_which_corpus_it_was_made_on(part):
 
 def test_a_loader_gets_no_tick_for_files_that_it_was_not_scored_on():
     html = render("generated/by-framework", "docs/page", site=site_with({"outcome": "pass"}), **HELPERS)
-    assert "0/3" in html and "✓" not in html
+    assert ">\N{EN DASH}<" in html and "0/" not in html and "✓" not in html
 
 
 def test_text_from_a_file_stays_text(tmp_path):

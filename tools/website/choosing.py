@@ -1,12 +1,12 @@
 """What someone choosing a loader wants first: who reads real files, from which frameworks, and who misreads them."""
 
+from collections import Counter
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ptformat_conformance.judge.results import SILENT
-from ptformat_conformance.model.corpus import EVERYDAY, REALISTIC, Case, Json
+from ptformat_conformance.model.corpus import EVERYDAY, REALISTIC, VALID, Case, Json
 from ptformat_conformance.reports import score_file
-from ptformat_conformance.reports.headline import Headline
 from website import tables
 from website.catalogue import Catalogue
 
@@ -28,7 +28,9 @@ class Framework(NamedTuple):
         return f"frameworks/{self.slug}"
 
 
-DOWNLOADED = Framework("published", "Downloaded weights", "`.pth` and `.pt`, as models have been published", "")
+DOWNLOADED = Framework(
+    "published", "Downloaded weights", "`.pth` and `.pt`, made in the forms that people download", ""
+)
 # A case of `ecosystem` belongs to the first that fits.
 FRAMEWORKS = (
     Framework(
@@ -76,6 +78,8 @@ class Reading(NamedTuple):
     cell: tables.Cell
     unread: list[tuple[Case, str, str]]
     """Each with its outcome and the reason."""
+    is_scored: bool
+    """If it claims none of the files, "0 of 30" would say that it fails on them."""
 
 
 def frameworks(site: Catalogue) -> dict[Framework, list[Case]]:
@@ -128,7 +132,9 @@ def reading(site: Catalogue, loader: str, cases: list[Case]) -> Reading:
         results.append((result or {"outcome": "skipped"}) | {"verdict": "load", "beyond_level": False})
         if (outcome := results[-1]["outcome"]) != "pass":
             unread.append((case, outcome, why if outcome == "skipped" or loader not in TORCHS_OWN else ""))
-    return Reading(loader, tables.cell(score_file.tally(results)), unread)
+    claimed = site.results[loader]["declaration"]["profiles"]
+    is_scored = loader in TORCHS_OWN or bool(site.results_on(loader, (c for c in cases if c.profile in claimed)))
+    return Reading(loader, tables.cell(score_file.tally(results)), unread, is_scored)
 
 
 def _recorded(loader: str, case: Case) -> Json | None:
@@ -140,18 +146,19 @@ def readings(site: Catalogue, cases: list[Case]) -> list[Reading]:
     """Best first. A loader of torch's for one format is there if one of the files is in that format."""
     special = [name for name in TORCHS_OWN if name in site.results and any(_recorded(name, case) for case in cases)]
     found = (reading(site, name, cases) for name in [*special, *general_loaders(site)])
-    return sorted(found, key=lambda own: -own.cell.passed)
+    return sorted(found, key=lambda own: (-own.cell.passed, not own.is_scored))
 
 
 def summary(site: Catalogue, loader: str) -> Summary:
-    """The runner's own headline, as figures."""
+    """A row may have cases that were withdrawn since. They are not counted as misread, as no page lists them."""
     row = site.results[loader]
-    headline = Headline(row)
-    everyday, rare = (dict(headline.misled.get(kind, {})) for kind in ("everyday", "rare"))
+    silent = ((case, result) for case, result in site.failures(loader) if result["outcome"] in SILENT)
+    misread = [(case.profile in EVERYDAY, result["outcome"]) for case, result in silent if case.verdict in VALID]
+    everyday = Counter(outcome for is_everyday, outcome in misread if is_everyday)
     return Summary(
         tables.cell(row["profiles"].get(ECOSYSTEM)),
         tables.cell(row["profiles"].get(PUBLISHED)),
         tables.cell(row["profiles"].get("core")),
         {outcome: everyday[outcome] for outcome in SILENT if outcome in everyday},
-        sum(rare.values()),
+        len(misread) - everyday.total(),
     )

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from ptformat.errors import printable
 from ptformat.wording import counted
+from ptformat_conformance.reports.published_rows import LONGEST_DETAIL
 from website.downloads import SDIST
 from website.staging import source_view
 from website.tables import severity
@@ -22,6 +23,11 @@ def code_spans(text: str) -> Markup:
     """The backticks of a rule's sentence or a case's description, as code."""
     parts = re.split(r"`([^`]*)`", text)
     return Markup("").join(Markup("<code>{}</code>").format(p) if i % 2 else numerals(p) for i, p in enumerate(parts))
+
+
+def detail(text: str) -> str:
+    """A published row keeps only the start of a long message."""
+    return printable(text) + "…" * (len(text) == LONGEST_DETAIL)
 
 
 def numerals(text: str) -> str:
@@ -47,6 +53,7 @@ def environment() -> Environment:
     templates.filters |= {
         "code_spans": code_spans,
         "counted": counted,
+        "detail": detail,
         "numerals": numerals,
         "printable": printable,
         "source_view": source_view,
