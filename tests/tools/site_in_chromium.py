@@ -1,5 +1,6 @@
 """The built site in headless Chromium, opened from disk. `make test` leaves this file out: run `make browser-test`."""
 
+import json
 import os
 import re
 import shutil
@@ -84,6 +85,8 @@ def search(page, words):
         ("LONG1", "spec/pickle-machine.html#opcode-long1", "two's complement"),
         ("persistent id", "spec/storages.html#rule-storage.id", "a non-negative count"),
         ("core/every-second", "cases/core/every-second.html", "Every second element of a vector"),
+        ("0x8a", "spec/pickle-machine.html#opcode-long1", "two's complement"),
+        ("bf16", "spec/dtypes.html#dtype-bfloat16", "BFloat16Storage"),
         ("zip.deflate", "spec/zip.html#rule-zip.deflate", "MUST inflate"),
     ],
 )
@@ -103,8 +106,36 @@ def test_search_can_be_narrowed_and_says_when_nothing_matches(page):
     results = search(page, "bfloat16")
     page.locator("#search-form select").select_option("cases")
     expect(results.first).to_have_attribute("href", re.compile("^cases/"))
-    page.get_by_label("Words, or an id").fill("<img src=x> qqqqqq")
-    expect(page.locator("#search-count")).to_contain_text("Nothing matches “<img src=x> qqqqqq”")
+    page.get_by_label("Words, an id").fill("<qqqqqq zzzzzz=jjjjjj>")
+    expect(page.locator("#search-count")).to_contain_text("Nothing matches “<qqqqqq zzzzzz=jjjjjj>”")
+
+
+@pytest.mark.parametrize(
+    ("case", "mode", "row"),
+    [
+        ("core/beside-numpy-scalar", "default", "Unsupported global"),
+        ("zip/cut-in-directory", "default", "failed finding central directory"),
+        ("zip/empty-file", "plain", "Ran out of input"),
+    ],
+)
+def test_a_whole_pasted_error_finds_its_row(page, case, mode, row):
+    outcomes = json.loads((PROJECT / "corpus" / "torch-releases" / "2.14.1.json").read_bytes())["cases"]
+    frames = '  File "/home/me/zip/storage.py", line 7, in load\n    raise pickle.UnpicklingError(message)\n' * 100
+    advice = "Check the documentation of torch.load to learn more about types accepted by default with weights_only"
+    error = outcomes[case][mode].removeprefix("refused: ")
+    results = search(page, f"Traceback (most recent call last):\n{frames}{error}\n\n{advice}")
+    expect(results.first).to_contain_text(row)
+    assert "?" not in page.url, "the error would be sent to the host"
+    results.first.click()
+    expect(page.locator("tr:target")).to_contain_text(row)
+    expect(page.locator("tr:target")).to_be_in_viewport()
+
+
+def test_search_says_which_words_it_changed_or_lacks(page):
+    results = search(page, "safetensers qqqqqq <img src=x>")
+    expect(page.locator("#search-count")).to_contain_text("Searched for “safetensors” instead of “safetensers”")
+    expect(page.locator("#search-count")).to_contain_text("No page has “qqqqqq")
+    assert results.count() and not page.locator("article img").count()
 
 
 @pytest.mark.parametrize("clicks", [["Lightning"], ["The results", "Lightning"]])

@@ -4,6 +4,7 @@ Sphinx's own search knows only whole pages, so it is switched off. static/search
 """
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -35,6 +36,8 @@ class Entry(NamedTuple):
     place: str
     """The title of its page."""
     url: str
+    quotes: tuple[str, ...] = ()
+    """Of a row of messages: the words to look for in a pasted error."""
 
 
 def page_entries(doctree: nodes.document, page: str) -> Iterator[Entry]:
@@ -60,6 +63,13 @@ def page_entries(doctree: nodes.document, page: str) -> Iterator[Entry]:
         headings = [cell.astext() for cell in head.children]
         for row in filter(_is_named, rows if kind in ("specification", "manual") else []):
             name, *cells = (_text(cell) for cell in row.children)
+            if headings[0] == "Message":
+                quoted = (code.astext() for code in row.children[0].findall(nodes.literal))
+                # An argument, such as `weights_only=False`, only says when the message is given.
+                quotes = tuple(quote for quote in quoted if not re.fullmatch(r"\w+=\w+", quote))
+                advice = " ".join(cells[:2])
+                yield Entry("message", name, advice, place, url(row, f"message {quotes[0]}"), quotes)
+                continue
             text = "; ".join(f"{heading}: {cell}" for heading, cell in zip(headings[1:], cells, strict=True) if cell)
             own_kind = ROW_KINDS.get(headings[0], kind) if kind == "specification" else kind
             yield Entry(own_kind, name, text, place, url(row, f"{ROW_KINDS.get(headings[0], 'row')} {name}"))
@@ -102,6 +112,13 @@ def generated_entries(site: Catalogue) -> Iterator[Entry]:
         yield Entry("case", case.id, numerals(case.data["description"].replace("`", "")), "", f"cases/{case.id}.html")
     for case in site.writers.cases:
         yield Entry("case", case.id, case.data["description"], "Cases for writers", f"writer-cases.html#{case.id}")
+    languages: dict[str, list[str]] = {}
+    for name, row in site.results.items():
+        if language := row["impl"].get("language"):
+            languages.setdefault(language, []).append(name)
+    for language, names in languages.items():
+        text = f"The libraries that read PyTorch checkpoints and models in {language}, compared: {', '.join(names)}."
+        yield Entry("language", f"Loaders in {language}", text, "", "docs/matrix.html")
     for framework in choosing.frameworks(site):
         text = f"Which loaders read its files: {framework.files.replace('`', '')}"
         yield Entry("framework", framework.name, text, "", f"{framework.page}.html")
