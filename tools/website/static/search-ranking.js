@@ -12,12 +12,12 @@ const searchRanking = (() => {
     dtype: ["specification", 3],
     reconstructor: ["specification", 2.5],
     specification: ["specification", 2.2],
-    term: ["specification", 1],
+    term: ["specification", 0.6],
     framework: ["results", 3],
     language: ["results", 3],
-    loader: ["results", 1],
-    writer: ["results", 1],
-    case: ["cases", 0.6],
+    loader: ["results", 0.7],
+    writer: ["results", 0.7],
+    case: ["cases", 0.35],
   };
   // Words that users and the pages use for one thing.
   const SYNONYMS = [
@@ -126,7 +126,7 @@ const searchRanking = (() => {
     return KINDS[kind][1] * (title === place ? 1.4 : 1) * (url.includes("#row-") ? 0.7 : 1) * (ASIDE.test(url) ? 0.4 : 1);
   }
 
-  // No word is required, but an entry loses much for each that it lacks, and most for a rare one.
+  // No word is required, but an entry loses much for each that it lacks, and most for a rare one. Titles count more.
   function ranked(byWord, query, isError) {
     const rarity = ({ hits }) => Math.log(1 + entries.length / new Set(hits.map(({ id }) => id)).size);
     const found = new Map();
@@ -134,13 +134,13 @@ const searchRanking = (() => {
     for (const word of byWord.filter(({ hits }) => hits.length > 0)) {
       const [weight, counted] = [rarity(word), new Set()];
       whole += weight;
-      for (const { id, score, terms } of word.hits.sort((one, other) => other.score - one.score)) {
+      for (const { id, score, terms, match } of word.hits.sort((one, other) => other.score - one.score)) {
         const sum = found.get(id) ?? found.set(id, { score: 0, covered: 0, terms: [] }).get(id);
         sum.terms.push(...terms);
         if (counted.has(id)) continue;
         counted.add(id);
         sum.score += score;
-        sum.covered += weight;
+        sum.covered += weight * (match[terms[0]].includes("title") ? 1.3 : 1);
       }
     }
     const respelled = new Map(byWord.map(({ word, respelled }) => [word, respelled]));
