@@ -26,7 +26,7 @@ const searchRanking = (() => {
     "gpu cuda", "mac macos apple mps", "old legacy", "jit torchscript", "dcp distributed distcp", "checksum crc crc32",
     "safe secure security", "malicious hostile untrusted malware virus unsafe exploit", "big large huge", "ram memory",
     "convert conversion extract", "list ls inspect view", "check verify validate", "folder directory", "dtype datatype",
-    "endian byteorder", "mmap lazy mapped", "ddp dataparallel", "hf huggingface transformers", "js javascript",
+    "mmap lazy mapped", "ddp dataparallel", "hf huggingface transformers", "js javascript",
     "go golang", "cpp libtorch", "pytorch torch", "spec specification", "install pip installation", "write save",
     "read load open", "remove strip", "speed fast slow performance", "loader reader parser", "shrink reduce minimize",
     "pt pth ckpt checkpoint", "refuse reject", "test score", "ci continuous", "quantized quantised", "gb gib", "mb mib", "bomb limit",
@@ -41,7 +41,8 @@ const searchRanking = (() => {
   // An exception's name, as Python prints it ahead of the message.
   const EXCEPTION = /\w*(?:Error|Exception)(?::|$)/g;
 
-  const words = (text) => text.toLowerCase().replaceAll("c++", "cpp").replace(/\b(\d+)(?=[kmgt]i?b\b)/g, "$1 ").match(WORD) ?? [];
+  const words = (text) => text.toLowerCase().replaceAll("c++", "cpp").replaceAll("byteorder", "byte order")
+    .replace(/\b(\d+)(?=[kmgt]i?b\b)/g, "$1 ").match(WORD) ?? [];
   const stem = (word) => word.toLowerCase()
     .replace(/^0?x(?=[0-9a-f]{2}$)/, "")
     .replace(/(?<=..)ie[sd]$/, "y")
