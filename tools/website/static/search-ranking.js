@@ -7,7 +7,7 @@ const searchRanking = (() => {
   const KINDS = {
     message: ["manual", 2.3],
     manual: ["manual", 3],
-    rule: ["specification", 3],
+    rule: ["specification", 3.3],
     opcode: ["specification", 3],
     dtype: ["specification", 3],
     reconstructor: ["specification", 2.5],
@@ -124,7 +124,7 @@ const searchRanking = (() => {
 
   // The top of a page counts for more, and a plain row of a table for less.
   function standing({ kind, title, place, url }) {
-    return KINDS[kind][1] * (title === place ? 1.4 : 1) * (url.includes("#row-") ? 0.7 : 1) * (ASIDE.test(url) ? 0.4 : 1);
+    return KINDS[kind][1] * (title === place ? 1.4 : 1) * (url.includes("#row-") ? 0.6 : 1) * (ASIDE.test(url) ? 0.4 : 1);
   }
 
   // No word is required, but an entry loses much for each that it lacks, and most for a rare one. Titles count more.
