@@ -162,7 +162,7 @@ def _in_new_file(reading: TolerantReading, findings: list[Finding], torch: Torch
     steps = _by_converting(reading, options)
     if isinstance(reading.value, dict) and all(isinstance(item, Tensor) for item in reading.value.values()):
         return steps
-    return [*steps, *_as_a_zip(reading, findings, torch, "Or, for a program that needs more than the weights, copy")]
+    return [*steps, *_as_a_zip(reading, findings, torch, "Or, if you also need the epoch or the optimizer, copy")]
 
 
 def _require_loadable_output(selection: Selection, reading: TolerantReading, findings: list[Finding]) -> None:
@@ -181,7 +181,7 @@ def _as_a_zip(reading: TolerantReading, findings: list[Finding], torch: Torch, s
         return []
     out = _literal(_new_name(reading, "zip"))
     line = f"import ptformat; ptformat.save(ptformat.load({_literal(_path(reading))}), {out})"
-    text = f"{start} all of it to the zip format. None of its code is run. In Python:"
+    text = f"{start} the whole file to the zip format. This runs no code from the file. In Python:"
     loading = _loading(reading, rest, torch, "Then load the copy with this line", out)
     return [Step(text, line, "python"), *loading] if loading else []
 

@@ -16,6 +16,7 @@ from ptformat_conformance.generator.containers.checkpoint import checkpoint
 from ptformat_conformance.generator.model import Call, tensor
 from ptformat_conformance.generator.model import Global as Name
 from ptformat_conformance.model.corpus import frozen_corpus
+from ptformat_inspector.cli.main import main
 from ptformat_inspector.encoders.zip_builder import Member
 
 from .test_convert import OUTPUTS, names
@@ -295,3 +296,11 @@ def test_a_quantized_module_is_refused_with_a_way_on_unless_its_tables_are_its_s
         assert set(converted(run, path)) == {row["name"] for row in rows if not row.get("optional")}
     else:
         assert "state_dict()" in refusal(run, path)
+
+
+def test_a_lightning_file_is_told_of_its_inner_module_and_of_no_scores(tmp_path, capsys):
+    path = str(frozen_corpus().case("ecosystem/lightning-omegaconf").path)
+    assert main(["convert", path, "-o", str(tmp_path / "a.pt")]) == 0
+    assert "other weights" not in capsys.readouterr().out
+    assert main(["convert", path, "--part", "state_dict", "-o", str(tmp_path / "b.pt")]) == 0
+    assert "use --part state_dict.model" in capsys.readouterr().out

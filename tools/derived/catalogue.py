@@ -33,7 +33,7 @@ def everything() -> list[Thing]:
         Recomputed("rules", cases_folder() / "rules.json", _rules_text),
         Recomputed("index", cases_folder() / "index.json", _index_text),
         *map(release_record, releases.recorded()),
-        *map(_chapter, sorted(SPEC.glob("*.md"))),
+        *map(_chapter, [*sorted(SPEC.glob("*.md")), PROJECT / "docs" / "library.md"]),
         *(Recomputed(f"drawings/{name}", SPEC / "figures" / f"{name}.svg", draw) for name, draw in FIGURES.items()),
         Stamped("torch-records", STAMPS, _torch_sources, runs.record_torch, _torch_records),
         Recomputed("feature-table", FEATURE_TABLE, _feature_table_text),

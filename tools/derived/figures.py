@@ -28,7 +28,7 @@ def width(corpus: Corpus) -> list[Passage]:
     return [
         sentence("The corpus has {} cases.", len(corpus.ids)),
         sentence(
-            "{} releases of real torch wrote {} of them, {} with nothing synthesised.",
+            "{} releases of real torch wrote {} of them, {} with no change by a script.",
             _spelled(len({release for release, _ in by_torch})).capitalize(),
             len(by_torch),
             sum(untouched for _, untouched in by_torch),

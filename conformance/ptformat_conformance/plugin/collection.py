@@ -95,7 +95,11 @@ class CaseItem(SuiteItem):
             log = loader.transcript.show(*LOGGED[result.outcome]) if result.outcome in LOGGED else []
             if result.outcome in ERRORS and self.config.get_verbosity() > 0:
                 log += loader.transcript.show_traceback()
-            shown = Result("pass", "but it is listed as a failure") if result.outcome == "pass" else result
+            shown = (
+                Result("pass", "it passes now, so remove it from the known failures")
+                if result.outcome == "pass"
+                else result
+            )
             report = self.context.failure(self.case, shown, log)
             raise Failed(f"{report}\n  known  {printable(status.message)}" if status else report)
         if result.outcome == "skipped":

@@ -133,7 +133,7 @@ class Summary:
         self.warnings += warnings
         advice = "--update-known-failures brings the file up to date"
         self.notes.append(
-            f"{counted(len(kinds['known']), 'failure')} as listed in {known.name}, and counted in the score"
+            f"{counted(len(kinds['known']), 'known failure')} from {known.name}; known failures lower the score"
         )
         if newer := kinds["newer"] + kinds["newer pass"]:
             since = f"added since corpus {known.version}, and not as {known.name} says"
@@ -144,7 +144,7 @@ class Summary:
             )
         if broken := kinds["unexpected"]:
             self.problems.append(
-                f"{counted(len(broken), 'failure')} not as listed in {known.name} ({some(broken, show=str)})"
+                f"{counted(len(broken), 'new or changed failure')} against {known.name} ({some(broken, show=str)})"
             )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -65,7 +65,7 @@ def release_lines(answers: list[Json]) -> list[str]:
     if len({answer["loads"] for answer in answers}) < 2:
         return []
     errors = [f"  in {by_release.named(each['releases'])}: {each['error']}" for each in answers if each["error"]]
-    return [f"  {by_release.summary(answers)}. {NEWEST.release} is the newest that this ptformat knows", *errors]
+    return [f"  {by_release.summary(answers)}. ptformat knows torch up to {NEWEST.release}", *errors]
 
 
 def label(finding: Finding) -> str:

@@ -162,6 +162,9 @@ def summary(account: Account, selection: Selection, options: argparse.Namespace)
         yield f"The names have prefixes. For the model's own names, use {hints[0]}"
         if hints[1:]:
             yield f"For the other weights in the file, use {' or '.join(hints[1:])}"
+    elif options.part and len(steps := first_steps(selection.tensors)) == 1 < len(selection.tensors):
+        inner = as_argument(f"{options.part.removesuffix('.')}.{min(steps)}")
+        yield f"Every name begins with {some(steps)}. If you want only the module of that name, use --part {inner}"
 
 
 def better_parts(account: Account, given: str | None) -> list[str]:

@@ -40,8 +40,8 @@ def explanation_lines(file: str, report: Report, verbose: bool) -> Iterator[str]
 
 def release_lines(answer: Report) -> Iterator[str]:
     answers = answer["by_release"]
-    newest = f"{answer['newest_release']} is the newest that this ptformat knows"
-    yield f"{summary(answers)}. {newest}" if answers else f"torch {newest}"
+    newest = f"ptformat knows torch up to {answer['newest_release']}"
+    yield f"{summary(answers)}. {newest}" if answers else newest
     if others := [each for each in answers if answer["release"] not in each["releases"]]:
         yield from (f"in {named(each['releases'])}: {each['error']}" for each in others if each["error"])
         if not all(each["loads"] for each in others):

@@ -125,9 +125,11 @@ def lines(report: Json) -> Iterator[str]:
     for change in ("lost", "gained"):
         yield from paragraph(f"Features {change}", [joined(map(describe, report["features"][change]))])
     if changed := joined(report["may_not_load"], 6):
-        risk = f"torch may not load the small file, because objects of these classes were changed: {changed}"
-        advice = "" if report["loader"] else "to make sure that loader X still fails in the same way, add --impl=X"
-        yield from paragraph("Beware", [risk, advice])
+        risk = f"torch may treat the small file differently, because objects of these classes were changed: {changed}"
+        yield from paragraph("Beware", [risk])
+        if not report["loader"]:
+            tip = "to report a bug in a loader, add --impl=NAME, which checks that the small file still shows the bug"
+            yield from paragraph("Tip", [tip])
     yield from what_remains(report["remains"], report["anonymous"])
 
 
@@ -138,7 +140,9 @@ def measured(file: Json) -> str:
 def what_remains(remains: Json, anonymous: bool) -> Iterator[str]:
     replaced = "Your weights, names, text and numbers were" if anonymous else "The weights were"
     yield from ["", f"{replaced} replaced. This remains from the original:"]
-    yield from paragraph("Structure", ["nesting, dtypes, flags, numbers of dimensions, and sizes up to 3"])
+    yield from paragraph(
+        "Structure", ["nesting, booleans, and each tensor's dtype, flags, rank and dimensions of 3 or less"]
+    )
     yield from paragraph("Text", [", ".join(map(repr, remains["texts"]))])
     for part in ("numbers", "globals") if anonymous else ("numbers", "globals", "members"):
-        yield from paragraph(part.capitalize(), [", ".join(remains[part])])
+        yield from paragraph("Classes" if part == "globals" else part.capitalize(), [", ".join(remains[part])])

@@ -67,7 +67,7 @@ def model_parts(account: Account) -> list[str]:
     modules = module_paths(account.visits)
     versioned = {place.path for value, place in account.visits if versions_of(value) is not None}
     known, names, sizes = modules | versioned, dict[Path, list[str]](), Counter[Path]()
-    nested, with_parameters = _before_flattening(account), set[Path]()
+    nested, with_parameters, with_axes = _before_flattening(account), set[Path](), set[Path]()
     for row, wrapper in zip(account.rows, account.wrappers, strict=True):
         path = wrapper.path if wrapper else row.path
         path = nested.get(path, path)
@@ -78,12 +78,12 @@ def model_parts(account: Account) -> list[str]:
         sizes[holder] += prod(row.tensor.shape)
         if row.tensor.parameter:
             with_parameters.add(holder)
+        if row.tensor.shape:
+            with_axes.add(holder)
     known |= with_parameters
-    models = [
-        holder
-        for holder in names
-        if (holder in known or _looks_like_a_model(holder, names[holder])) and not AN_OPTIMIZER.search(dotted(holder))
-    ]
+    # A dict of scalars, such as the scores of the best epochs, is no model.
+    known |= {holder for holder in with_axes if _looks_like_a_model(holder, names[holder])}
+    models = [holder for holder in names if holder in known and not AN_OPTIMIZER.search(dotted(holder))]
     models.sort(key=lambda holder: (bool(AN_AVERAGE.search(dotted(holder))), -sizes[holder]))
     parts = [dotted((*holder, *_wrapping_steps(names[holder]))) for holder in models]
     return list(filter(None, parts)) if parts and parts[0] else []

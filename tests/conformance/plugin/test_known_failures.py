@@ -40,14 +40,14 @@ def updated(text, corpus, partial=False, **outcomes):
 @pytest.mark.parametrize(
     ("behaviours", "listed", "status", "said"),
     [
-        (["refuse@core/column"], "core/column refused", 0, "1 failure as listed in known.txt"),
-        (["refuse"], "core/* refused", 0, "4 failures as listed"),
+        (["refuse@core/column"], "core/column refused", 0, "1 known failure from known.txt"),
+        (["refuse"], "core/* refused", 0, "4 known failures"),
         ([], "core/column refused", 1, "known.txt:1 says 'refused', but the outcome is 'pass'"),
         (["wrong@core/column"], "core/column refused", 1, "known.txt:1 says 'refused', but the outcome is 'wrong'"),
         (["refuse@core/column"], "", 1, "known.txt does not list this case"),
         ([], "core/colunm refused", 1, "known.txt:1: core/colunm names no case; did you mean core/column?"),
         ([], "core/row-* refused\ncore/nothing-* wrong", 1, "known.txt:2: core/nothing-* names no case"),
-        ([], "core/dtype-bool refused", 0, "0 failures as listed"),
+        ([], "core/dtype-bool refused", 0, "0 known failures"),
         (["refuse@core/column"], "corpus 0", 0, "warning: 1 case added since corpus 0"),
         ([], "core/column", 4, "known.txt:1: expected a case id or glob and then one of wrong"),
     ],
