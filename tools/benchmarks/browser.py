@@ -3,36 +3,33 @@
 import re
 import sys
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
 
 import psutil
 from playwright.sync_api import Page
 
 from benchmarks.sparse_checkpoint import write_sparse
-from benchmarks.speed import Row, best
+from benchmarks.speed import Row
 from website.serving import pick, served_page
 
-TENSORS = 256
-# From the choice of the file to the first row of the tree.
+TENSORS, ROUNDS = 256, 3
 TIMER = """() => {
-    document.addEventListener("change", () => (window.chosen = performance.now()), true);
-    new MutationObserver(() => (window.listed = performance.now()))
-        .observe(document.getElementById("values"), { childList: true });
+    window.shown = {};
+    document.addEventListener("change", () => (shown.chosen = performance.now()), true);
+    for (const id of ["values", "findings"]) {
+        const observer = new MutationObserver(() => (shown[id] = performance.now()));
+        observer.observe(document.getElementById(id), { childList: true });
+    }
 }"""
 
 
-def seconds_to_list(page: Page, file: Path) -> float:
+def seconds(page: Page, file: Path) -> tuple[float, float]:
+    """Until the tensors are listed, and until the answer and the findings are there too."""
     pick(page, file)
     assert page.inner_text("#total").startswith(f"{TENSORS} tensors"), page.inner_text("#values")
-    return float(page.evaluate("listed - chosen")) / 1000
-
-
-def seconds_to_show_all(page: Page, file: Path) -> float:
-    start = time.perf_counter()
-    pick(page, file)
-    return time.perf_counter() - start
+    assert "torch.load loads it" in page.inner_text("#answer"), page.inner_text("#answer")
+    listed, answered = page.evaluate("[shown.values - shown.chosen, shown.findings - shown.chosen]")
+    return listed / 1000, answered / 1000
 
 
 def peak_of_page() -> float:
@@ -48,12 +45,11 @@ def main() -> int:
         files = [write_sparse(Path(folder, f"{size}.pt"), TENSORS, size // TENSORS) for size in (4 << 30, 4 * 10**6)]
         page.goto(f"{site}docs/open.html")
         page.evaluate(TIMER)
+        rounds = [[seconds(page, file) for file in files] for _ in range(ROUNDS)]
         rows = []
-        for work, measure, target in (("list", seconds_to_list, 2), ("show all", seconds_to_show_all, None)):
-            large, small = best(*(partial(measure, page, file) for file in files))
-            rows.append(
-                Row(f"browser: {work}", f"4 GiB {large:.2f} s, 4 MB {small:.2f} s", large / small, "<=", target)
-            )
+        for at, (work, target) in enumerate((("browser: list", 2), ("browser: list and explain", None))):
+            large, small = (min(times[at] for times in of_file) for of_file in zip(*rounds, strict=True))
+            rows.append(Row(work, f"4 GiB {large:.2f} s, 4 MB {small:.2f} s", large / small, "<=", target))
         rows.append(Row("browser: both", "peak memory of the page, MiB", peak_of_page(), "<=", 500))
     print(*rows, sep="\n")
     return any(row.missed for row in rows)

@@ -10,8 +10,12 @@ from ptformat_inspector.encoders.assembler import assemble
 
 
 class _Holes(io.FileIO):
+    def __init__(self, path: Path, size: int) -> None:
+        super().__init__(path, "w")
+        self.zeros = bytes(size)
+
     def write(self, data: Any) -> int:
-        if len(data) < 4096 or data != bytes(len(data)):
+        if data is not self.zeros:
             return super().write(data)
         self.seek(len(data), os.SEEK_CUR)
         return len(data)
@@ -31,10 +35,10 @@ def _tensor(key: int, size: int) -> bytes:
 def write_sparse(path: Path, tensors: int, size: int) -> Path:
     """`size` is that of each tensor, in bytes."""
     pickle = assemble(("PROTO", 2), "EMPTY_DICT", *(_tensor(key, size) for key in range(tensors)), "STOP")
-    with _Holes(path, "w") as file, zipfile.ZipFile(file, "w") as archive:
+    with _Holes(path, size) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("archive/data.pkl", pickle)
         archive.writestr("archive/byteorder", "little")
         for key in range(tensors):
-            archive.writestr(f"archive/data/{key}", bytes(size))
+            archive.writestr(f"archive/data/{key}", file.zeros)
         archive.writestr("archive/version", "3\n")
     return path
