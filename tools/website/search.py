@@ -61,6 +61,9 @@ def page_entries(doctree: nodes.document, page: str) -> Iterator[Entry]:
     for table in doctree.findall(nodes.table):
         head, *rows = table.findall(nodes.row)
         headings = [cell.astext() for cell in head.children]
+        for row in rows if headings[0] == "Question" else []:
+            if (answer := next(row.findall(nodes.reference), None)) and "refid" in answer:
+                yield Entry(kind, _text(row.children[0]), answer.astext(), place, f"{page}.html#{answer['refid']}")
         for row in filter(_is_named, rows if kind in ("specification", "manual") else []):
             name, *cells = (_text(cell) for cell in row.children)
             if headings[0] == "Message":
