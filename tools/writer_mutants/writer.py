@@ -64,7 +64,7 @@ def legacy_container(value: object, path: str) -> None:
     pickler = Pickler("id_of_six_items")
     body, storages = pickler.code(value), pickler.storages.values()
     keys = [str(key) for key, _ in storages]
-    before = b"".join(pickle.dumps(part, 2) for part in (int(LEGACY["magic"], 16), LEGACY["version"], {}))
+    before = pickle.dumps(int(LEGACY["magic"], 16), 2) + pickle.dumps(LEGACY["version"], 2) + pickle.dumps({}, 2)
     blocks = (struct.pack("<q", pickler.counts[key]) + data for key, data in storages)
     Path(path).write_bytes(before + b"\x80\x02" + body + b"." + pickle.dumps(keys, 2) + b"".join(blocks))
 
