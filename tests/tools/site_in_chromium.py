@@ -259,9 +259,15 @@ def test_from_a_failure_to_its_case_its_download_and_its_rule(page):
     rule = page.locator(".rule:target")
     expect(rule.locator(".rule-id")).to_have_text(case.data["rules"][0])
     rule.locator("summary").click()
-    expect(rule.get_by_role("link", name=loader, exact=True)).to_be_visible()
     rule.get_by_role("link", name=re.compile(r"^\w+\.py")).first.click()
     expect(page.locator("h1")).to_contain_text("reference/ptformat/")
+
+
+def test_a_rule_leads_to_the_failures_of_a_loader_that_likely_breaks_it(page):
+    visit(page, "spec/tensors.html#rule-tensor.strides")
+    page.locator(".rule:target summary").click()
+    page.locator(".rule:target p", has_text="Likely broken by:").locator("a").first.click()
+    expect(page.locator("#failure-table tbody tr:visible").first).to_contain_text("tensor.strides")
 
 
 def test_a_rule_for_writers_leads_to_its_cases(page):
