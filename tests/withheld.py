@@ -15,7 +15,7 @@ from tests import PROJECT
 RESULTS = PROJECT / "docs" / "results"
 CASE_ID = re.compile(r"(?<![\w-])(?=([a-z-]+/[a-z0-9-]+))")
 ITS_OWN = re.compile(r"(?:^|/)(?:results|loaders|adapters)/([^/]+?)(?:\.json|\.md|\.html|/.*)$")
-PASSAGE_END = re.compile(r"\n\s*\n|\n(?=\| |- )|</(?:tr|li|p)>|\"\],\[\"")
+PASSAGE_END = re.compile(r"\n\s*\n|\n(?=\| |- )|</(?:tr|li|p)>|[\"\]]\],\[\"")
 """Of a paragraph, a row, an item of a list, or an entry of the site's search."""
 LINK = re.compile(r"loaders/([\w@.-]+)\.html")
 # How a fault in the handling of memory would be told. The halves keep this file from matching.
