@@ -18,6 +18,7 @@ from ptformat_conformance.model.feature_table import PATH as FEATURE_TABLE
 from ptformat_conformance.reports import published_rows
 from ptformat_inspector.json_text import readable_json
 from ptformat_inspector.tolerant_reading import read_tolerantly
+from ptformat_inspector.torch_releases import torch_release
 from recipes import crosscheck, records, releases
 from specification.figures import FIGURES
 from specification.generated import regenerated
@@ -91,7 +92,9 @@ def release_record(release: str) -> Stamped:
 
 
 def _modes_of_torch() -> list[str]:
-    return [name for name in bundled.names() if bundled.description(name)["toolchain"] == "torch"]
+    """Those that the newest release has."""
+    modes = [name for name in bundled.names() if bundled.description(name)["toolchain"] == "torch"]
+    return [name for name in modes if name != "torch-jit" or torch_release(releases.NEWEST).jit_load]
 
 
 def _torch_records() -> object:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 from docutils import nodes
 from markupsafe import Markup
@@ -62,8 +63,9 @@ def page_entries(doctree: nodes.document, page: str) -> Iterator[Entry]:
         head, *rows = table.findall(nodes.row)
         headings = [cell.astext() for cell in head.children]
         for row in rows if headings[0] == "Question" else []:
-            if (answer := next(row.findall(nodes.reference), None)) and "refid" in answer:
-                yield Entry(kind, _text(row.children[0]), answer.astext(), place, f"{page}.html#{answer['refid']}")
+            link = next(row.findall(nodes.reference))
+            target = urljoin(f"{page}.html", link.get("refuri") or f"#{link['refid']}")
+            yield Entry(kind, _text(row.children[0]), _text(row.children[1]), place, target)
         for row in filter(_is_named, rows if kind in ("specification", "manual") else []):
             name, *cells = (_text(cell) for cell in row.children)
             if headings[0] == "Message":

@@ -10,7 +10,7 @@ import ptformat
 from specification.rules import read_chapters
 
 ROW = re.compile(r"^\| A quantized `(\w+)` of `torch.ao` \|(.*)\|(.*)\|$", re.MULTILINE)
-ARGUMENTS = {"Linear": (2, 2), "Conv2d": (2, 2, 1)}
+ARGUMENTS = {"Linear": (2, 2), "Conv2d": (2, 2, 1), "Embedding": (2, 2)}
 
 
 def differences() -> Iterator[str]:
@@ -25,6 +25,6 @@ def differences() -> Iterator[str]:
         if keys != re.findall(r"`(.+?)`", in_state_dict):
             yield f"the state dict of a quantized {name} has {keys}"
         walked = [row.name for row in ptformat.listing(ptformat.load(file.getvalue()))]
-        first, second = re.findall(r"`(.+?)`", in_walk)[:2]
-        if walked != [first, first[: -len(second)] + second]:
+        first, *ends = (code for code in re.findall(r"`(.+?)`", in_walk) if code != "torch.ScriptObject")
+        if walked != [first, *(first[: -len(end)] + end for end in ends)]:
             yield f"the walk of a quantized {name} gives {walked}"
