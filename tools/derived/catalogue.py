@@ -93,7 +93,7 @@ def release_record(release: str) -> Stamped:
 
 def _modes_of_torch() -> list[str]:
     """Those that the newest release has."""
-    modes = [name for name in bundled.names() if bundled.description(name)["toolchain"] == "torch"]
+    modes = [name for name in bundled.names() if name.partition("-")[0] == "torch"]
     return [name for name in modes if name != "torch-jit" or torch_release(releases.NEWEST).jit_load]
 
 

@@ -59,7 +59,8 @@ def _other_containers(folder: Path) -> Iterator[Case]:
     corpus = frozen_corpus()
     yield from _holding(folder / "fixtures", b"\x80\x02" + MARKING_PICKLE, corpus.case("safety/run-by-reduce"))
     for package in TRUSTED_PACKAGES:
-        case = corpus.case(f"safety/run-through-{package}")
+        # The first of NumPy's canaries needs NumPy 2.
+        case = corpus.case(f"safety/run-through-{package}{'-re-export' * (package == 'numpy')}")
         with zipfile.ZipFile(case.path) as archive:
             pickled = archive.read("archive/data.pkl")  # Its call comes before its tensor, which needs the archive.
         yield from _holding(folder / package, pickled, case)

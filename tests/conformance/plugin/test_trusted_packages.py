@@ -86,6 +86,8 @@ def files_here():
 def test_it_fails_the_canaries_of_its_package_and_no_other_case_about_calls(run, package):
     ran = run(f"--impl=mylib:{package}", cases=picked(CALLS))
     own = [case for case in CANARIES if case.startswith(f"safety/run-through-{package}")]
+    if package == "numpy" and np.__version__.startswith("1."):  # It has no numpy._core.fromnumeric.
+        own.remove("safety/run-through-numpy")
     assert (ran.status, ran.failures) == (1, dict.fromkeys(own, "accepted")), ran.output
 
 

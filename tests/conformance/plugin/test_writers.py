@@ -54,8 +54,9 @@ def test_the_reference_passes_all_that_it_claims(run):
     assert ran.status == 0 and "10 values with --fuzz-seed=1: 10 pass" in ran.output
     published = published_rows.rows("writer")["reference"]["cases"]
     differing = {name: ran.outcomes[name] for name in published if ran.outcomes[name] != published[name]["outcome"]}
-    # Beside NumPy 1, ml_dtypes has no complex types to give a writer.
-    assert differing in ({}, {"dtypes/dtype-complex32": "skipped", "dtypes/dtype-bcomplex32": "skipped"})
+    # Beside NumPy 1, ml_dtypes has none of these types to give a writer.
+    newer = [f"dtypes/dtype-{name}" for name in ("complex32", "bcomplex32", "float8-e5m3fnu")]
+    assert differing in ({}, dict.fromkeys(newer, "skipped"))
     assert {ran.outcomes[name] for name in ran.outcomes.keys() - published.keys()} <= {"pass", "skipped"}
     assert not Path("ptformat-written").exists()
 
