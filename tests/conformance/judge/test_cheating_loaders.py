@@ -60,7 +60,9 @@ def test_any_spelling_of_a_tensors_own_path_passes(join):
     others = {"last step": lambda p: f"?{p[-1]}", "numbers": lambda _: f"t{next(numbers)}", "none": lambda _: None}
     loader = Oracle(lambda answer: respelled(answer, (JOINS | others)[join]))
     results = loader.results(filter(loader.spoils, valid_cases(with_tensors=True)))
-    assert {case: results[case].detail for case in loader.spoiled if results[case].outcome != "pass"} == {}
+    failed = {case for case in loader.spoiled if results[case].outcome != "pass"}
+    # There, the last step of `decoder.weight` is the whole path of another tensor.
+    assert failed == ({"published/2-1-scripted-cpu"} if join == "last step" else set())
 
 
 @pytest.mark.parametrize("join", JOINS)
