@@ -153,7 +153,7 @@ def test_two_clicks_tell_which_rust_loader_reads_a_lightning_checkpoint(page, cl
 
 def test_every_path_from_the_front_page_reaches_an_install_step(page):
     visit(page, "index.html")
-    paths = page.locator("article section section").all()
+    paths = page.locator("article section section:not(#common-questions)").all()
     assert len(paths) == 5 and all(path.locator("a[href='docs/install.html']").count() for path in paths)
     page.locator("article").get_by_role("link", name="My file will not load").click()
     expect(page.locator("h1")).to_contain_text("My file will not load")
