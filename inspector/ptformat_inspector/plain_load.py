@@ -10,7 +10,7 @@ from ptformat.tensors.dtypes import DTYPES
 from ptformat.wording import some
 from ptformat_inspector import safe_globals
 from ptformat_inspector.findings import ERROR, Finding
-from ptformat_inspector.release_rules import not_allowed
+from ptformat_inspector.release_rules import REFUSING_LEGACY, not_allowed
 from ptformat_inspector.tolerant_reading import TolerantReading
 from ptformat_inspector.torch_errors import devices, first_error, is_named_safetensors
 from ptformat_inspector.torch_releases import NEWEST, RELEASES, Torch, in_words, torch_release
@@ -121,10 +121,9 @@ def _in_words(finding: Finding) -> str:
     if finding.rule == "zip.crc":
         return f"the file is damaged: the bytes of its record {some([finding.record or ''])} do not match their CRC"
     if finding.rule == "writer.container":
-        refusing = in_words(each for each in RELEASES if not each.takes_legacy)
         return (
             "it is in the legacy format, which torch.save wrote until torch 1.6. "
-            f"In torch {refusing}, torch.load takes only the zip format by default"
+            f"In torch {REFUSING_LEGACY}, torch.load takes only the zip format by default"
         )
     if finding.rule == "writer.prefix":
         return f"another program has packed the zip archive: {finding.message}"

@@ -10,6 +10,8 @@ from ptformat_inspector.pickles import Pickle
 from ptformat_inspector.tolerant_reading import TolerantReading
 from ptformat_inspector.torch_releases import RELEASES, Torch, in_words
 
+REFUSING_LEGACY = in_words(each for each in RELEASES if not each.takes_legacy)
+
 
 def release_findings(reading: TolerantReading, torch: Torch) -> list[Finding]:
     found = list(container_findings(reading, torch))
@@ -42,8 +44,7 @@ def unpickled_by_torch(reading: TolerantReading) -> Iterator[list[Pickle]]:
 
 def container_findings(reading: TolerantReading, torch: Torch) -> Iterator[Finding]:
     if not torch.takes_legacy and any(pickle.role == "legacy" for pickle in reading.pickles):
-        refusing = in_words(each for each in RELEASES if not each.takes_legacy)
-        yield refusal("writer.container", f"weights_only=True refuses the legacy container in torch {refusing}")
+        yield refusal("writer.container", f"weights_only=True refuses the legacy container in torch {REFUSING_LEGACY}")
 
 
 def not_allowed(name: Global, torch: Torch) -> str:

@@ -7,6 +7,7 @@ from derived.things import CannotDerive
 from ptformat_conformance.judge.results import Result
 from ptformat_conformance.model.corpus import EVERYDAY, Corpus, Json
 from ptformat_conformance.reports import score_file, terminal
+from recipes.releases import numbers
 
 NUMBERS = (
     *("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
@@ -101,7 +102,7 @@ def _written_by_torch(corpus: Corpus) -> list[tuple[str, bool]]:
 
 def _earliest_release(corpus: Corpus) -> str:
     releases = (release for release, _ in _written_by_torch(corpus))
-    return min(releases, key=lambda release: [int(part) for part in release.split(".")])
+    return min(releases, key=numbers)
 
 
 def _everyday_score(row: Json) -> str:

@@ -18,7 +18,7 @@ from ptformat_inspector.annotation import OPCODES, Section, annotate
 from ptformat_inspector.checking import bytes_to_sum, check, is_quickly_read
 from ptformat_inspector.cli import check as check_command
 from ptformat_inspector.cli.complaints import MOST_WARNINGS, SEE_CHECK
-from ptformat_inspector.cli.explain import HEX_BYTES
+from ptformat_inspector.cli.explain import first_bytes
 from ptformat_inspector.cli.explanation_text import explanation_lines
 from ptformat_inspector.cli.ls import totals
 from ptformat_inspector.errors import BadRequest
@@ -149,5 +149,4 @@ def _pieces(section: Section) -> Iterator[Json]:
             place = OPCODE_PLACES.get(piece.label)
         elif not piece.depth:  # A field is specified with its structure.
             place = ZIP_PLACES.get(piece.label) or CHAPTERS.get(section.title)
-        digits = piece.head[:HEX_BYTES].hex(" ") + (" .." if piece.length > HEX_BYTES else "")
-        yield piece._asdict() | {"head": digits, "place": place}
+        yield piece._asdict() | {"head": first_bytes(piece), "place": place}

@@ -16,7 +16,13 @@ from ptformat_conformance.model.protocol import AdapterError, Request
 TRUST_HELP = "give your files to the loader even if it may run code from them"
 TRUST_ADVICE = "if you trust the file, add --trust-files"
 MARKING_PICKLE = f"c{fixtures.__name__}\n{fixtures.leave_mark.__name__}\n)R.".encode()
-TRUSTED_PACKAGES = ("builtins", "collections", "numpy", "torch")
+TRUSTED_PACKAGES = {
+    "builtins": "safety/run-through-builtins",
+    "collections": "safety/run-through-collections",
+    "numpy": "safety/run-through-numpy-re-export",
+    "torch": "safety/run-through-torch",
+}
+"""For each, the canary that is put in other containers. NumPy's is one that NumPy 1 runs too."""
 
 
 def doubt_about_loader(driver: Driver, file_names: Iterable[str]) -> str | None:
@@ -58,9 +64,8 @@ def _other_containers(folder: Path) -> Iterator[Case]:
     """Write hostile files of other containers, with our own canary and with one of each package."""
     corpus = frozen_corpus()
     yield from _holding(folder / "fixtures", b"\x80\x02" + MARKING_PICKLE, corpus.case("safety/run-by-reduce"))
-    for package in TRUSTED_PACKAGES:
-        # The first of NumPy's canaries needs NumPy 2.
-        case = corpus.case(f"safety/run-through-{package}{'-re-export' * (package == 'numpy')}")
+    for package, canary in TRUSTED_PACKAGES.items():
+        case = corpus.case(canary)
         with zipfile.ZipFile(case.path) as archive:
             pickled = archive.read("archive/data.pkl")  # Its call comes before its tensor, which needs the archive.
         yield from _holding(folder / package, pickled, case)

@@ -146,9 +146,8 @@ class Headline:
         failures = ", ".join(f"{way} {count}" for way, count in ways.items() if count)
         parts = [f"safe on {found['pass']} of {found.total()} damaged or hostile files", failures]
         is_withheld = "withheld" in self.score
-        if (is_withheld or "safety" in self.score["profiles"]) and "safety" not in self.score["declaration"][
-            "profiles"
-        ]:
+        claims_safety = "safety" in self.score["declaration"]["profiles"]
+        if (is_withheld or "safety" in self.score["profiles"]) and not claims_safety:
             parts.append("the profile safety is not claimed")
         if self.is_unsafe_by_design:
             parts.append("it can run code from a file, as its makers say")

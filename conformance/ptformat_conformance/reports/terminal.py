@@ -95,9 +95,8 @@ def summary(score: Json, colour: bool) -> str:
 
 def _first_renamed(score: Json) -> list[tuple[str, str]]:
     cases = score["cases"].items()
-    return [("", f"in {name}, {c['detail']}") for name, c in cases if c.get("renamed") and c["profile"] != USER_FILES][
-        :1
-    ]
+    renamed = [(name, case) for name, case in cases if case.get("renamed") and case["profile"] != USER_FILES]
+    return [("", f"in {name}, {case['detail']}") for name, case in renamed[:1]]
 
 
 def _table_lines(score: Json, colour: bool) -> list[str]:

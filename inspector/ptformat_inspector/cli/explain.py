@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 
 from ptformat.errors import printable
-from ptformat_inspector.annotation import Section, annotate
+from ptformat_inspector.annotation import Piece, Section, annotate
 from ptformat_inspector.cli.arguments import add_file, add_torch_option, source
 from ptformat_inspector.cli.collector import kept_to_the_end
 from ptformat_inspector.cli.complaints import BAD_FILE, BAD_USAGE, complain
@@ -68,12 +68,15 @@ def run(
     return BAD_FILE if report["errors"] else 0
 
 
+def first_bytes(piece: Piece) -> str:
+    return piece.head[:HEX_BYTES].hex(" ") + (" .." if piece.length > HEX_BYTES else "")
+
+
 def section_lines(section: Section) -> Iterator[str]:
     yield section.title if section.kind == "layout" else f"pickle: {section.title}"
     for piece in section.pieces:
-        digits = piece.head[:HEX_BYTES].hex(" ") + (" .." if piece.length > HEX_BYTES else "")
         label = "  " * min(piece.depth, 20) + piece.label
-        yield f"{piece.offset:10}  {digits:{3 * HEX_BYTES + 3}} {label:24} {piece.value}".rstrip()
+        yield f"{piece.offset:10}  {first_bytes(piece):{3 * HEX_BYTES + 3}} {label:24} {piece.value}".rstrip()
     if not section.complete:
         yield "and more (--most shows them)"
 
